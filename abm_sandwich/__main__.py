@@ -1,0 +1,4 @@
+from abm_sandwich.cli.main import main
+
+if __name__ == "__main__":
+    main(prog_name="abm-sandwich")

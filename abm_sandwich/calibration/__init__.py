@@ -1,0 +1,1 @@
+"""From an observed curve to a posterior."""

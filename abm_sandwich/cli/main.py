@@ -1,0 +1,54 @@
+"""The `abm-sandwich` command."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from abm_sandwich.errors import InputError
+
+# Each command lives in the module of its name, which is imported only when it runs.
+SUMMARIES = {
+    "forecast": "Take case counts to parameters, forecasts, scenarios and a report.",
+    "calibrate": "Estimate the model's parameters from case counts.",
+    "inspect": "Show how a case file is read.",
+    "backtest": "Replay past forecast dates and score them.",
+    "correct": "Correct another model's forecasts.",
+    "score": "Score a forecast file against what was observed.",
+    "simulate": "Fill a bank with simulated epicurves.",
+    "train": "Train a calibrator on a bank.",
+    "dinn": "Fit a disease-informed neural network to a table.",
+    "demo": "Run the whole sandwich on a synthetic outbreak.",
+}
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(SUMMARIES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in SUMMARIES:
+            return None
+        return import_module(f"abm_sandwich.cli.{cmd_name}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(SUMMARIES.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader, such as `head`, has had enough
+        except (InputError, OSError) as error:
+            raise BadInput(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="abm-sandwich")
+def main() -> None:
+    """Calibrate an agent-based epidemic model, forecast with it, and correct its forecasts."""

@@ -1,0 +1,1 @@
+"""Forward simulation, forecast tables and their scores."""

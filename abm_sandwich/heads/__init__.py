@@ -1,0 +1,1 @@
+"""Learners that correct a mechanistic prediction."""

@@ -1,0 +1,1 @@
+"""What is simulated: dynamics, priors, reporting and interventions."""

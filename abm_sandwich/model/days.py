@@ -1,0 +1,31 @@
+"""A day is a calendar date or, for counts without dates, a day number."""
+
+import datetime as dt
+from numbers import Integral
+
+from abm_sandwich.errors import InputError
+
+Day = dt.date | int
+
+_EPOCH = dt.date(1970, 1, 1)
+
+
+def as_day(value: object) -> Day:
+    """Take a date, a timestamp, a whole number, or the ISO spelling of one."""
+    if isinstance(value, dt.datetime):
+        return value.date()
+    if isinstance(value, dt.date):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    text = str(value).strip()
+    try:
+        is_number = text.removeprefix("-").isdigit() and len(text) < len("YYYYMMDD")
+        return int(text) if is_number else dt.datetime.fromisoformat(text).date()
+    except ValueError:
+        raise InputError(f"{text!r} is not a date as in 2026-02-01, nor a day number.") from None
+
+
+def day_number(day: Day) -> int:
+    """A date's days since 1970, as numpy counts them; a day number is its own."""
+    return (day - _EPOCH).days if isinstance(day, dt.date) else day

@@ -1,0 +1,1 @@
+"""The whole sandwich, and replays of it."""

@@ -1,0 +1,1 @@
+"""Runs of the compiled engines, and banks of them."""

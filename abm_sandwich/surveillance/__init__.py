@@ -1,0 +1,1 @@
+"""Observed case counts, and the reading of case files."""

@@ -1,0 +1,111 @@
+"""One location's counts on a regular grid of days or weeks."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.days import Day, as_day, day_number
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Epicurve:
+    """Counts from `start` on, one every `step_days`. NaN is a missing report, never a zero.
+
+    `start` is a date or a day number. `companions` are further series that a model observes,
+    such as recoveries, and `covariates` are features for the heads; both share the counts' grid.
+    `notes` tell of each repair that reading made.
+    """
+
+    counts: NDArray[np.float64]
+    start: Day = 1
+    step_days: int = 1
+    location: str = "all"
+    population: int | None = None
+    companions: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    covariates: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        counts = np.array(self.counts, dtype=np.float64)
+        if counts.ndim != 1 or not counts.size:
+            raise InputError(f"counts must be one non-empty series, got shape {counts.shape}.")
+        invalid = (counts < 0) | np.isinf(counts)
+        if invalid.any():
+            raise InputError(f"counts must be finite and at least 0, got {counts[invalid][0]}.")
+        if self.step_days not in (1, 7):
+            raise InputError(f"step_days must be 1 or 7, got {self.step_days}.")
+        if self.population is not None and not 1 <= self.population < np.inf:
+            raise InputError(f"population must be at least 1, got {self.population}.")
+        counts.flags.writeable = False
+        object.__setattr__(self, "counts", counts)
+        object.__setattr__(self, "start", as_day(self.start))
+        for kind in ("companions", "covariates"):
+            series = {name: np.array(v, dtype=float) for name, v in getattr(self, kind).items()}
+            for name, values in series.items():
+                if values.shape != counts.shape:
+                    raise InputError(f"{name} needs {counts.size} values, got {values.size}.")
+            object.__setattr__(self, kind, series)
+
+    def __len__(self) -> int:
+        return self.counts.size
+
+    def __repr__(self) -> str:
+        return (
+            f"Epicurve({self.location!r}, {len(self)} {self.unit}s from {self.start}, "
+            f"{np.nansum(self.counts):,.0f} cases, {np.isnan(self.counts).sum()} missing)"
+        )
+
+    @property
+    def unit(self) -> str:
+        return "day" if self.step_days == 1 else "week"
+
+    @property
+    def is_dated(self) -> bool:
+        return isinstance(self.start, dt.date)
+
+    @property
+    def dates(self) -> pd.Index:
+        return self.dates_at(np.arange(len(self)))
+
+    @property
+    def end(self) -> Day:
+        return self.day_at(len(self) - 1)
+
+    def day_at(self, position: int) -> Day:
+        return as_day(self.dates_at([position])[0])
+
+    def dates_at(self, positions: ArrayLike) -> pd.Index:
+        """Timestamps, or day numbers, of grid positions, which may lie past the end."""
+        days = day_number(self.start) + self.step_days * np.asarray(positions, dtype=np.int64)
+        return pd.Index(days.astype("datetime64[D]") if self.is_dated else days, name="date")
+
+    def days_to(self, day: Day | str) -> int:
+        """Days from the first point to `day`."""
+        day = as_day(day)
+        if isinstance(day, dt.date) != self.is_dated:
+            kind = "dates" if self.is_dated else "day numbers"
+            raise InputError(f"The counts of {self.location} go by {kind}; {day} is not one.")
+        return day_number(day) - day_number(self.start)
+
+    def until(self, day: Day | str) -> Epicurve:
+        """The points up to and including `day`."""
+        length = self.days_to(day) // self.step_days + 1
+        if length < 1:
+            raise InputError(f"The counts of {self.location} start on {self.start}, after {day}.")
+        return replace(
+            self,
+            counts=self.counts[:length],
+            companions={name: values[:length] for name, values in self.companions.items()},
+            covariates={name: values[:length] for name, values in self.covariates.items()},
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = {"location": self.location, "date": self.dates, "count": self.counts}
+        return pd.DataFrame({**columns, **self.companions, **self.covariates})
