@@ -1,0 +1,58 @@
+"""Model definitions in TOML: the presets, and users' files that may extend them."""
+
+import hashlib
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.files import PathLike
+from abm_sandwich.model.parameters import DURATION, SPREAD
+
+PRESETS = Path(__file__).parent / "presets"
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+def read_preset(name: str) -> dict[str, Any]:
+    if name not in preset_names():
+        raise InputError(f"There is no preset {name!r}; there are {', '.join(preset_names())}.")
+    return read_file(PRESETS / f"{name}.toml")
+
+
+def read_file(source: PathLike) -> dict[str, Any]:
+    """The definition with its base filled in, and files that it names found beside it."""
+    path = Path(source)
+    if not path.is_file():
+        raise InputError(f"Give a TOML file or one of the presets {', '.join(preset_names())}.")
+    try:
+        definition = {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"This is not TOML in UTF-8: {error}.") from None
+    for table in ("priors", "network"):
+        if not isinstance(definition.get(table, {}), dict):
+            raise InputError(f"{table} must be a table that starts with the line [{table}].")
+
+    script, _, function = str(definition.get("dynamics", "")).rpartition(":")
+    if script.endswith(".py"):
+        definition["dynamics"] = f"{(path.parent / script).resolve()}:{function}"
+    if "edges" in definition.get("network", {}):
+        edges = (path.parent / str(definition["network"]["edges"])).resolve()
+        checksum = hashlib.sha256(edges.read_bytes()).hexdigest()
+        definition["network"] = {"edges": str(edges), "sha256": checksum}
+    if "extends" in definition:
+        return _extend(read_preset(definition.pop("extends")), definition)
+    return definition
+
+
+def _extend(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    given = changes.get("priors", {})
+    priors = base["priors"] | given
+    # A prior on the contact rate, say, takes the place of the base's prior on R0.
+    for group in (SPREAD, DURATION):
+        inherited = [name for name in group if name in priors and name not in given]
+        if all(name in priors for name in group) and inherited:
+            del priors[inherited[0]]
+    return base | changes | {"priors": priors}

@@ -1,0 +1,95 @@
+"""The ABM's parameters: their ranges, and the ones that follow from others."""
+
+from collections.abc import Mapping
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.priors import Prior
+
+Values = dict[str, NDArray[np.float64]]
+
+RANGES = {
+    "population": (2, 2e9),
+    "prevalence": (0, 1),
+    "contact_rate": (0, inf),
+    "transmission_rate": (0, 1),
+    "R0": (0, inf),
+    "recovery_rate": (0, 1),
+    "infectious_days": (1, inf),
+    "incubation_days": (1, inf),
+}
+SURVEILLANCE_RANGES = {
+    "immunity": (0, 0.99),
+    "importation": (0, 1),
+    "drift": (0, 2),
+    "change_rate": (0, 1),
+    "adaptation": (0, 1),
+    "reported_share": (0, 1),
+    "noise": (0, 3),
+    "weekday_effect": (0, 2),
+}
+# Any two of the first group give the third, and either of the second gives the other.
+SPREAD = ("R0", "transmission_rate", "contact_rate")
+DURATION = ("infectious_days", "recovery_rate")
+_DIVISORS = ("transmission_rate", "recovery_rate", "reported_share")
+
+
+def check_priors(priors: Mapping[str, Prior], dynamics: str, surveillance: bool) -> None:
+    """Refuse priors that do not say exactly what the dynamics need."""
+    ranges = RANGES | SURVEILLANCE_RANGES if surveillance else dict(RANGES)
+    if dynamics != "seirconn":
+        del ranges["incubation_days"]
+    if dynamics == "sirnetwork":
+        del ranges["contact_rate"], ranges["R0"]
+    for name, prior in priors.items():
+        if name not in ranges:
+            raise InputError(f"This model has no parameter {name!r}; it has {', '.join(ranges)}.")
+        (low, high), (least, most) = ranges[name], prior.support
+        if least < low or most > high:
+            raise InputError(f"{name} must lie in {low:g}…{high:g}, got {prior.to_spec()}.")
+        if most == 0 and surveillance and name in _DIVISORS:
+            raise InputError(f"{name} must be above 0 in a surveillance model, got 0.")
+    spread = [name for name in SPREAD if name in ranges]
+    for group, needed in ((spread, min(2, len(spread))), (list(DURATION), 1)):
+        if sum(name in priors for name in group) != needed:
+            raise InputError(f"Give priors for exactly {needed} of {', '.join(group)}.")
+    missing = [name for name in ranges if name not in (*priors, *SPREAD, *DURATION)]
+    if missing:
+        raise InputError(f"The model needs a prior or a value for {', '.join(missing)}.")
+
+
+def with_derived(values: Values) -> Values:
+    """Add what follows from R0 = contact × transmission ÷ recovery and days = 1 ÷ recovery."""
+    values = dict(values)
+    values["population"] = np.round(values["population"])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for name, inverse in (DURATION, DURATION[::-1]):
+            if name not in values:
+                values[name] = 1 / values[inverse]
+        recovery = values["recovery_rate"]
+        if "R0" in values:
+            beta = values["R0"] * recovery
+            if "contact_rate" in values:
+                values["transmission_rate"] = np.minimum(beta / values["contact_rate"], 1)
+            else:
+                contacts = beta / values["transmission_rate"]
+                values["contact_rate"] = np.minimum(contacts, values["population"])
+        if "contact_rate" in values:
+            values["R0"] = values["contact_rate"] * values["transmission_rate"] / recovery
+    return values
+
+
+def growth_from(rt: NDArray[np.float64], values: Values) -> NDArray[np.float64]:
+    """The daily relative growth g in Rt = (1 + g × infectious days)(1 + g × incubation days)."""
+    infectious, incubation = values["infectious_days"], values.get("incubation_days", 0.0)
+    total = infectious + incubation
+    return 2 * (rt - 1) / (total + np.sqrt(total**2 + 4 * infectious * incubation * (rt - 1)))
+
+
+def rt_from(growth: NDArray[np.float64], values: Values) -> NDArray[np.float64]:
+    """The inverse of `growth_from`; 0 for a fall faster than recovery allows."""
+    infectious, incubation = values["infectious_days"], values.get("incubation_days", 0.0)
+    return np.maximum(1 + growth * infectious, 0) * np.maximum(1 + growth * incubation, 0)
