@@ -1,0 +1,18 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.simulation.batch import Batch
+
+def run_counts(
+    batch: Batch, threads: int, advance: Callable[[int], None]
+) -> dict[str, NDArray[Any]]: ...
+def run_epiworld(
+    batch: Batch,
+    edges: NDArray[np.int32] | None,
+    agent_series: bool,
+    threads: int,
+    advance: Callable[[int], None],
+) -> dict[str, NDArray[Any]]: ...

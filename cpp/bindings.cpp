@@ -1,0 +1,83 @@
+// The thin layer between numpy arrays and the engines.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include "counts.hpp"
+
+namespace py = pybind11;
+using namespace sandwich;
+
+namespace {
+
+// Borrows the attribute `name` of a Python Batch: None, or float64 with a row for each run.
+PerRun<double> borrow(const py::object& batch, const char* name, std::int64_t runs, int days = 0) {
+  const py::object value = batch.attr(name);
+  if (value.is_none()) return {};
+  if (!py::isinstance<py::array_t<double>>(value)) throw py::type_error(name);
+  const auto array = value.cast<py::array>();
+  if (array.ndim() != (days ? 2 : 1) || array.shape(0) != runs || (days && array.shape(1) != days)) {
+    throw py::value_error(name);
+  }
+  const auto stride = [&](int axis) { return array.strides(axis) / array.itemsize(); };
+  return {static_cast<const double*>(array.data()), stride(0), days ? stride(1) : 0};
+}
+
+Batch borrow_batch(const py::object& source) {
+  Batch batch;
+  batch.runs = source.attr("runs").cast<std::int64_t>();
+  batch.days = source.attr("days").cast<int>();
+  batch.seed = source.attr("seed").cast<std::uint64_t>();
+  batch.population = borrow(source, "population", batch.runs);
+  batch.exposed = borrow(source, "exposed", batch.runs);
+  batch.infectious = borrow(source, "infectious", batch.runs);
+  batch.recovered = borrow(source, "recovered", batch.runs);
+  batch.contact_rate = borrow(source, "contact_rate", batch.runs);
+  batch.transmission_rate = borrow(source, "transmission_rate", batch.runs);
+  batch.recovery_rate = borrow(source, "recovery_rate", batch.runs);
+  batch.importation = borrow(source, "importation", batch.runs);
+  batch.incubation_days = borrow(source, "incubation_days", batch.runs);
+  batch.contact_multiplier = borrow(source, "contact_multiplier", batch.runs, batch.days);
+  return batch;
+}
+
+// Adds a (runs, days) array to `series`, and returns its memory.
+template <typename T>
+T* add_series(py::dict& series, const char* name, const Batch& batch) {
+  py::array_t<T> array({static_cast<py::ssize_t>(batch.runs), static_cast<py::ssize_t>(batch.days)});
+  series[name] = array;
+  return array.mutable_data();
+}
+
+Flows add_flows(py::dict& series, const Batch& batch) {
+  Flows flows;
+  flows.infections = add_series<std::int32_t>(series, "infections", batch);
+  if (batch.incubation_days) flows.onsets = add_series<std::int32_t>(series, "onsets", batch);
+  flows.recoveries = add_series<std::int32_t>(series, "recoveries", batch);
+  return flows;
+}
+
+// Workers whose reports move Python's progress bar and let Ctrl-C through.
+Workers python_workers(int threads, const py::function& advance) {
+  return {threads, [&advance](std::int64_t finished) {
+            py::gil_scoped_acquire gil;
+            if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+            advance(finished);
+          }};
+}
+
+py::dict run_counts(const py::object& source, int threads, const py::function& advance) {
+  const Batch batch = borrow_batch(source);
+  py::dict series;
+  const Flows flows = add_flows(series, batch);
+  {
+    py::gil_scoped_release released;
+    simulate_counts(batch, flows, python_workers(threads, advance));
+  }
+  return series;
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  module.def("run_counts", run_counts, py::arg("batch"), py::arg("threads"), py::arg("advance"));
+}
