@@ -1,0 +1,141 @@
+"""The options with which every command reads a case file."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.files import PathLike
+
+if TYPE_CHECKING:
+    from abm_sandwich.surveillance.epicurve import Epicurve
+
+MOST_LINES = 20
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+
+# Each option's name is that of the argument of `read_epicurves`, but for the recoveries.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--population": {"metavar": "N|FILE", "help": "A number, or a table of locations with theirs."},
+    "--date-column": {"metavar": "NAME", "help": "The column of dates, weeks or day numbers."},
+    "--count-column": {"metavar": "NAME", "help": "The column of counts."},
+    "--location-column": {"metavar": "NAME", "help": "The column of locations."},
+    "--reported-column": {"metavar": "NAME", "help": "A column that is false on missing days."},
+    "--recoveries-column": {"metavar": "NAME", "help": "The column of recoveries, if observed."},
+    "--covariate covariates": {
+        "metavar": "NAME",
+        "multiple": True,
+        "help": "A numeric column for the heads. Repeatable.",
+    },
+    "--location locations": {
+        "metavar": "NAME",
+        "multiple": True,
+        "help": "Keep only this location. Repeatable.",
+    },
+    "--until": {"metavar": "DATE", "help": "Leave out the rows after this date or day number."},
+    "--cumulative": {"is_flag": True, "help": "The counts are running totals."},
+    "--line-list": {"is_flag": True, "help": "Each row is one case."},
+    "--wide": {"is_flag": True, "help": "Each column of numbers is a location."},
+    "--date-order": {
+        "type": click.Choice(["day-first", "month-first"]),
+        "help": "How to read 01/02/2026, where the file does not show it.",
+    },
+    "--weeks": {
+        "type": click.Choice(["mmwr", "iso"], case_sensitive=False),
+        "help": "The calendar of numbered weeks.",
+    },
+    "--decimal-mark decimal": {
+        "type": click.Choice(list(DECIMAL_MARKS)),
+        "help": "How to read 1.234, where the file does not show it.",
+    },
+    "--sheet": {"metavar": "NAME", "help": "The workbook's sheet."},
+}
+
+
+@dataclass
+class CaseReader:
+    """Reads case files as the command line asks. `options` are arguments of `read_epicurves`."""
+
+    options: dict[str, Any]
+    failures: list[tuple[str, str]] = field(default_factory=list)
+
+    def read(self, path: PathLike, **overrides: Any) -> list[Epicurve]:
+        """The readable curves. Notes and unreadable series go to standard error."""
+        from abm_sandwich.surveillance.reading import read_epicurves
+
+        failed: dict[str, str] = {}
+        curves = read_epicurves(path, on_error=failed.__setitem__, **self.options | overrides)
+        _print_briefly("Note", _note_lines(curves))
+        _print_briefly("Not read", [f"{name!r}: {message}" for name, message in failed.items()])
+        self.failures += failed.items()
+        return curves
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for case files, and pass them to the command as `reader`, a CaseReader.
+
+    A command that finishes ends with status 1 if `reader.failures` lists any series.
+    """
+    names = [flags.split()[-1].removeprefix("--").replace("-", "_") for flags in _OPTIONS]
+
+    @functools.wraps(command)
+    def with_reader(**arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in names}
+        if recoveries := options.pop("recoveries_column"):
+            options["companions"] = {"recoveries": recoveries}
+        options["population"] = _population(options["population"])
+        options["decimal"] = DECIMAL_MARKS.get(options["decimal"])
+        reader = CaseReader(options)
+        command(reader=reader, **arguments)
+        if reader.failures:
+            raise click.exceptions.Exit(1)
+
+    for flags, settings in reversed(_OPTIONS.items()):
+        click.option(*flags.split(), **settings)(with_reader)
+    return with_reader
+
+
+def _population(text: str | None) -> float | Path | None:
+    if text is None:
+        return None
+    import pandas as pd
+
+    from abm_sandwich.surveillance.numbers import scan_numbers
+
+    [number] = scan_numbers(pd.Series([text.strip().replace("_", "")]), whole=True).values
+    if number.is_integer():
+        return float(number)
+    if not Path(text).exists() or not text:
+        raise InputError(f"--population takes a whole number or a file; {text!r} is neither.")
+    return Path(text)
+
+
+def _note_lines(curves: list[Epicurve]) -> list[str]:
+    """One line for each distinct note, those that most locations share first."""
+    from abm_sandwich.surveillance.messages import listing
+
+    locations = defaultdict(list)
+    for curve in curves:
+        for note in curve.notes:
+            locations[note].append(curve.location)
+    return [
+        note if len(names) == len(curves) else f"{listing(names)}: {note}"
+        for note, names in sorted(locations.items(), key=lambda item: -len(item[1]))
+    ]
+
+
+def _print_briefly(label: str, lines: list[str]) -> None:
+    for line in lines[:MOST_LINES]:
+        click.echo(f"{label}: {line}", err=True)
+    if len(lines) > MOST_LINES:
+        click.echo(
+            f"{label}: {len(lines) - MOST_LINES:,} more. "
+            "`abm-sandwich inspect` with --location shows those of one location.",
+            err=True,
+        )

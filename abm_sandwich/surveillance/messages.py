@@ -1,0 +1,41 @@
+"""Wording that the readers' errors and notes share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+SHOWN_ITEMS = 12
+SHOWN_CHARACTERS = 60
+
+
+def source_of(cells: pd.DataFrame | pd.Series) -> str:
+    return cells.attrs.get("source", "The table")
+
+
+def place(cells: pd.DataFrame | pd.Series, label: object) -> str:
+    """Where the row with this label is, as in `cases.csv, line 4`."""
+    return f"{source_of(cells)}, {cells.index.name or 'row'} {label}"
+
+
+def cell_at(cells: pd.Series, position: int) -> str:
+    """A cell with its place, as in `cases.csv, line 4: 'ten' in column 'cases'`."""
+    text = cells.iloc[position]
+    content = quoted(text) if text else "the empty cell"
+    return f"{place(cells, cells.index[position])}: {content} in column {cells.name!r}"
+
+
+def quoted(text: object) -> str:
+    text = str(text)
+    return repr(text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}…")
+
+
+def listing(names: Iterable[object]) -> str:
+    names = list(names)
+    shown = ", ".join(quoted(name) for name in names[:SHOWN_ITEMS])
+    return shown if len(names) <= SHOWN_ITEMS else f"{shown} and {len(names) - SHOWN_ITEMS:,} more"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,140 @@
+"""Numbers as people and spreadsheets spell them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.surveillance.messages import cell_at
+
+MISSING = r"(?i)(?:|na|n/a|n\.a\.|#n/a|nan|nat|<na>|null|none|missing|unknown|nr|\.+|[-–—]+|\?)"
+_SUPPRESSED = r"(?i)(?:(?:<=?|≤) ?\d+|\d ?(?:-|–|to) ?\d\d?|\*+|suppressed|masked|redacted)"
+_AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column's values, NaN where a cell is missing, suppressed or unreadable."""
+
+    values: NDArray[np.float64]
+    suppressed: NDArray[np.bool_]
+    unreadable: NDArray[np.bool_]
+    notes: tuple[str, ...]
+
+
+def parse_numbers(
+    cells: pd.Series, *, decimal: str | None = None, counts: bool = False, whole: bool = False
+) -> NDArray[np.float64]:
+    """The numbers in a column of `read_table`, NaN where missing. Any other text is refused.
+
+    `decimal` is the decimal mark, where the column does not show it. `counts` says that the
+    numbers are usually whole, which speaks for 1,040 being a thousand and forty; `whole` says
+    that they always are, which settles it.
+    """
+    numbers = scan_numbers(cells, decimal=decimal, counts=counts, whole=whole)
+    refused = numbers.unreadable | numbers.suppressed
+    if refused.any():
+        raise InputError(not_a_number(cells, int(refused.argmax())))
+    return numbers.values
+
+
+def scan_numbers(
+    cells: pd.Series, *, decimal: str | None = None, counts: bool = False, whole: bool = False
+) -> Numbers:
+    """As `parse_numbers`, but marking the cells that are not numbers."""
+    if decimal not in (None, *_OTHER_MARK):
+        raise InputError(f"The decimal mark must be '.' or ',', got {decimal!r}.")
+    codes, distinct = pd.factorize(cells)
+    texts = _normalised(pd.Series(distinct))
+    notes: tuple[str, ...] = ()
+    decimal = decimal or _shown_decimal(texts)
+    if decimal is None and whole:
+        decimal = "," if texts.str.contains(".", regex=False).any() else "."
+    elif decimal is None:
+        decimal, notes = _likely_decimal(texts, codes, cells, counts)
+
+    is_number = _matches(texts, _spelling(decimal))
+    digits = texts[is_number].str.replace(f"[{_OTHER_MARK[decimal]} ']", "", regex=True)
+    values = np.full(len(texts), np.nan)
+    values[is_number] = digits.str.replace(decimal, ".").astype(float)
+    values[np.isinf(values)] = np.nan
+    suppressed = _matches(texts, _SUPPRESSED)
+    unreadable = np.isnan(values) & ~suppressed & ~_matches(texts, MISSING)
+    return Numbers(values[codes], suppressed[codes], unreadable[codes], notes)
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Whether a column's cells are numbers at least as often as other text."""
+    texts = _normalised(pd.Series(cells.unique()))
+    numeric = _matches(texts, f"{_spelling('.')}|{_spelling(',')}|{_SUPPRESSED}").sum()
+    return bool(2 * numeric >= (~_matches(texts, MISSING)).sum())
+
+
+def not_a_number(cells: pd.Series, position: int) -> str:
+    return (
+        f"{cell_at(cells, position)} is not a number, or is not spelled like the others. "
+        "Correct it, or leave the cell empty."
+    )
+
+
+def _normalised(texts: pd.Series) -> pd.Series:
+    """With plain digits, spaces and signs in place of their typographic forms."""
+    if texts.str.contains(r"[^ -~]").any():
+        plain = texts.str.replace("[⁰¹²³⁴-⁹]", "^", regex=True)  # footnote marks are not digits
+        return plain.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'")
+    return texts
+
+
+def _matches(texts: pd.Series, pattern: str) -> NDArray[np.bool_]:
+    return texts.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+
+
+def _spelling(decimal: str) -> str:
+    group = f"[{_OTHER_MARK[decimal]} ']"
+    # Groups of two are India's: 1,02,225.
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}})"
+    return rf"[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+
+
+def _shown_decimal(texts: pd.Series) -> str | None:
+    """The mark under which more cells are numbers, unless only cells such as 1.040 bear one."""
+    point, comma = (_matches(texts, _spelling(mark)).sum() for mark in ".,")
+    if point != comma:
+        return "." if point > comma else ","
+    return None if _matches(texts, _AMBIGUOUS).any() else "."
+
+
+def _likely_decimal(
+    texts: pd.Series, codes: NDArray[np.intp], cells: pd.Series, counts: bool
+) -> tuple[str, tuple[str, ...]]:
+    """Settle whether 1.040 or 1,040 has three decimals or a thousands mark, or else refuse."""
+    is_marked = _matches(texts, _AMBIGUOUS)
+    marked = texts[is_marked]
+    position = int(is_marked[codes].argmax())
+    example = marked.iloc[0]
+    mark = example[-4]
+    usual = cells.attrs.get("usual_decimal")
+    wholes = _matches(texts, r"[-+]?\d+")[codes].sum()
+
+    # A program that writes 980 without decimals does not pad 1.04 to 1.040.
+    is_padded = wholes and marked.str.endswith("0").any()
+    if mark == ",":
+        is_mostly_whole = wholes > is_marked[codes].sum()
+        groups = usual == "." or (counts and (usual is None or is_mostly_whole))
+    else:
+        groups = counts and usual == ","
+    if marked.str[-4].nunique() == 1:
+        if is_padded or groups:
+            note = f"Took the {mark!r} in column {cells.name!r} for a thousands mark."
+            return _OTHER_MARK[mark], (note,)
+        if mark == usual == "." and not (counts and wholes):
+            return ".", ()
+    raise InputError(
+        f"{cell_at(cells, position)} could be {example.replace(mark, '')} or have three decimals. "
+        "Write it without a thousands mark, or give --decimal-mark point or comma."
+    )

@@ -1,0 +1,62 @@
+"""Repairs to one series on its grid. None lets a later value change an earlier one."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Each kind of repair, with the points that it touched.
+Repairs = dict[str, NDArray[np.bool_]]
+
+_STEPS_TO_MAKE_UP_A_FALL = 2
+_SUSPECT_LENGTH = 21
+
+
+def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs]:
+    """The rises of a running total.
+
+    A fall counts as 0 and is taken off the next rise, so the counts add up to the total's growth.
+    A fall that lasts is a revision or a restart, and counting goes on from the lower total.
+    A rise over a gap belongs to no one point, and is missing.
+    """
+    known = np.flatnonzero(~np.isnan(totals))
+    rises = np.diff(totals[known], prepend=np.nan)
+    fell = rises < 0
+    restarted = np.zeros(known.size, dtype=bool)
+    if fell.any():
+        rises, restarted = _rises_above_highest(totals[known].tolist())
+    follows_gap = np.diff(known, prepend=known[:1]) > 1
+    rises[follows_gap & (rises != 0)] = np.nan
+
+    def on_grid(values: np.ndarray, fill: float) -> np.ndarray:
+        spread = np.full(totals.size, fill, dtype=values.dtype)
+        spread[known] = values
+        return spread
+
+    return on_grid(rises, np.nan), {
+        "a fall in the total, read as 0 and taken off the next rise": on_grid(fell, False),
+        "a total that stayed low, from which counting goes on": on_grid(restarted, False),
+        "a rise over a gap, read as missing": on_grid(follows_gap & np.isnan(rises), False),
+    }
+
+
+def looks_cumulative(counts: NDArray[np.float64]) -> bool:
+    """Even a growing epidemic's counts fall now and then."""
+    steps = np.diff(counts[~np.isnan(counts)])
+    return bool((steps > 0).sum() >= _SUSPECT_LENGTH and (steps >= 0).all())
+
+
+def _rises_above_highest(totals: list[float]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    rises = np.full(len(totals), np.nan)
+    restarted = np.zeros(len(totals), dtype=bool)
+    highest, steps_below = totals[0], 0
+    for step, total in enumerate(totals[1:], 1):
+        if total < highest and steps_below < _STEPS_TO_MAKE_UP_A_FALL:
+            steps_below += 1
+            rises[step] = 0 if total < totals[step - 1] else np.nan
+            continue
+        if total < highest:
+            highest, restarted[step] = min(total, totals[step - 1]), True
+        rises[step] = total - highest
+        highest, steps_below = total, 0
+    return rises, restarted

@@ -1,0 +1,171 @@
+"""Which columns of a case table hold the counts, the locations and the reporting days."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.surveillance import columns
+from abm_sandwich.surveillance.columns import has_word, plain_name
+from abm_sandwich.surveillance.messages import cell_at, listing, source_of
+from abm_sandwich.surveillance.numbers import MISSING, holds_numbers
+from abm_sandwich.surveillance.options import Options
+from abm_sandwich.surveillance.tables import UNNAMED
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_CASE_WORDS = _words("cases falle faelle casos admissions infections incidence count counts")
+_TOTAL_WORDS = _words("total totals tot cumulative cum cumul kumuliert acumulados")
+_NEW_WORDS = _words("new daily weekly neue nuevos")
+_STOCK_WORDS = _words("bed beds prevalence active current currently occupancy occupied census")
+# A column with one of these words measures something, so it is not a location of a wide table.
+_MEASURE_WORDS = _words(
+    "death deaths dead died recovered recoveries convalescent tests tested positive positives "
+    "negative probable suspected hospitalized hospitalised icu patients visits infected "
+    "susceptible exposed ili male males female females temperature humidity rainfall mobility"
+).union(_CASE_WORDS, _STOCK_WORDS, _TOTAL_WORDS)
+_NEVER_COUNT_WORDS = _words(
+    f"age id index nr zip code lat latitude lon long longitude rate percent pct per avg average "
+    f"mean date year month week epiweek day {UNNAMED}"
+)
+_YES, _NO = r"true|t|yes|y|1(?:\.0)?|wahr", r"false|f|no|n|0(?:\.0)?|falsch"
+
+
+def count_columns(
+    table: pd.DataFrame, options: Options, has_locations: bool
+) -> tuple[list[str], tuple[str, ...]]:
+    """The column of counts, or one for each location of a wide table, and notes on the choice.
+
+    `table` has only the columns without another role.
+    """
+    numeric = [name for name in table.columns if _could_count(table[name])]
+    places = [name for name in numeric if not re.fullmatch("(grand )?total", plain_name(name))]
+    named = [name for name in table.columns if _names_count(name)]
+    measures = [name for name in places if name in named or has_word(name, _MEASURE_WORDS)]
+    if places and (options.wide or (len(places) > 1 and not measures and not has_locations)):
+        left_out = [name for name in table.columns if name not in places]
+        return places, (
+            "Took each column of numbers for a location"
+            + (f", and left out {listing(left_out)}." if left_out else "."),
+        )
+
+    fitting = [name for name in named if says_cumulative(name) == options.cumulative]
+    is_individual = any(has_word(name, ["id", "age"]) for name in table.columns)
+    candidates = fitting or named or ([] if is_individual else numeric)
+    if len(candidates) > 1:
+        raise InputError(
+            f"{source_of(table)}: the count could be any of {listing(candidates)}. Choose one "
+            "with --count-column"
+            + ("." if has_locations else ", or give --wide if each is a location.")
+        )
+    if not candidates:
+        raise InputError(
+            f"{source_of(table)} has no column that is plainly the count. Name it with "
+            "--count-column, or give --line-list if each row is one case."
+        )
+    [column] = candidates
+    if says_cumulative(column) and not options.cumulative:
+        raise InputError(
+            f"{source_of(table)}: by its name, {column!r} holds running totals. If it does, give "
+            f"--cumulative. If it holds new cases, give --count-column {column!r}."
+        )
+    others = [name for name in numeric if name != column]
+    return [column], (f"Counted {column!r}, not {listing(others)}.",) if others else ()
+
+
+def cautions(column: str, options: Options) -> tuple[str, ...]:
+    """Notes on a count whose name belies how it is read."""
+    if says_cumulative(column) and not options.cumulative:
+        return (f"Read {column!r} as new cases. If it holds running totals, give --cumulative.",)
+    if has_word(column, _STOCK_WORDS):
+        return (
+            f"Read {column!r} as new cases, but its name suggests people ill at one time, "
+            "which would count each case on several days.",
+        )
+    return ()
+
+
+def says_cumulative(name: str) -> bool:
+    return has_word(name, _TOTAL_WORDS) and not has_word(name, _NEW_WORDS)
+
+
+def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
+    """The fewest columns that tell locations apart: one, or such as a county and its state."""
+    if options.location_column is not None:
+        return [columns.require_column(table, options.location_column)]
+    found = columns.columns_named(table, columns.LOCATION_NAMES)
+    found = [name for name in found if (table[name] != "").any()]
+    if len(found) < 2 or plain_name(found[0]) == "location":
+        return found[:1]
+    distinct = table[found].drop_duplicates()
+    for name in found:
+        if distinct[name].is_unique and (distinct[name] != "").all():
+            return [name]
+    return [name for name in found if not holds_numbers(distinct[name])] or found
+
+
+def aliases(table: pd.DataFrame, chosen: list[str], others: list[str]) -> list[str]:
+    """Those of `others` that name the same places as `chosen`. A county's state does not."""
+    return [
+        name
+        for name in others
+        if len(chosen) == 1
+        and name != chosen[0]
+        and has_word(name, ["name", "code", "id", "fips", "geoid", "county"])
+        and not has_word(name, {"state", "region"}.difference(plain_name(chosen[0]).split()))
+        and table[name].nunique() == table[chosen[0]].nunique()
+    ]
+
+
+def reported_column(table: pd.DataFrame, named: str | None) -> str | None:
+    if named is not None:
+        return columns.require_column(table, named)
+    for name in columns.columns_named(table, ["reporting", "is reported", "reported"]):
+        cells = pd.Series(table[name].unique())
+        could_be_count = plain_name(name) == "reported" and holds_numbers(cells)
+        if not could_be_count and (_says(cells, f"{_YES}|{_NO}") | _says(cells, MISSING)).all():
+            return name
+    return None
+
+
+def unreported_rows(cells: pd.Series) -> NDArray[np.bool_]:
+    is_no = _says(cells, _NO)
+    unclear = ~(is_no | _says(cells, _YES) | _says(cells, MISSING))
+    if unclear.any():
+        raise InputError(f"{cell_at(cells, int(unclear.argmax()))} is neither true nor false.")
+    return is_no
+
+
+def without(table: pd.DataFrame, names: Collection[str | None]) -> pd.DataFrame:
+    return table[[name for name in table.columns if name not in names]]
+
+
+def _says(cells: pd.Series, pattern: str) -> NDArray[np.bool_]:
+    return cells.str.lower().str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+
+
+def _names_count(name: str) -> bool:
+    if plain_name(name) in columns.COUNT_NAMES:
+        return True
+    qualified = plain_name(name).split()
+    return not _CASE_WORDS.isdisjoint(qualified) and not has_word(
+        name, (_NEVER_COUNT_WORDS - {"day", "week", "per"}) | {"100k", "100000", "million", "000"}
+    )
+
+
+def _could_count(cells: pd.Series) -> bool:
+    name = str(cells.name)
+    return (
+        (_names_count(name) or not has_word(name, _NEVER_COUNT_WORDS))
+        and not (name == "X" and cells.iloc[0] == "1")  # the row numbers that R writes
+        and (cells != "").any()
+        and holds_numbers(cells)
+    )
