@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 
 from abm_sandwich.simulation.batch import Batch
 
+def supported_lanes() -> list[int]: ...
 def run_counts(
-    batch: Batch, threads: int, advance: Callable[[int], None]
+    batch: Batch, lanes: int, threads: int, advance: Callable[[int], None]
 ) -> dict[str, NDArray[Any]]: ...
 def run_epiworld(
     batch: Batch,

@@ -1,8 +1,10 @@
 // The thin layer between numpy arrays and the engines.
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
-#include "counts.hpp"
+#include "agents/engine.hpp"
+#include "counts/engine.hpp"
 
 namespace py = pybind11;
 using namespace sandwich;
@@ -15,7 +17,8 @@ PerRun<double> borrow(const py::object& batch, const char* name, std::int64_t ru
   if (value.is_none()) return {};
   if (!py::isinstance<py::array_t<double>>(value)) throw py::type_error(name);
   const auto array = value.cast<py::array>();
-  if (array.ndim() != (days ? 2 : 1) || array.shape(0) != runs || (days && array.shape(1) != days)) {
+  if (array.ndim() != (days ? 2 : 1) || array.shape(0) != runs ||
+      (days && array.shape(1) != days)) {
     throw py::value_error(name);
   }
   const auto stride = [&](int axis) { return array.strides(axis) / array.itemsize(); };
@@ -43,7 +46,8 @@ Batch borrow_batch(const py::object& source) {
 // Adds a (runs, days) array to `series`, and returns its memory.
 template <typename T>
 T* add_series(py::dict& series, const char* name, const Batch& batch) {
-  py::array_t<T> array({static_cast<py::ssize_t>(batch.runs), static_cast<py::ssize_t>(batch.days)});
+  py::array_t<T> array(
+      {static_cast<py::ssize_t>(batch.runs), static_cast<py::ssize_t>(batch.days)});
   series[name] = array;
   return array.mutable_data();
 }
@@ -65,13 +69,39 @@ Workers python_workers(int threads, const py::function& advance) {
           }};
 }
 
-py::dict run_counts(const py::object& source, int threads, const py::function& advance) {
+py::dict run_counts(const py::object& source, int lanes, int threads, const py::function& advance) {
   const Batch batch = borrow_batch(source);
   py::dict series;
   const Flows flows = add_flows(series, batch);
   {
     py::gil_scoped_release released;
-    simulate_counts(batch, flows, python_workers(threads, advance));
+    simulate_counts(batch, flows, python_workers(threads, advance), lanes);
+  }
+  return series;
+}
+
+py::dict run_epiworld(const py::object& source, const std::optional<py::array_t<int>>& edges,
+                      bool with_agent_series, int threads, const py::function& advance) {
+  const Batch batch = borrow_batch(source);
+  std::optional<Network> network;
+  if (edges) {
+    network.emplace();
+    const auto pairs = edges->unchecked<2>();
+    for (py::ssize_t edge = 0; edge < pairs.shape(0); ++edge) {
+      network->sources.push_back(pairs(edge, 0));
+      network->targets.push_back(pairs(edge, 1));
+    }
+  }
+  py::dict series;
+  const Flows flows = add_flows(series, batch);
+  std::optional<AgentSeries> agent_series;
+  if (with_agent_series) {
+    agent_series = AgentSeries{add_series<double>(series, "reproduction_number", batch),
+                               add_series<double>(series, "generation_time", batch)};
+  }
+  {
+    py::gil_scoped_release released;
+    simulate_agents(batch, network, flows, agent_series, python_workers(threads, advance));
   }
   return series;
 }
@@ -79,5 +109,9 @@ py::dict run_counts(const py::object& source, int threads, const py::function& a
 }  // namespace
 
 PYBIND11_MODULE(_core, module) {
-  module.def("run_counts", run_counts, py::arg("batch"), py::arg("threads"), py::arg("advance"));
+  using namespace py::literals;
+  module.def("supported_lanes", supported_lanes);
+  module.def("run_counts", run_counts, "batch"_a, "lanes"_a, "threads"_a, "advance"_a);
+  module.def("run_epiworld", run_epiworld, "batch"_a, "edges"_a, "agent_series"_a, "threads"_a,
+             "advance"_a);
 }

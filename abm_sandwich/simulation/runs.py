@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from abm_sandwich import _core
 from abm_sandwich.errors import InputError
 from abm_sandwich.progress import progress_bar
+from abm_sandwich.simulation.agents import run_agents
 from abm_sandwich.simulation.batch import checked_batch, whole_number
 from abm_sandwich.simulation.batch import seed_count as seed_count
 
@@ -147,9 +148,9 @@ def simulate(
 
     with progress_bar("Simulating", batch.runs, progress) as advance:
         if engine == "counts":
-            series = _core.run_counts(batch, threads, advance)
+            series = _core.run_counts(batch, _core.supported_lanes()[0], threads, advance)
         else:
-            series = _core.run_epiworld(batch, network, agent_series, threads, advance)
+            series = run_agents(batch, network, agent_series, threads, advance)
 
     start = {
         "susceptible": batch.population - batch.exposed - batch.infectious - batch.recovered,

@@ -1,0 +1,182 @@
+#include "agents/engine.hpp"
+
+#include "agents/epiworld.hpp"
+#include "streams.hpp"
+
+namespace sandwich {
+namespace {
+
+using Model = epiworld::Model<>;
+
+constexpr int kSusceptible = 0;
+constexpr int kExposed = 1;  // In SEIR. Every model's last two states are infectious and recovered.
+
+// One run on a model of its own, so that nothing carries over to the next.
+class Run {
+ public:
+  Run(const Batch& batch, const std::optional<Network>& network, std::int64_t run)
+      : batch_(batch),
+        run_(run),
+        scaled_name_(network ? "Transmission rate" : "Contact rate"),
+        unscaled_rate_(network ? batch.transmission_rate(run) : batch.contact_rate(run)),
+        model_(network ? network_model(*network) : connected_model()) {}
+
+  void simulate(const Flows& flows, const std::atomic<bool>& stopped) {
+    for (std::int32_t* series : {flows.infections, flows.onsets, flows.recoveries}) {
+      if (series) std::fill_n(series + run_ * batch_.days, batch_.days, 0);
+    }
+    model_->get_virus(0).set_distribution([this](auto&, Model*) { place_first_cases(); });
+    add_first_event([&](Model*) {
+      import_infections();
+      record_flows(flows);
+      if (stopped || is_over()) {
+        model_->set_ndays(model_->today());
+      } else {
+        set_rate_after(model_->today());
+      }
+    });
+    set_rate_after(0);
+    model_->verbose_off();
+    model_->get_rand_endgine()->seed(run_stream(batch_.seed, run_));
+    model_->run(batch_.days);
+  }
+
+  // The means of epiworld's reproductive number and generation time, in one pass over its
+  // transmissions. Its own get_generation_time takes quadratic time.
+  void summarise(const AgentSeries& series) const {
+    std::vector<int> day, source, target, virus, source_day;
+    if (first_cases() > 0 || totals_[kSusceptible] + batch_.recovered(run_) < model_->size()) {
+      // It indexes an empty vector if nobody was ever infected.
+      model_->get_db().get_transmissions(day, source, target, virus, source_day);
+    }
+    struct Cohort {
+      double cases = 0, offspring = 0, spreaders = 0, days_waited = 0;
+    };
+    std::vector<Cohort> cohorts(batch_.days + 1);
+    std::vector<bool> has_spread(model_->size());
+    for (std::size_t i = 0; i < day.size(); ++i) {
+      ++cohorts[day[i]].cases;
+      if (source[i] < 0) continue;
+      Cohort& cohort = cohorts[source_day[i]];
+      ++cohort.offspring;
+      if (has_spread[source[i]]) continue;
+      has_spread[source[i]] = true;
+      ++cohort.spreaders;
+      cohort.days_waited += day[i] - source_day[i];
+    }
+    const auto mean = [](double sum, double count) { return count > 0 ? sum / count : NAN; };
+    for (int column = 0; column < batch_.days; ++column) {
+      const Cohort& cohort = cohorts[column + 1];
+      const std::int64_t at = run_ * batch_.days + column;
+      series.reproduction_number[at] = mean(cohort.offspring, cohort.cases);
+      series.generation_time[at] = mean(cohort.days_waited, cohort.spreaders);
+    }
+  }
+
+ private:
+  int population() const { return static_cast<int>(batch_.population(run_)); }
+  double first_cases() const { return batch_.exposed(run_) + batch_.infectious(run_); }
+  int recovered_state() const { return static_cast<int>(model_->get_n_states()) - 1; }
+
+  std::unique_ptr<Model> connected_model() const {
+    const double transmission = batch_.transmission_rate(run_),
+                 recovery = batch_.recovery_rate(run_);
+    if (batch_.incubation_days) {
+      return std::make_unique<epiworld::epimodels::ModelSEIRCONN<>>(
+          "virus", population(), 0, unscaled_rate_, transmission, batch_.incubation_days(run_),
+          recovery);
+    }
+    return std::make_unique<epiworld::epimodels::ModelSIRCONN<>>(
+        "virus", population(), 0, unscaled_rate_, transmission, recovery);
+  }
+
+  std::unique_ptr<Model> network_model(const Network& network) const {
+    auto model = std::make_unique<epiworld::epimodels::ModelSIR<>>("virus", 0, unscaled_rate_,
+                                                                   batch_.recovery_rate(run_));
+    model->agents_from_edgelist(network.sources, network.targets, population(), false);
+    // Pushing from the infectious follows the roulette's law, with no limit on neighbours.
+    model->set_transmission_mode(epiworld::TransmissionMode::push);
+    model->queuing_off();
+    return model;
+  }
+
+  // The connected models end a day with an event that fixes the next day's contacts. It must see
+  // the imported cases and the new contact rate, so it goes second.
+  void add_first_event(const epiworld::GlobalFun<>& event) {
+    if (model_->get_n_globalevents() == 0) return model_->add_globalevent(event);
+    auto own_event = model_->get_globalevent(0);
+    model_->rm_globalevent(0);
+    model_->add_globalevent(event);
+    model_->add_globalevent(own_event);
+  }
+
+  // Puts exactly the given numbers of agents, picked at random, in each state.
+  void place_first_cases() {
+    std::vector<int> unpicked(population());
+    std::iota(unpicked.begin(), unpicked.end(), 0);
+    const auto pick = [&]() -> auto& {
+      const auto chosen = model_->runif_index(static_cast<std::uint32_t>(unpicked.size()));
+      auto& agent = model_->get_agent(std::exchange(unpicked[chosen], unpicked.back()));
+      unpicked.pop_back();
+      return agent;
+    };
+    const auto& virus = model_->get_virus(0);
+    const int recovered = recovered_state(), infectious = recovered - 1;
+    for (int i = 0; i < batch_.exposed(run_); ++i) pick().set_virus(*model_, virus, kExposed);
+    for (int i = 0; i < batch_.infectious(run_); ++i) pick().set_virus(*model_, virus, infectious);
+    for (int i = 0; i < batch_.recovered(run_); ++i) pick().change_state(*model_, recovered);
+    model_->events_run();
+    model_->get_db().get_today_total(nullptr, &totals_);
+  }
+
+  void import_infections() {
+    const double importation = batch_.importation(run_);
+    if (importation == 0) return;
+    for (const std::size_t id : model_->get_agents_in_state(kSusceptible)) {
+      if (model_->runif() < importation) {
+        model_->get_agent(id).set_virus(*model_, model_->get_virus(0));
+      }
+    }
+    model_->events_run();
+  }
+
+  void record_flows(const Flows& flows) {
+    const std::vector<int> before = totals_;
+    model_->get_db().get_today_total(nullptr, &totals_);
+    const auto gain = [&](int state) { return totals_[state] - before[state]; };
+    const std::int64_t at = run_ * batch_.days + model_->today() - 1;
+    flows.infections[at] = -gain(kSusceptible);
+    flows.recoveries[at] = gain(recovered_state());
+    if (flows.onsets) flows.onsets[at] = flows.infections[at] - gain(kExposed);
+  }
+
+  bool is_over() const {
+    const bool nobody_infected = totals_[kSusceptible] + totals_.back() == population();
+    return model_->today() == batch_.days || (nobody_infected && batch_.importation(run_) == 0);
+  }
+
+  void set_rate_after(int day) {
+    model_->set_param(scaled_name_, unscaled_rate_ * batch_.contact_multiplier(run_, day));
+  }
+
+  const Batch& batch_;
+  const std::int64_t run_;
+  // The parameter that the contact multiplier scales.
+  const char* const scaled_name_;
+  const double unscaled_rate_;
+  const std::unique_ptr<Model> model_;
+  std::vector<int> totals_;  // Agents in each state, at the end of the last recorded day.
+};
+
+}  // namespace
+
+void simulate_agents(const Batch& batch, const std::optional<Network>& network, const Flows& flows,
+                     const std::optional<AgentSeries>& series, const Workers& workers) {
+  share_runs(batch.runs, 1, workers, [&](auto index, auto, const auto& stopped) {
+    Run run(batch, network, index);
+    run.simulate(flows, stopped);
+    if (series) run.summarise(*series);
+  });
+}
+
+}  // namespace sandwich

@@ -1,0 +1,36 @@
+#include "counts/engine.hpp"
+
+#include <map>
+
+#include "counts/kernel.hpp"
+
+namespace sandwich {
+namespace {
+
+std::map<int, Kernel*, std::greater<>> supported_kernels() {
+  std::map<int, Kernel*, std::greater<>> kernels{{1, kernel_1_wide}};
+#ifdef SANDWICH_X86_KERNELS
+  if (__builtin_cpu_supports("avx2")) kernels[4] = kernel_4_wide;
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) {
+    kernels[8] = kernel_8_wide;
+  }
+#endif
+  return kernels;
+}
+
+}  // namespace
+
+std::vector<int> supported_lanes() {
+  std::vector<int> lanes;
+  for (const auto& kernel : supported_kernels()) lanes.push_back(kernel.first);
+  return lanes;
+}
+
+void simulate_counts(const Batch& batch, const Flows& flows, const Workers& workers, int lanes) {
+  Kernel* const kernel = supported_kernels().at(lanes);
+  share_runs(batch.runs, kBlockRuns, workers, [&](auto first, auto last, const auto& stopped) {
+    kernel(batch, flows, first, static_cast<int>(last - first), stopped);
+  });
+}
+
+}  // namespace sandwich

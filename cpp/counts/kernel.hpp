@@ -1,0 +1,19 @@
+// Simulates a block of runs on counts. kernel.cpp is compiled once for each number of lanes.
+#pragma once
+
+#include <atomic>
+
+#include "batch.hpp"
+
+namespace sandwich {
+
+// Enough runs to fill the queues of rare cases, and few enough to stay in the first-level cache.
+constexpr int kBlockRuns = 128;
+
+// Simulates `runs` runs, at most a block, from run `first` on.
+using Kernel = void(const Batch& batch, const Flows& flows, std::int64_t first, int runs,
+                    const std::atomic<bool>& stopped);
+
+Kernel kernel_1_wide, kernel_4_wide, kernel_8_wide;
+
+}  // namespace sandwich
