@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_array, validate_data
 
 from abm_sandwich.errors import InputError
 from abm_sandwich.heads.mechanistic import mechanistic_position
@@ -111,5 +110,4 @@ class MechanisticPenalty(NetworkRegressor):
                 # Whether M was left out or is unknown, a placeholder lets the names be checked.
                 X = X.drop(columns=names[position], errors="ignore")
                 X.insert(min(position, X.shape[1]), names[position], 0.0)
-        columns = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
-        return check_array(np.delete(columns, position, axis=1), ensure_min_features=0)
+        return np.delete(super()._features(X), position, axis=1)

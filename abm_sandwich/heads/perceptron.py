@@ -13,6 +13,7 @@ from torch.nn import functional
 Array = NDArray[np.float64]
 
 _SOFTPLUS_IS_ONE = float(np.log(np.e - 1))
+_GAP_GAIN = 3.0  # with a strong signal, gaps must shrink many times over in a short training
 _CHUNK_ROWS = 4096
 
 
@@ -71,7 +72,7 @@ def forward(
     for weight, bias in zip(layers[:-2:2], layers[1:-2:2], strict=True):
         values = functional.silu(torch.baddbmm(bias, values, weight))
     raw = torch.baddbmm(layers[-1], values, layers[-2])
-    factors = functional.softplus(raw[..., 1:] + _SOFTPLUS_IS_ONE)
+    factors = functional.softplus(_GAP_GAIN * raw[..., 1:] + _SOFTPLUS_IS_ONE)
     return torch.cat([raw[..., :1], factors], dim=-1) @ readout[1:] + readout[0]
 
 

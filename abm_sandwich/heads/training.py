@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from numbers import Integral, Real
 
@@ -80,12 +81,16 @@ class Loss:
     def centre(self) -> int:
         return 0 if self.levels is None else int(np.abs(self.levels - 0.5).argmin())
 
-    def start(self, y: Array, weights: Array) -> Array:
-        """The best outputs for y that ignore the features."""
+    def start(self, targets: Array, weights: Array) -> Array:
+        """y's marginal mean or quantiles, shifted as far towards M as the penalty draws them."""
+        levels = np.array([0.5]) if self.levels is None else self.levels
+        pooled_weights = np.outer(weights, [levels.size, self.penalty][: targets.shape[1]])
         if self.levels is None and self.p == 2:
-            return np.array([np.average(y, weights=weights)])
-        levels = [0.5] if self.levels is None else self.levels
-        return np.quantile(y, levels, weights=weights, method="inverted_cdf")
+            return np.array([np.average(targets, weights=pooled_weights)])
+        quantiles = partial(np.quantile, method="inverted_cdf")
+        marginal = quantiles(targets[:, 0], levels, weights=weights)
+        centre = quantiles(targets, levels[self.centre], weights=pooled_weights)
+        return marginal + (centre - marginal[self.centre])
 
     def __call__(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
         """Each row's loss. The last axis of `targets` holds y and, with a penalty, M."""
@@ -112,7 +117,7 @@ def train(
     pooled_weights = np.outer(weights, [1, loss.penalty][: targets.shape[1]])
     mean, spread = moments(targets.ravel(), pooled_weights.ravel())
     targets = (targets - mean) / (spread or 1.0)
-    readout = starting_readout(loss.start(targets[:, 0], weights), loss.centre)
+    readout = starting_readout(loss.start(targets, weights), loss.centre)
 
     rng = np.random.default_rng(settings.random_state)
     rows = _Rows(np.hstack([scaling.apply(features), targets]), weights, settings, rng)
@@ -131,8 +136,8 @@ class _Rows:
     def __init__(
         self, table: Array, weights: Array, settings: Settings, rng: np.random.Generator
     ) -> None:
-        # Sorting by a random projection shuffles the rows and merges copies. So the fit ignores
-        # row order, a weight of 2 equals a repeated row, and no held-out row has a twin in training.
+        # Sorting by a random projection shuffles the rows and merges copies. So row order does not
+        # matter, a weight of 2 equals a repeated row, and a held-out row has no copy in training.
         keys = (table * rng.standard_normal(table.shape[1])).sum(axis=1)
         _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
         self._table = torch.from_numpy(table.astype(np.float32)[first])
