@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from abm_sandwich.model.parameters import Values
 from abm_sandwich.simulation import functions
 from abm_sandwich.simulation.blocks import Curves, curve_type
 from abm_sandwich.simulation.runs import ENGINES, simulate, thread_count
-from abm_sandwich.simulation.workers import in_processes
+from abm_sandwich.simulation.workers import in_processes, surviving
 
 Edges = NDArray[np.integer[Any]]
 
@@ -83,8 +84,7 @@ def engine_curves(model: Model, values: Values, edges: Edges | None, **options: 
         prevalence=np.maximum(values["prevalence"], 1 / population),
         network=edges,
         agent_series=bool(set(model.observe) & set(AGENT_SERIES)),
-        **{name: values[name] for name in _RATES if name in values},
-        **options,
+        **options | {name: values[name] for name in _RATES if name in values},
     )
     series = [
         runs.infectious if name == "prevalence" else getattr(runs, name) for name in model.observe
@@ -109,8 +109,7 @@ def network_edges(model: Model) -> Edges | None:
             f"got {', '.join(network)}."
         )
     path = Path(network["edges"])
-    checksum = hashlib.sha256(path.read_bytes()).hexdigest()
-    if checksum != network.get("sha256", checksum):
+    if "sha256" in network and network["sha256"] != _file_checksum(path):
         raise InputError(f"{path} has changed since the model was defined. Restore the file.")
     edges = read_edges(path)
     if edges.max() >= population:
@@ -121,14 +120,25 @@ def network_edges(model: Model) -> Edges | None:
     return edges
 
 
+def with_edges_pinned(model: Model) -> Model:
+    """Give an edge list its checksum, which is all that tells two lists' models apart."""
+    if set(model.network) != {"edges"}:
+        return model
+    path = Path(model.network["edges"]).resolve()
+    return replace(model, network={"edges": str(path), "sha256": _file_checksum(path)})
+
+
+def _file_checksum(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
 def _function_curves(model: Model, values: Values, seed: int, processes: int) -> Curves:
     size = len(next(iter(values.values())))
     seeds = np.random.default_rng(seed).integers(functions.SEED_LIMIT, size=size)
     task = partial(_function_run, functions.load_function(model), model, values, seeds)
-    crashed = functions.failure(model, functions.CRASHED)
-    curves, errors = zip(
-        *in_processes(task, range(size), processes, lambda _: crashed), strict=True
-    )
+    run = partial(in_processes, task, processes=processes)
+    outcomes = surviving(run, lambda _: functions.failure(model, functions.CRASHED), range(size))
+    curves, errors = zip(*outcomes, strict=True)
     if all(errors):
         raise InputError(f"Every run of {model.name} failed, the first with {errors[0]}")
     return np.stack(curves)

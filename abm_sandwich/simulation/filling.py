@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from importlib.metadata import version
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -17,14 +18,13 @@ from abm_sandwich.progress import progress_bar
 from abm_sandwich.simulation.bank import Bank
 from abm_sandwich.simulation.batch import checked_seed, whole_number
 from abm_sandwich.simulation.blocks import Records
-from abm_sandwich.simulation.cluster import cluster
-from abm_sandwich.simulation.curves import engine_for
+from abm_sandwich.simulation.curves import engine_for, with_edges_pinned
 from abm_sandwich.simulation.functions import source_checksum
 from abm_sandwich.simulation.manifest import Manifest
 from abm_sandwich.simulation.recipe import Recipe
 from abm_sandwich.simulation.runs import thread_count
 from abm_sandwich.simulation.shards import Folder, Memory, Store
-from abm_sandwich.simulation.workers import Results, in_processes, on_threads
+from abm_sandwich.simulation.workers import Results, in_processes, on_threads, surviving
 from abm_sandwich.simulation.writing import Simulator, Writer, resumed
 
 MAX_RUNS = 10**15
@@ -60,7 +60,7 @@ def simulate_bank(
     if not isinstance(model, Model):
         raise InputError(f"model must be a Model, as from Model.preset('sirconn'); got {model!r}.")
     runs = whole_number("The number of runs", runs, 1, MAX_RUNS)
-    jobs = thread_count(n_jobs)
+    model, jobs = with_edges_pinned(model), thread_count(n_jobs)
     store = Memory() if out is None else Folder(out)
 
     # A refusal leaves no trace, so all is checked before the lock's file is made.
@@ -129,16 +129,22 @@ def _simulator(
 ) -> Iterator[Simulator]:
     """Yield a function from a range of runs to their records, in order and in pieces."""
     block_bytes = recipe.block_runs * manifest.record_type.itemsize
-    wave = min(max(_WAVE_BYTES // block_bytes, 1), _WAVE_BLOCKS)
-    if scheduler is not None:
-        with cluster(scheduler) as on_cluster:
-            yield partial(_runs, partial(on_cluster, recipe.block), recipe.block_runs, wave)
-    elif recipe.function:
-        blocks = partial(in_processes, recipe.block, processes=jobs, crashed=recipe.crashed_block)
+    wave = min(_WAVE_BYTES // block_bytes + 1, _WAVE_BLOCKS)
+    with ExitStack() as stack:
+        if scheduler is not None:
+            if find_spec("distributed") is None:
+                raise InputError("A scheduler needs Dask: pip install 'abm-sandwich[cluster]'.")
+            from abm_sandwich.simulation.cluster import connect, on_cluster
+
+            client = stack.enter_context(connect(scheduler))
+            blocks = partial(on_cluster, recipe.block, client=client)
+        elif recipe.function:
+            blocks = partial(in_processes, recipe.block, processes=jobs)
+        else:
+            blocks, wave = partial(on_threads, recipe.block, threads=jobs), MAX_RUNS
+        if recipe.function:
+            blocks = partial(surviving, blocks, recipe.crashed_block)
         yield partial(_runs, blocks, recipe.block_runs, wave)
-    else:
-        blocks = partial(on_threads, recipe.block, threads=jobs)
-        yield partial(_runs, blocks, recipe.block_runs, MAX_RUNS)
 
 
 def _runs(blocks: Simulator, block_runs: int, wave: int, runs: range) -> Results[Records]:

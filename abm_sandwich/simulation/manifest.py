@@ -76,7 +76,7 @@ class Manifest:
             )
         if content.pop("sha256", None) != checksum(content):
             raise InputError(f"{path} is damaged or was edited. Restore it, or use another folder.")
-        parsed = {
+        parsed: dict[str, Any] = {
             "model": Model.from_dict(content["model"]),
             "value_names": tuple(content["value_names"]),
             "shards": tuple(Shard(**shard) for shard in content["shards"]),

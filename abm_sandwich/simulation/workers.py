@@ -1,19 +1,27 @@
-"""Where numbered tasks run: on threads, in processes, or on a cluster."""
+"""Run numbered tasks on threads or through joblib, and give their results in order."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+import warnings
+from collections.abc import Callable, Generator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import closing
+from pickle import PicklingError
 from typing import Any, TypeVar
+
+from abm_sandwich.errors import InputError
 
 Result = TypeVar("Result")
 Task = Callable[[int], Result]
 Results = Generator[Result, None, None]
 
 
+class WorkerDied(ConnectionError):
+    """A task may have killed the process that ran it."""
+
+
 def on_threads(task: Task[Result], numbers: range, threads: int) -> Results[Result]:
-    """The results in order, with few tasks ahead of the reader, so that memory stays flat."""
+    """Few tasks run ahead of the reader, so memory stays flat however slow the disk is."""
     executor = ThreadPoolExecutor(threads)
     try:
         ahead = [executor.submit(task, number) for number in numbers[: 2 * threads]]
@@ -26,35 +34,49 @@ def on_threads(task: Task[Result], numbers: range, threads: int) -> Results[Resu
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-def in_processes(
-    task: Task[Result], numbers: range, processes: int, crashed: Task[Result]
-) -> Results[Result]:
-    """The results in order. `crashed` gives the result of a task that kills its process."""
-    while numbers:
-        try:
-            with closing(through_joblib(task, numbers, n_jobs=processes)) as results:
-                for result in results:
-                    numbers = numbers[1:]
-                    yield result
-        except BrokenExecutor:
-            for result in _until_crash(task, numbers, crashed):
-                numbers = numbers[1:]
-                yield result
+def in_processes(task: Task[Result], numbers: range, processes: int) -> Results[Result]:
+    """With one process, joblib runs the tasks in this one."""
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-
-def _until_crash(task: Task[Result], numbers: range, crashed: Task[Result]) -> Iterator[Result]:
-    """A broken pool does not say which task broke it, so go on singly to find out."""
-    for number in numbers:
-        try:
-            # With one job, joblib would run the task in this process.
-            [result] = through_joblib(task, range(number, number + 1), n_jobs=2)
-        except BrokenExecutor:
-            yield crashed(number)
-            return
-        yield result
+    try:
+        yield from through_joblib(task, numbers, n_jobs=processes)
+    except TerminatedWorkerError as error:
+        raise WorkerDied("A worker process died.") from error
+    except (BrokenExecutor, PicklingError) as error:
+        raise InputError(
+            "The model's function cannot be sent to other processes. Name it as "
+            "'file.py:function', or use one job."
+        ) from error
 
 
 def through_joblib(task: Task[Result], numbers: range, **options: Any) -> Results[Result]:
     from joblib import Parallel, delayed
 
-    return Parallel(return_as="generator", **options)(delayed(task)(number) for number in numbers)
+    calls = (delayed(task)(number) for number in numbers)
+    results = Parallel(return_as="generator", **options)(calls)
+    try:
+        for result in results:  # noqa: UP028 - `yield from` would close it before the filter is set
+            yield result
+    finally:
+        # joblib warns of unused results, which every early stop leaves.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            results.close()
+
+
+def surviving(
+    run: Callable[[range], Results[Result]], crashed: Task[Result], numbers: range
+) -> Results[Result]:
+    """The results of `run`, with that of `crashed` for each task that kills its worker."""
+    singly = False
+    while numbers:
+        try:
+            with closing(run(numbers[:1] if singly else numbers)) as results:
+                for result in results:
+                    numbers = numbers[1:]
+                    yield result
+        except WorkerDied:
+            # A broken pool does not say which task broke it, so go on singly until one does.
+            if singly:
+                yield crashed(numbers[0])
+                numbers = numbers[1:]
+            singly = not singly

@@ -19,7 +19,7 @@ Simulator = Callable[[range], Results[Records]]
 
 SAVE_SECONDS = 2.0
 # A function whose first runs all fail is taken to be broken.
-PATIENCE = 100
+PATIENCE = 50
 
 
 class Writer:
@@ -51,11 +51,12 @@ class Writer:
                             f"The first {done} runs of {self._manifest.model.name} all failed, "
                             f"the last with {error_text(records[-1])}"
                         )
-                    if time.monotonic() - self._saved_at > SAVE_SECONDS:
+                    if self._has_good_run and time.monotonic() - self._saved_at > SAVE_SECONDS:
                         self._save()
                     advance(len(records))
-        except KeyboardInterrupt:
-            self._save()
+        except (KeyboardInterrupt, ConnectionError):
+            if self._has_good_run:
+                self._save()
             raise
         self._save()
         return self._manifest
@@ -74,7 +75,7 @@ class Writer:
     def _save(self) -> None:
         (number, filled), manifest = self._position, self._manifest
         saved = manifest.shards[number].runs if number < len(manifest.shards) else 0
-        if filled == saved or not self._has_good_run:
+        if filled == saved:
             return
         if not manifest.shards:
             # Without a manifest, a shard left by a crash would pass for someone else's file.
@@ -89,7 +90,7 @@ class Writer:
 def resumed(store: Store, stored: Manifest, wanted: Manifest, simulate: Simulator) -> Manifest:
     """Take up a stored bank for the runs now wanted, and make its damaged shards again."""
     damaged = [number for number in range(len(stored.shards)) if _is_damaged(store, stored, number)]
-    if damaged or wanted.runs > stored.stored_runs:
+    if damaged or wanted.runs > stored.stored_runs or stored.model.is_function:
         _refuse_changed_simulator(store, stored, wanted, simulate)
     shards, starts = list(stored.shards), _starts(stored)
     for number in damaged:
