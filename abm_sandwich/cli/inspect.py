@@ -21,7 +21,7 @@ def command(cases: Path, reader: CaseReader) -> None:
     """
     import pandas as pd
 
-    curves = reader.read(cases)
+    curves = reader.read(cases, brief=False)
     for first in range(0, len(curves), _CURVES_AT_ONCE):
         frames = [curve.to_frame() for curve in curves[first : first + _CURVES_AT_ONCE]]
         text = csv_text(pd.concat(frames, ignore_index=True))

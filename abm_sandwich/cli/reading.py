@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -65,14 +65,19 @@ class CaseReader:
     options: dict[str, Any]
     failures: list[tuple[str, str]] = field(default_factory=list)
 
-    def read(self, path: PathLike, **overrides: Any) -> list[Epicurve]:
+    def read(self, path: PathLike, *, brief: bool = True, **overrides: Any) -> list[Epicurve]:
         """The readable curves. Notes and unreadable series go to standard error."""
         from abm_sandwich.surveillance.reading import read_epicurves
 
         failed: dict[str, str] = {}
         curves = read_epicurves(path, on_error=failed.__setitem__, **self.options | overrides)
-        _print_briefly("Note", _note_lines(curves))
-        _print_briefly("Not read", [f"{name!r}: {message}" for name, message in failed.items()])
+        notes = _note_lines(curves)
+        errors = [f"{name!r}: {message}" for name, message in failed.items()]
+        for label, lines in (("Note", notes), ("Not read", errors)):
+            if brief and len(lines) > MOST_LINES:
+                more = f"{len(lines) - MOST_LINES:,} more, which `abm-sandwich inspect` lists."
+                lines = [*lines[:MOST_LINES], more]
+            click.echo("".join(f"{label}: {line}\n" for line in lines), err=True, nl=False)
         self.failures += failed.items()
         return curves
 
@@ -117,25 +122,8 @@ def _population(text: str | None) -> float | Path | None:
 
 
 def _note_lines(curves: list[Epicurve]) -> list[str]:
-    """One line for each distinct note, those that most locations share first."""
-    from abm_sandwich.surveillance.messages import listing
-
-    locations = defaultdict(list)
-    for curve in curves:
-        for note in curve.notes:
-            locations[note].append(curve.location)
-    return [
-        note if len(names) == len(curves) else f"{listing(names)}: {note}"
-        for note, names in sorted(locations.items(), key=lambda item: -len(item[1]))
-    ]
-
-
-def _print_briefly(label: str, lines: list[str]) -> None:
-    for line in lines[:MOST_LINES]:
-        click.echo(f"{label}: {line}", err=True)
-    if len(lines) > MOST_LINES:
-        click.echo(
-            f"{label}: {len(lines) - MOST_LINES:,} more. "
-            "`abm-sandwich inspect` with --location shows those of one location.",
-            err=True,
-        )
+    """The notes that all curves share, once, and then each location's own."""
+    sharers = Counter(note for curve in curves for note in set(curve.notes))
+    shared = dict.fromkeys(note for note in curves[0].notes if sharers[note] == len(curves))
+    own = [f"{c.location!r}: {note}" for c in curves for note in c.notes if note not in shared]
+    return [*shared, *own]

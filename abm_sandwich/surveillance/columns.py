@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import pandas as pd
 
 from abm_sandwich.errors import InputError
+from abm_sandwich.surveillance.limits import MAX_COLUMNS
 from abm_sandwich.surveillance.messages import listing, source_of
 
 
@@ -36,13 +38,14 @@ POPULATION_NAMES = _names("population, pop, population size, total population, e
 COUNT_NAMES = _names(
     "cases, case count, case counts, count, counts, incidence, value, observation, observed, n, "
     "confirmed, confirm, reported, onset, onsets, infections, admissions, hospitalizations, "
-    "hospitalisations, falle, faelle, anzahl, casos, cas, casi"
+    "hospitalisations, positives, probable, suspected, falle, faelle, anzahl, casos, cas, casi"
 )
 USUAL_NAMES = frozenset(
     DATE_NAMES + WEEK_NAMES + YEAR_NAMES + DAY_NAMES + LOCATION_NAMES + POPULATION_NAMES
 ).union(COUNT_NAMES)
 
 
+@lru_cache(maxsize=MAX_COLUMNS)
 def plain_name(name: str) -> str:
     """A name in lower-case words, without accents or punctuation: `NewCases` is `new cases`."""
     letters = "".join(

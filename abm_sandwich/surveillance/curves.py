@@ -96,8 +96,8 @@ class CurveBuilder:
                 raise InputError(
                     f"{source_of(cells)}: {self._calendar.name(days[conflicts[0]])} has "
                     f"{cells.iloc[0]!r} on {cells.index.name} {cells.index[0]} but "
-                    f"{cells.iloc[1]!r} on {cells.index.name} {cells.index[1]}. Keep one row. If "
-                    "the rows are different places, name their column with --location-column."
+                    f"{cells.iloc[1]!r} on {cells.index.name} {cells.index[1]}. Keep one row, or "
+                    "give --location-column if they are two places, or --line-list if two cases."
                 )
         notes.append(
             f"Left out {counted(repeats.size, 'row')} that repeated another's date and count, "

@@ -72,7 +72,7 @@ def scan_days(cells: pd.Series, *, order: str | None = None, weeks: str | None =
     says_week = name in WEEK_NAMES or has_word(name, ["week", "epiweek"])
 
     def most(is_such: Sequence[object]) -> bool:
-        return 2 * sum(map(bool, is_such)) > np.count_nonzero(np.array(texts, dtype=object))
+        return 2 * sum(map(bool, is_such)) > sum(map(bool, texts))
 
     week_labels = [_WEEK.fullmatch(text) for text in texts]
     has_letter = [label and not label[0][4:].strip("-/ _").isdigit() for label in week_labels]
@@ -86,7 +86,7 @@ def scan_days(cells: pd.Series, *, order: str | None = None, weeks: str | None =
         return Days(numbers[codes], is_weekly=True, notes=(note,))
     if most([whole and len(whole[1]) < len("YYMMDD") for whole in wholes]):
         numbers = np.array([float(whole[1]) if whole else np.nan for whole in wholes])
-        return _counted_days(numbers[codes], name, says_week)
+        return _counted_days(numbers[codes], cells, says_week)
     numbers, notes = _calendar_days(texts, codes, cells, order)
     return Days(numbers[codes], is_weekly=says_week, notes=notes)
 
@@ -104,12 +104,19 @@ def not_a_day(cells: pd.Series, position: int) -> str:
     )
 
 
-def _counted_days(numbers: NDArray[np.float64], name: str, says_week: bool) -> Days:
+def _counted_days(numbers: NDArray[np.float64], cells: pd.Series, says_week: bool) -> Days:
+    name = plain_name(str(cells.name))
     says_date = name in DATE_NAMES or has_word(name, ["date"])
     if (says_date or says_week) and int(np.nanmedian(numbers)) in _SERIALS:
         note = "Took the numbers in the date column for a spreadsheet's serial dates."
         return Days(numbers - _SERIAL_OF_1970, is_weekly=says_week, notes=(note,))
     if says_week:
+        new_year = np.isin(numbers[:-1], (52, 53)) & (numbers[1:] == 1)
+        if numbers[0] > 1 and new_year.any():
+            raise InputError(
+                f"{cell_at(cells, int(new_year.argmax()) + 1)} starts a new year. "
+                "Add a column named 'year'."
+            )
         note = "The weeks have no year, so week 1 is read as day 7, week 2 as day 14, and so on."
         return Days(7 * numbers, is_dated=False, is_weekly=True, notes=(note,))
     return Days(numbers, is_dated=False)

@@ -19,11 +19,13 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from abm_sandwich.errors import InputError
 from abm_sandwich.surveillance.headers import SAMPLE_ROWS, find_header, is_value, usual_names_in
-from abm_sandwich.surveillance.limits import MAX_CELLS, MAX_ROWS, check_limit
+from abm_sandwich.surveillance.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_limit
 from abm_sandwich.surveillance.messages import listing
 
 # Each separator, with the decimal mark that files separated by it usually have.
 SEPARATORS = {",": ".", ";": ",", "\t": None, "|": None}
+# A table has too few words to tell further code pages apart: São Paulo would become Săo Paulo.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 _CHUNK_ROWS = 500  # few enough to be freed before the garbage collector comes to scan them
 _SAMPLE_BYTES = 1_000_000
@@ -41,9 +43,12 @@ class Grid:
 
 
 def text_grid(data: bytes, source: str) -> Grid:
-    decoded = charset_normalizer.from_bytes(data).best()
+    check_limit(data.count(b"\n") - SAMPLE_ROWS, MAX_ROWS, "rows", source)
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS).best()
     if decoded is None:
-        raise InputError(f"{source} is not a CSV, TSV, Excel or Parquet file. Save it as one.")
+        raise InputError(
+            f"{source} is not Excel, Parquet, or text in a known encoding. Save it as CSV UTF-8."
+        )
     data = str(decoded).encode()
     del decoded
 
@@ -78,6 +83,7 @@ def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
         raise InputError(
             f"{source} has the sheets {listing([name, *rivals])}. Name one with --sheet."
         )
+    _check_size(sheets[name].total_height, sheets[name].total_width, source)
     rows = (list(map(_text, row)) for row in sheets[name].to_python(skip_empty_area=False))
     return Grid(*_below_header(enumerate(rows, 1), find_header(heads[name]), source))
 
@@ -93,7 +99,7 @@ def parquet_grid(data: bytes, source: str) -> Grid:
 
 
 def frame_grid(frame: pd.DataFrame, source: str) -> Grid:
-    _check_size(*frame.shape, source)
+    _check_size(len(frame), len(frame.columns), source)
     index = frame.index
     if index.name is None and index.inferred_type in ("datetime64", "datetime", "date", "period"):
         frame = frame.rename_axis("date")
@@ -137,6 +143,7 @@ def _below_header(
     rows = islice(rows, header_position, None)
     _, header = next(rows, (0, []))
     width = len(header)
+    _check_size(0, width, source)
     pieces: list[list[pa.Array]] = [[] for _ in header]
     labels = [np.array([], dtype=np.int64)]
     height = 0
@@ -165,6 +172,7 @@ def _holds_data(row: list[str]) -> bool:
 
 def _check_size(rows: int, columns: int, source: str) -> None:
     check_limit(rows, MAX_ROWS, "rows", source)
+    check_limit(columns, MAX_COLUMNS, "columns", source)
     check_limit(rows * columns, MAX_CELLS, "cells", source)
 
 

@@ -9,8 +9,13 @@ from abm_sandwich.surveillance.columns import USUAL_NAMES, plain_name
 
 SAMPLE_ROWS = 200
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_VALUE = re.compile(rf"[-+<.]?(?:{_MONTH}\W{{0,2}})?\d(?:[\d\s.,:/+'etwz-]|{_MONTH})*", re.I)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}+"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}+"
+_VALUE = re.compile(
+    rf"[-+<.]?(?:{_WEEKDAY}\W{{1,2}})?(?:{_MONTH}\W{{0,2}})?"
+    rf"\d(?:{_MONTH}|st|nd|rd|th|am|pm|utc|[\d\s.,:/+'etwz-])*+",
+    re.IGNORECASE,
+)
 _ROWS_THAT_PROVE_DATA = 4
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from abm_sandwich.errors import InputError
 from abm_sandwich.surveillance import columns, roles
 from abm_sandwich.surveillance.dates import Days, is_date
-from abm_sandwich.surveillance.limits import MAX_LOCATIONS, MAX_ROWS, check_limit
+from abm_sandwich.surveillance.limits import MAX_ROWS, check_limit
 from abm_sandwich.surveillance.messages import source_of
 from abm_sandwich.surveillance.options import Options
 from abm_sandwich.surveillance.timeline import Timeline, read_timeline
@@ -53,7 +53,7 @@ def read_reports(table: pd.DataFrame, options: Options) -> Reports:
     companions = {name: columns.require_column(table, c) for name, c in options.companions.items()}
     covariates = {name: columns.require_column(table, name) for name in options.covariates}
     free = roles.without(table, {count, *companions.values(), *covariates.values()})
-    reported = roles.reported_column(free, options.reported_column)
+    reported = roles.reported_column(free, options)
     population = columns.find_column(free, columns.POPULATION_NAMES)
     places = [] if options.wide else roles.location_columns(free, options)
     geography = columns.columns_named(free, columns.LOCATION_NAMES) if places else []
@@ -67,6 +67,12 @@ def read_reports(table: pd.DataFrame, options: Options) -> Reports:
         notes += choice + (roles.cautions(counted[0], options) if len(counted) == 1 else ())
 
     if len(counted) > 1 or (options.wide and counted):
+        if companions or population:
+            raise InputError(
+                f"{source_of(table)} has a column for each location, so "
+                f"{population or next(iter(companions.values()))!r} cannot serve them all. "
+                "Give one row for each location and date, or name the count with --count-column."
+            )
         timeline, locations, counts = _locations_to_rows(timeline, counted)
         table = timeline.table
     else:
@@ -109,7 +115,6 @@ def _locations_to_rows(
     timeline: Timeline, names: list[str]
 ) -> tuple[Timeline, pd.Series, pd.Series]:
     table = timeline.table
-    check_limit(len(names), MAX_LOCATIONS, "locations", source_of(table))
     locations, counts = _stacked(table, names)
     shared = Timeline(table.drop(columns=names), timeline.cells, timeline.days)
     return shared.keep(np.tile(np.arange(len(table)), len(names))), locations, counts

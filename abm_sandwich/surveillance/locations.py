@@ -6,8 +6,9 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from abm_sandwich.surveillance.numbers import holds_numbers, parse_numbers
 from abm_sandwich.surveillance.schedules import Rows
 from abm_sandwich.surveillance.tables import read_table
 
-Population = float | Mapping[Any, float] | pd.Series | pd.DataFrame | PathLike
+Population: TypeAlias = float | Mapping[Any, float] | pd.Series | pd.DataFrame | PathLike
 
 
 def location_key(name: object) -> str:
@@ -98,7 +99,7 @@ class Populations:
                 f"The table of populations gives {names[0]!r} several: "
                 f"{listing(f'{size:,.0f}' for size in sorted(matches[0]))}. Keep one."
             )
-        return whole_population(*sizes, f"The population of {names[0]!r}")
+        return whole_population(min(sizes), f"The population of {names[0]!r}")
 
     def _add(self, entries: Iterable[tuple[object, float]]) -> None:
         for name, size in entries:
@@ -123,4 +124,6 @@ def _table_entries(table: pd.DataFrame) -> Iterable[tuple[object, float]]:
     ]
     if not keys:
         raise InputError(f"{source_of(table)} needs a column named 'location'.")
-    return (entry for key in keys for entry in zip(table[key], sizes, strict=True) if entry[0])
+    names = [table[key] for key in keys]
+    names += [table[own] + ", " + table[wider] for own, wider in permutations(named, 2)]
+    return (entry for cells in names for entry in zip(cells, sizes, strict=True) if entry[0])

@@ -52,7 +52,7 @@ def scan_numbers(
     codes, distinct = pd.factorize(cells)
     texts = _normalised(pd.Series(distinct))
     notes: tuple[str, ...] = ()
-    decimal = decimal or _shown_decimal(texts)
+    decimal = decimal or _shown_decimal(texts, cells, counts)
     if decimal is None and whole:
         decimal = "," if texts.str.contains(".", regex=False).any() else "."
     elif decimal is None:
@@ -61,7 +61,7 @@ def scan_numbers(
     is_number = _matches(texts, _spelling(decimal))
     digits = texts[is_number].str.replace(f"[{_OTHER_MARK[decimal]} ']", "", regex=True)
     values = np.full(len(texts), np.nan)
-    values[is_number] = digits.str.replace(decimal, ".").astype(float)
+    values[is_number] = digits.str.replace(decimal, ".").astype(float) + 0.0  # no negative zero
     values[np.isinf(values)] = np.nan
     suppressed = _matches(texts, _SUPPRESSED)
     unreadable = np.isnan(values) & ~suppressed & ~_matches(texts, MISSING)
@@ -101,12 +101,17 @@ def _spelling(decimal: str) -> str:
     return rf"[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
-def _shown_decimal(texts: pd.Series) -> str | None:
-    """The mark under which more cells are numbers, unless only cells such as 1.040 bear one."""
+def _shown_decimal(texts: pd.Series, cells: pd.Series, counts: bool) -> str | None:
+    """The mark under which more cells are numbers; None if cells such as 1.040 stay in doubt."""
     point, comma = (_matches(texts, _spelling(mark)).sum() for mark in ".,")
-    if point != comma:
-        return "." if point > comma else ","
-    return None if _matches(texts, _AMBIGUOUS).any() else "."
+    doubtful = texts[_matches(texts, _AMBIGUOUS)]
+    if point == comma:
+        return None if len(doubtful) else "."
+    mark = "." if point > comma else ","
+    # One slip, 1,04 for 1,040, must not turn every other thousand into a fraction.
+    is_foreign = cells.attrs.get("usual_decimal") == _OTHER_MARK[mark]
+    is_outnumbered = abs(point - comma) < doubtful.str.contains(mark, regex=False).sum()
+    return None if counts and is_foreign and is_outnumbered else mark
 
 
 def _likely_decimal(

@@ -123,5 +123,5 @@ def _series_frame(source: pd.Series | ArrayLike) -> pd.DataFrame:
     days = source.index
     if days.name is None and days.equals(pd.RangeIndex(len(days))):
         days = days + 1
-    is_weekly = isinstance(days.name, str) and "week" in days.name.lower()
-    return pd.DataFrame({"week" if is_weekly else "date": days, "count": source.array})
+    is_weekly = "week" in str(days.name).lower()
+    return pd.DataFrame({days.name if is_weekly else "date": days, "count": source.array})

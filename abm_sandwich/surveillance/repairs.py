@@ -16,7 +16,8 @@ def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs
     """The rises of a running total.
 
     A fall counts as 0 and is taken off the next rise, so the counts add up to the total's growth.
-    A fall that lasts is a revision or a restart, and counting goes on from the lower total.
+    A fall by more than half, and a second step below the highest total, are missing. From the
+    third, the fall is a revision or a restart, and counting goes on from the lower total.
     A rise over a gap belongs to no one point, and is missing.
     """
     known = np.flatnonzero(~np.isnan(totals))
@@ -25,6 +26,7 @@ def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs
     restarted = np.zeros(known.size, dtype=bool)
     if fell.any():
         rises, restarted = _rises_above_highest(totals[known].tolist())
+    is_low = np.isnan(rises) & (known > known[:1])
     follows_gap = np.diff(known, prepend=known[:1]) > 1
     rises[follows_gap & (rises != 0)] = np.nan
 
@@ -34,7 +36,10 @@ def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs
         return spread
 
     return on_grid(rises, np.nan), {
-        "a fall in the total, read as 0 and taken off the next rise": on_grid(fell, False),
+        "a fall in the total, read as 0 and taken off the next rise": on_grid(
+            fell & (rises == 0), False
+        ),
+        "a total below an earlier one, read as missing": on_grid(is_low, False),
         "a total that stayed low, from which counting goes on": on_grid(restarted, False),
         "a rise over a gap, read as missing": on_grid(follows_gap & np.isnan(rises), False),
     }
@@ -53,10 +58,11 @@ def _rises_above_highest(totals: list[float]) -> tuple[NDArray[np.float64], NDAr
     for step, total in enumerate(totals[1:], 1):
         if total < highest and steps_below < _STEPS_TO_MAKE_UP_A_FALL:
             steps_below += 1
-            rises[step] = 0 if total < totals[step - 1] else np.nan
+            is_correction = steps_below == 1 and 2 * total >= highest
+            rises[step] = 0 if is_correction else np.nan
             continue
         if total < highest:
-            highest, restarted[step] = min(total, totals[step - 1]), True
-        rises[step] = total - highest
+            highest, restarted[step] = totals[step - 1], True
+        rises[step] = total - highest if total >= highest else np.nan
         highest, steps_below = total, 0
     return rises, restarted

@@ -32,10 +32,10 @@ _MEASURE_WORDS = _words(
     "negative probable suspected hospitalized hospitalised icu patients visits infected "
     "susceptible exposed ili male males female females temperature humidity rainfall mobility"
 ).union(_CASE_WORDS, _STOCK_WORDS, _TOTAL_WORDS)
-_NEVER_COUNT_WORDS = _words(
-    f"age id index nr zip code lat latitude lon long longitude rate percent pct per avg average "
-    f"mean date year month week epiweek day {UNNAMED}"
-)
+_RATE_WORDS = _words("rate percent pct avg average mean 100k 100000 million 000 capita")
+# These describe a row. The names count only alone, for the sake of Long Beach and Day County.
+_ROW_WORDS = _words(f"age id index zip code date year month epiweek {UNNAMED}")
+_ROW_NAMES = _words("nr no lat latitude lon long longitude week day t time")
 _YES, _NO = r"true|t|yes|y|1(?:\.0)?|wahr", r"false|f|no|n|0(?:\.0)?|falsch"
 
 
@@ -46,11 +46,14 @@ def count_columns(
 
     `table` has only the columns without another role.
     """
-    numeric = [name for name in table.columns if _could_count(table[name])]
+    numeric = [name for name in table.columns if _could_count(table, name)]
     places = [name for name in numeric if not re.fullmatch("(grand )?total", plain_name(name))]
     named = [name for name in table.columns if _names_count(name)]
+    named = [name for name in named if name in numeric] or named
     measures = [name for name in places if name in named or has_word(name, _MEASURE_WORDS)]
-    if places and (options.wide or (len(places) > 1 and not measures and not has_locations)):
+    is_individual = any(has_word(name, ["id", "age"]) for name in table if name not in numeric)
+    looks_wide = len(places) > 1 and not (measures or has_locations or is_individual)
+    if places and (options.wide or looks_wide):
         left_out = [name for name in table.columns if name not in places]
         return places, (
             "Took each column of numbers for a location"
@@ -58,7 +61,6 @@ def count_columns(
         )
 
     fitting = [name for name in named if says_cumulative(name) == options.cumulative]
-    is_individual = any(has_word(name, ["id", "age"]) for name in table.columns)
     candidates = fitting or named or ([] if is_individual else numeric)
     if len(candidates) > 1:
         raise InputError(
@@ -125,9 +127,11 @@ def aliases(table: pd.DataFrame, chosen: list[str], others: list[str]) -> list[s
     ]
 
 
-def reported_column(table: pd.DataFrame, named: str | None) -> str | None:
-    if named is not None:
-        return columns.require_column(table, named)
+def reported_column(table: pd.DataFrame, options: Options) -> str | None:
+    if options.reported_column is not None:
+        return columns.require_column(table, options.reported_column)
+    if options.line_list:  # there it would tell of a case, not of a day
+        return None
     for name in columns.columns_named(table, ["reporting", "is reported", "reported"]):
         cells = pd.Series(table[name].unique())
         could_be_count = plain_name(name) == "reported" and holds_numbers(cells)
@@ -153,19 +157,15 @@ def _says(cells: pd.Series, pattern: str) -> NDArray[np.bool_]:
 
 
 def _names_count(name: str) -> bool:
-    if plain_name(name) in columns.COUNT_NAMES:
-        return True
-    qualified = plain_name(name).split()
-    return not _CASE_WORDS.isdisjoint(qualified) and not has_word(
-        name, (_NEVER_COUNT_WORDS - {"day", "week", "per"}) | {"100k", "100000", "million", "000"}
-    )
+    is_rate = has_word(name, _RATE_WORDS)
+    return plain_name(name) in columns.COUNT_NAMES or (has_word(name, _CASE_WORDS) and not is_rate)
 
 
-def _could_count(cells: pd.Series) -> bool:
-    name = str(cells.name)
-    return (
-        (_names_count(name) or not has_word(name, _NEVER_COUNT_WORDS))
-        and not (name == "X" and cells.iloc[0] == "1")  # the row numbers that R writes
-        and (cells != "").any()
-        and holds_numbers(cells)
-    )
+def _could_count(table: pd.DataFrame, name: str) -> bool:
+    cells = table[name]
+    is_idaho = name == "ID" and sum(bool(re.fullmatch("[A-Z]{2}", n)) for n in table.columns) > 1
+    is_row_number = name == "X" and cells.iloc[0] == "1"  # as R writes them
+    describes_row = plain_name(name) in _ROW_NAMES or has_word(name, _ROW_WORDS | _RATE_WORDS)
+    if is_row_number or (describes_row and not is_idaho):
+        return False
+    return bool((cells != "").any()) and holds_numbers(cells)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +17,7 @@ from abm_sandwich.surveillance.headers import is_value
 from abm_sandwich.surveillance.limits import MAX_FILE_BYTES, check_limit
 from abm_sandwich.surveillance.messages import quoted
 
-TOTAL_LABEL = r"(?i)(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|insgesamt|totale?|totaal)\b.*"
+TOTAL_LABEL = r"(?i)(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|totaal)\b.*"
 UNNAMED = "unnamed"
 
 _GUARD = f"^'([{re.escape(''.join(FORMULA_SIGNS))}])"
@@ -51,13 +49,15 @@ def read_table(source: PathLike | pd.DataFrame, *, sheet: str | None = None) -> 
     columns = [_trimmed(column) for column in grid.columns]
     is_filled = np.zeros(len(grid.labels), dtype=bool)
     repeats_header = np.ones(len(grid.labels), dtype=bool)
-    kept = {}
-    for title, unique_title, column in zip(header, _distinct(header), columns, strict=True):
+    kept: dict[str, pa.Array] = {}
+    for position, (title, column) in enumerate(zip(header, columns, strict=True), 1):
         has_text = np.asarray(pc.not_equal(column, ""), dtype=bool)
         is_filled |= has_text
         repeats_header &= np.asarray(pc.equal(column, title), dtype=bool)
+        if title in kept and not kept[title].equals(column):
+            raise InputError(f"{name} has two columns named {quoted(title)}. Rename one.")
         if title or has_text.any():
-            kept[unique_title] = column
+            kept[title or f"{UNNAMED} {position}"] = column
     table = pa.table(kept).to_pandas().set_axis(pd.Index(grid.labels, name=grid.label_name))
     table, notes = _without_margins(table[is_filled & ~repeats_header])
     if table.empty:
@@ -87,17 +87,6 @@ def _trimmed(column: pa.Array) -> pa.Array:
     if pc.any(pc.starts_with(column, "'")).as_py():
         return pc.replace_substring_regex(column, _GUARD, r"\1")
     return column
-
-
-def _distinct(header: Sequence[str]) -> list[str]:
-    """Marks repeats with underscores, which `find_column` sees through and so refuses."""
-    seen: Counter[str] = Counter()
-    names = []
-    for position, title in enumerate(header, 1):
-        title = title or f"{UNNAMED} {position}"
-        names.append(title + "_" * seen[title])
-        seen[title] += 1
-    return names
 
 
 def _without_margins(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:

@@ -78,7 +78,7 @@ def _time_column(table: pd.DataFrame, named: str | None) -> str:
             "Give daily or weekly counts with one column of dates, as in 2026-01-31."
         )
     column = columns.find_column(table, columns.WEEK_NAMES + columns.DAY_NAMES)
-    worded = [name for name in table.columns if columns.has_word(name, ["date"])]
+    worded = [name for name in table.columns if columns.has_word(name, ["date", "week"])]
     if column is None and len(worded) != 1:
         raise InputError(
             f"{source_of(table)} has no column of dates, weeks or days among "
@@ -88,7 +88,7 @@ def _time_column(table: pd.DataFrame, named: str | None) -> str:
 
 
 def _holds_dates(cells: pd.Series) -> bool:
-    sample = [cell for cell in cells.iloc[:_SAMPLED_CELLS] if cell]
+    sample = cells[~cells.isin(["", "NA"])].iloc[:_SAMPLED_CELLS]
     return 2 * sum(map(is_date, sample)) > len(sample)
 
 
