@@ -1,0 +1,71 @@
+"""`abm-sandwich score`"""
+
+from pathlib import Path
+
+import click
+
+from abm_sandwich.cli.reading import CaseReader, reading_options
+from abm_sandwich.files import csv_text, write_csv
+
+
+@click.command("score")
+@click.argument("forecasts", type=click.Path(path_type=Path))
+@click.option(
+    "--observed",
+    required=True,
+    metavar="CASES",
+    type=click.Path(path_type=Path),
+    help="The counts to score against.",
+)
+@click.option(
+    "--by",
+    multiple=True,
+    type=click.Choice(["horizon", "location", "origin", "date"], case_sensitive=False),
+    help="Give a row for each of these. Repeatable.",
+)
+@click.option("--baseline", metavar="MODEL", help="The model that relative WIS compares with.")
+@click.option("--target", metavar="NAME", help="The hub's target, if the files hold several.")
+@click.option(
+    "--out",
+    metavar="CSV",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the scores here, unrounded.",
+)
+@reading_options
+def command(
+    forecasts: Path,
+    observed: Path,
+    by: tuple[str, ...],
+    baseline: str | None,
+    target: str | None,
+    out: Path | None,
+    reader: CaseReader,
+) -> None:
+    """Score FORECASTS, a file or a folder of points, sample runs or quantiles.
+
+    Prints WIS, relative WIS, MAE and coverage as CSV. The options for columns describe CASES.
+    """
+    from abm_sandwich.forecasting.reading import read_forecasts
+    from abm_sandwich.forecasting.scoring import baseline_model, score
+    from abm_sandwich.forecasting.table import matching_curves
+    from abm_sandwich.surveillance.messages import listing
+
+    if out and out.resolve() in (forecasts.resolve(), observed.resolve()):
+        raise click.BadParameter(f"{out} is an input. Choose another file.", param_hint="--out")
+    curves = reader.read(observed)
+    table = read_forecasts(
+        forecasts,
+        target=target,
+        step_days=curves[0].step_days,
+        date_order=reader.options["date_order"],
+        decimal=reader.options["decimal"],
+    )
+    scores = score(table, curves, by=by, baseline=baseline)
+    if out:
+        write_csv(scores, out)
+    click.echo(csv_text(scores.round(dict.fromkeys(scores.select_dtypes(float), 3))), nl=False)
+    locations = table.drop_duplicates("location")
+    if unscored := sorted(set(locations["location"]) - set(matching_curves(locations, curves))):
+        click.echo(f"Note: There are no counts to score {listing(unscored)} against.", err=True)
+    compared = baseline_model(table, baseline) or "a flat forecast of the last count"
+    click.echo(f"Note: Relative WIS compares with {compared}.", err=True)

@@ -1,0 +1,110 @@
+"""The forecast table: one row for each quantile of each forecast.
+
+`origin` is the last date whose count the forecaster could know, `date` is the target, and
+`horizon` counts the steps between them. Both dates are timestamps, or both are day numbers.
+A point forecast has one row, whose `quantile` is NaN.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.levels import LEVELS
+from abm_sandwich.surveillance.epicurve import Epicurve
+
+TASK = ["location", "origin", "date"]
+FORECAST = ["model", *TASK]
+COLUMNS = [*FORECAST, "horizon", "quantile", "value"]
+
+
+def quantile_table(model: str, curve: Epicurve, quantiles: ArrayLike) -> pd.DataFrame:
+    """The table for quantiles of shape (horizon, 23) that start one step after `curve` ends."""
+    values = np.asarray(quantiles, dtype=float)
+    if values.shape[1:] != LEVELS.shape:
+        raise InputError(f"quantiles needs shape (horizon, {LEVELS.size}), got {values.shape}.")
+    horizons, last = np.repeat(np.arange(1, len(values) + 1), LEVELS.size), len(curve) - 1
+    return pd.DataFrame(
+        {
+            "model": model,
+            "location": curve.location,
+            "origin": curve.dates_at(np.full_like(horizons, last)),
+            "date": curve.dates_at(last + horizons),
+            "horizon": horizons,
+            "quantile": np.tile(LEVELS, len(values)),
+            "value": values.ravel(),
+        }
+    )
+
+
+def check_table(table: pd.DataFrame) -> None:
+    """Refuse what is not a forecast table with one finite value for each quantile."""
+    if missing := [name for name in COLUMNS if name not in table]:
+        raise InputError(f"The forecasts lack the columns {missing}. Use read_forecasts on them.")
+    if table.empty:
+        raise InputError("There are no forecasts.")
+    refuse_rows(table, table[COLUMNS[:5]].isna().any(axis=1), "is not fully labelled")
+    refuse_rows(table, ~np.isfinite(table["value"]), "has no finite value")
+    outside = (table["quantile"] <= 0) | (table["quantile"] >= 1)
+    refuse_rows(table, outside, "has a quantile level outside 0 to 1. Write 95% as 0.95")
+    refuse_rows(
+        table,
+        table.duplicated([*FORECAST, "quantile"]),
+        "has two values. Tell them apart by a model, location, forecast_date, quantile or run "
+        "column",
+    )
+
+
+def refuse_rows(table: pd.DataFrame, faulty: ArrayLike, fault: str) -> None:
+    """Raise an error that names the first faulty forecast, if there is one."""
+    if np.any(faulty):
+        row = table.iloc[int(np.argmax(faulty))]
+        date = str(row["date"]).removesuffix(" 00:00:00")
+        raise InputError(f"{row['model']}'s forecast for {row['location']} on {date} {fault}.")
+
+
+def is_dated(days: pd.Series) -> bool:
+    return not pd.api.types.is_numeric_dtype(days)
+
+
+def day_numbers(days: pd.Series | pd.Index) -> NDArray[np.int64]:
+    """Days since 1970 for timestamps; day numbers as they are."""
+    return days.to_numpy().astype("datetime64[D]").astype(np.int64)
+
+
+def matching_curves(table: pd.DataFrame, observed: Sequence[Epicurve]) -> dict[str, Epicurve]:
+    """The counts of each location of the table that has any.
+
+    Names match in any letter case, and codes with or without their leading zeros. One location
+    matches one curve if either has no name.
+    """
+
+    def plain(name: object) -> str:
+        return str(name).strip().casefold().lstrip("0")
+
+    locations = list(table["location"].unique())
+    named = {plain(curve.location): curve for curve in observed}
+    named |= {curve.location: curve for curve in observed}
+    if len(locations) == len(observed) == 1 and "all" in (locations[0], observed[0].location):
+        named[locations[0]] = observed[0]
+    found = {name: named.get(name, named.get(plain(name))) for name in locations}
+    curves = {name: curve for name, curve in found.items() if curve is not None}
+    if not curves:
+        raise InputError(
+            f"The forecasts are for locations such as {locations[:3]}, and the counts for "
+            f"{[curve.location for curve in observed[:3]]}. Name them alike in both."
+        )
+    if any(curve.is_dated != is_dated(table["date"]) for curve in curves.values()):
+        raise InputError("Forecasts and counts must both go by dates, or both by day numbers.")
+    steps = table["location"].map({name: curve.step_days for name, curve in curves.items()})
+    days_ahead = day_numbers(table["date"]) - day_numbers(table["origin"])
+    refuse_rows(
+        table,
+        steps.notna() & (days_ahead != table["horizon"] * steps.astype(float)),
+        "goes by other steps than the counts. Give both by day, or both by week",
+    )
+    return curves
