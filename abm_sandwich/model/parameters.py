@@ -35,6 +35,7 @@ SURVEILLANCE_RANGES = {
 SPREAD = ("R0", "transmission_rate", "contact_rate")
 DURATION = ("infectious_days", "recovery_rate")
 _DIVISORS = ("transmission_rate", "recovery_rate", "reported_share")
+MIN_RT = 0.02
 
 
 def check_priors(priors: Mapping[str, Prior], dynamics: str, surveillance: bool) -> None:
@@ -93,3 +94,10 @@ def rt_from(growth: NDArray[np.float64], values: Values) -> NDArray[np.float64]:
     """The inverse of `growth_from`; 0 for a fall faster than recovery allows."""
     infectious, incubation = values["infectious_days"], values.get("incubation_days", 0.0)
     return np.maximum(1 + growth * infectious, 0) * np.maximum(1 + growth * incubation, 0)
+
+
+def with_present(values: Values) -> Values:
+    """Add the daily exponential growth rate and the infectious share of a present state."""
+    growth = growth_from(np.maximum(values["Rt"], MIN_RT), values)
+    prevalence = values["infectious"] / values["population"]
+    return values | {"growth_rate": np.log1p(growth), "prevalence": prevalence}

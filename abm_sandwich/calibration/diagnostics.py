@@ -1,0 +1,75 @@
+"""How a calibrator does on simulated runs, whose true parameters are known."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from abm_sandwich.calibration.calibrator import Calibrator
+from abm_sandwich.calibration.names import reported_names
+from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.parameters import with_present
+from abm_sandwich.simulation.bank import Bank
+from abm_sandwich.simulation.blocks import Block
+
+DRAWS = 999
+BATCH = 500
+
+
+def recovery(calibrator: Calibrator, runs: Bank | Block, *, seed: int = 0) -> pd.DataFrame:
+    """For each run and parameter: the `truth`, the posterior `median`, and the truth's `rank`.
+
+    The rank is the share of draws below the truth; it is uniform if the posterior is right.
+    """
+    model = calibrator.model
+    if isinstance(runs, Bank):
+        if runs.model.fingerprint != model.fingerprint:
+            raise InputError(f"The bank holds {runs.model}, but the calibrator is for {model}.")
+        runs = runs.read(0, len(runs))
+    rng = np.random.default_rng(seed)
+    windows = Windows.of_runs(model, runs.curves, runs.values)
+    truths = with_present(runs.values) if model.surveillance else runs.values
+    tables = []
+    for start in range(0, len(windows), BATCH):
+        batch = slice(start, start + BATCH)
+        values = calibrator.draw(windows[batch], DRAWS, rng)
+        for name in reported_names(model):
+            draws, truth = values[name].reshape(-1, DRAWS), truths[name][batch]
+            columns = {"run": start + np.arange(len(truth)), "parameter": name, "truth": truth}
+            columns |= {"median": np.median(draws, axis=1), "rank": ranks(truth, draws, rng)}
+            tables.append(pd.DataFrame(columns))
+    return pd.concat(tables, ignore_index=True)
+
+
+def ranks(
+    truth: NDArray[np.number], draws: NDArray[np.number], rng: np.random.Generator
+) -> NDArray[np.float64]:
+    """Randomised ranks in 0…1 of (n,) among (n, draws), so that ties spread evenly."""
+    below, tied = (draws < truth[:, None]).sum(axis=1), (draws == truth[:, None]).sum(axis=1)
+    return (below + rng.random(len(truth)) * (tied + 1)) / (draws.shape[1] + 1)
+
+
+def accuracy(calibrator: Calibrator, runs: Bank | Block, *, seed: int = 0) -> pd.DataFrame:
+    """Each parameter's mean absolute error, beside that of always answering its median."""
+    table = recovery(calibrator, runs, seed=seed)
+    blind = table.groupby("parameter")["truth"].transform("median")
+    scores = table[["parameter"]].assign(
+        error=(table["median"] - table["truth"]).abs(),
+        prior_error=(blind - table["truth"]).abs(),
+        coverage_50=table["rank"].between(0.25, 0.75),
+        coverage_90=table["rank"].between(0.05, 0.95),
+    )
+    return scores.groupby("parameter", sort=False).mean().reset_index()
+
+
+def rank_histograms(
+    calibrator: Calibrator, runs: Bank | Block, *, bins: int = 20, seed: int = 0
+) -> pd.DataFrame:
+    """The share of runs in each bin of ranks (rows), for each parameter (columns).
+
+    Flat is right. A U means that the posterior is too narrow, and a hump that it is too wide.
+    """
+    edges = np.linspace(0, 1, bins + 1)
+    by_parameter = recovery(calibrator, runs, seed=seed).groupby("parameter", sort=False)["rank"]
+    shares = {name: np.histogram(rank, edges)[0] / len(rank) for name, rank in by_parameter}
+    return pd.DataFrame(shares, index=pd.Index((edges[1:] + edges[:-1]) / 2, name="rank"))

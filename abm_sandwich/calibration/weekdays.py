@@ -1,0 +1,55 @@
+"""The weekday pattern of daily reports, given the network's draws of its strength."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.model.parameters import Values
+
+Array = NDArray[np.float64]
+
+CLOSED_SPREAD = 0.4
+CLOSED_EVIDENCE = 3.0
+BACKLOG_RATIO = 1.6
+
+
+def draw_weekday_factors(windows: Windows, values: Values, rng: np.random.Generator) -> Array:
+    """Factors (windows × draws, 7) of mean 1; column k serves window positions k, k + 7, …
+
+    The factors have a gamma prior with the drawn spread. It is updated by each weekday's counts
+    against the week around them, and noisy reports count for less.
+    """
+    counts, reported = np.nan_to_num(windows.counts[:, 0]), windows.reported[:, 0]
+    usual = _centred_week(counts) / np.maximum(_centred_week(reported), 1) * reported
+
+    def by_weekday(points: NDArray[np.number]) -> Array:
+        return points.reshape(len(windows), 1, -1, 7).sum(axis=2)
+
+    ratio = by_weekday(counts) / np.maximum(by_weekday(usual), 1e-9)
+    noise = np.median(values["noise"].reshape(len(windows), -1), axis=1, keepdims=True)
+    weights = 1 / (1 + usual * np.tile(ratio[:, 0], counts.shape[1] // 7) * noise**2)
+    seen, expected = by_weekday(weights * counts), by_weekday(weights * usual)
+
+    spread = values["weekday_spread"].reshape(len(windows), -1, 1)
+    strength = 1 / np.clip(spread, 1e-3, 2) ** 2
+    factors = rng.gamma(strength + seen, 1 / (strength + expected)) + 1e-12
+    always_zero = (seen == 0) & (expected > CLOSED_EVIDENCE)
+    is_closed = always_zero | _feeds_backlog(ratio, by_weekday(reported) == 0)
+    factors[is_closed & (spread > CLOSED_SPREAD) & (seen.sum(axis=2, keepdims=True) > 0)] = 0
+    return (factors / factors.mean(axis=2, keepdims=True)).reshape(-1, 7)
+
+
+def _centred_week(points: NDArray[np.number | np.bool]) -> Array:
+    totals = sliding_window_view(points, 7, axis=1).sum(axis=2)
+    return np.pad(totals, ((0, 0), (3, 3)), mode="edge")
+
+
+def _feeds_backlog(ratio: Array, never_reported: NDArray[np.bool]) -> NDArray[np.bool]:
+    """Weekdays without any report whose cases seem to turn up in the next one."""
+    open_days = (~never_reported).sum(axis=2, keepdims=True)
+    others = (ratio.sum(axis=2, keepdims=True) - ratio) / np.maximum(open_days - 1, 1)
+    feeds = ratio > BACKLOG_RATIO * others
+    for _ in range(6):
+        feeds = np.where(never_reported, np.roll(feeds, -1, axis=2), feeds)
+    return feeds & never_reported

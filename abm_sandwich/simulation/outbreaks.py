@@ -1,0 +1,85 @@
+"""Surveillance windows on simulated outbreaks, each with the state at its last point."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.model import Model
+from abm_sandwich.model.parameters import Values
+from abm_sandwich.simulation import reporting
+from abm_sandwich.simulation.course import STATES, reproduction_number, run_course
+
+# Windows with hardly a case teach little. Keeping fewer of them depends on the reports
+# alone, so it changes no posterior.
+QUIET_TOTAL = 10
+QUIET_KEPT = 0.08
+CUT_SHORT_SHARE = 0.35
+MAX_ROUNDS = 400
+
+
+def simulate_outbreaks(
+    model: Model, size: int, rng: np.random.Generator, engine: str = "counts"
+) -> tuple[NDArray[np.float32], Values]:
+    """Reports (size, series, points), NaN where there is none, and the values behind them."""
+    rounds, found = [], 0
+    while found < size:
+        if len(rounds) == MAX_ROUNDS:
+            raise InputError(
+                f"The model {model.name} hardly ever gives a report: check its priors."
+            )
+        curves, values = _windows(model, size - found + size // 8, rng, engine)
+        is_busy = np.nansum(curves[:, 0], axis=1) >= QUIET_TOTAL
+        kept = (is_busy | (rng.random(len(curves)) < QUIET_KEPT)) & ~np.isnan(curves[:, 0, -1])
+        rounds.append((curves[kept], {name: value[kept] for name, value in values.items()}))
+        found += int(kept.sum())
+    return (
+        np.concatenate([curves for curves, _ in rounds])[:size],
+        {name: np.concatenate([values[name] for _, values in rounds])[:size] for name in values},
+    )
+
+
+def _windows(
+    model: Model, runs: int, rng: np.random.Generator, engine: str
+) -> tuple[NDArray[np.float32], Values]:
+    values = _seeded(model.sample(rng, runs))
+    weeks = 2 * model.days // 7
+    course = run_course(values, weeks, int(rng.integers(2**63)), engine=engine)
+
+    run, last_week = np.arange(runs), rng.integers(weeks, size=runs)
+    values |= {name: course.states[name][run, last_week].astype(float) for name in STATES}
+    values["present_contact_rate"] = course.contacts[run, 7 * last_week + 6]
+    values["Rt"] = reproduction_number(
+        values["present_contact_rate"], values["susceptible"], values
+    )
+
+    position = np.arange(model.points)
+    steps = ((last_week + 1) * 7 // model.step_days - model.points)[:, None] + position
+    is_cut = rng.random((runs, 1)) < CUT_SHORT_SHARE
+    unseen = (steps < 0) | (is_cut & (position < rng.integers(model.points, size=(runs, 1))))
+    factors = reporting.weekday_factors(values["weekday_effect"] * (model.step_days == 1), rng)
+    values["weekday_spread"] = factors.std(axis=1)
+    unseen |= reporting.gaps(factors, model.points, model.step_days, rng)
+
+    curves = np.empty((runs, len(model.observe), model.points), np.float32)
+    for index, name in enumerate(model.observe):
+        true = reporting.by_step(course.series[name], name, model.step_days)
+        expected = true[run[:, None], np.maximum(steps, 0)] * values["reported_share"][:, None]
+        values.setdefault("last_expected", expected[:, -1].copy())
+        expected *= factors[:, position % 7]
+        expected *= reporting.noise_factors(values["noise"], model.points, rng)
+        curves[:, index] = np.where(unseen, np.nan, rng.poisson(expected))
+    return curves, values
+
+
+def _seeded(values: Values) -> Values:
+    """Add the first state. At least one person is infected, whatever the population."""
+    population = values["population"]
+    seeds = np.maximum(np.floor(values["prevalence"] * population), 1)
+    nobody = np.zeros_like(seeds)
+    incubates = "incubation_days" in values
+    return values | {
+        "susceptible": np.ceil((population - seeds) * (1 - values["immunity"])),
+        "exposed": seeds if incubates else nobody,
+        "infectious": nobody if incubates else seeds,
+        "present_contact_rate": np.minimum(values["contact_rate"], population),
+    }
