@@ -16,10 +16,9 @@ from abm_sandwich.model.model import AGENT_SERIES, Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.simulation import functions
 from abm_sandwich.simulation.blocks import Curves, curve_type
+from abm_sandwich.simulation.networks import Edges, read_edges, small_world
 from abm_sandwich.simulation.runs import ENGINES, simulate, thread_count
 from abm_sandwich.simulation.workers import in_processes, surviving
-
-Edges = NDArray[np.integer[Any]]
 
 FUNCTION_ENGINE = "python"
 _RATES = ("contact_rate", "transmission_rate", "recovery_rate", "incubation_days")
@@ -96,8 +95,6 @@ def network_edges(model: Model) -> Edges | None:
     network = model.network
     if not network:
         return None
-    from abm_sandwich.simulation.networks import read_edges, small_world
-
     if "population" in model.free:
         raise InputError("A network has one size. Give population as a number, not as a prior.")
     population = round(model.priors["population"].arguments[0])
@@ -111,11 +108,11 @@ def network_edges(model: Model) -> Edges | None:
     path = Path(network["edges"])
     if "sha256" in network and network["sha256"] != _file_checksum(path):
         raise InputError(f"{path} has changed since the model was defined. Restore the file.")
-    edges = read_edges(path)
-    if edges.max() >= population:
+    edges, agents = read_edges(path)
+    if agents != population:
         raise InputError(
-            f"{path} connects {edges.max() + 1:,} agents, but the population is {population:,}. "
-            f"Set population = {edges.max() + 1}."
+            f"{path} connects {agents:,} agents, but the population is {population:,}. "
+            f"Set population = {agents} under [priors]."
         )
     return edges
 

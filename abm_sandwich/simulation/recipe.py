@@ -14,7 +14,9 @@ from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.simulation import functions
 from abm_sandwich.simulation.blocks import Block, Records, to_records
-from abm_sandwich.simulation.curves import Edges, engine_curves, network_edges
+from abm_sandwich.simulation.curves import engine_curves, network_edges
+from abm_sandwich.simulation.networks import Edges
+from abm_sandwich.simulation.outbreaks import simulate_outbreaks
 
 # Enough to hide Python's overhead on `counts`, and little enough to stay in the cache.
 _BLOCK_RUN_DAYS = 2**18
@@ -46,7 +48,8 @@ class Recipe:
     def block(self, number: int) -> Records:
         rng = self._rng(number)
         if self.model.surveillance:
-            return self._records(_outbreaks(self.model, self.block_runs, rng, self.engine))
+            outbreaks = simulate_outbreaks(self.model, self.block_runs, rng, self.engine)
+            return self._records(Block(*outbreaks))
         values = self.model.sample(rng, self.block_runs)
         if self.function:
             parameters = {name: column.item() for name, column in values.items()}
@@ -83,11 +86,7 @@ class Recipe:
 def _value_names(model: Model) -> tuple[str, ...]:
     rng = np.random.default_rng(0)
     if model.surveillance:
-        return tuple(sorted(_outbreaks(model, _AGENT_BLOCK_RUNS, rng, "counts").values))
-    return tuple(sorted(model.sample(rng, 1)))
-
-
-def _outbreaks(model: Model, size: int, rng: np.random.Generator, engine: str) -> Block:
-    from abm_sandwich.simulation.outbreaks import simulate_outbreaks
-
-    return Block(*simulate_outbreaks(model, size, rng, engine))
+        _, values = simulate_outbreaks(model, 16, rng, "counts")
+    else:
+        values = model.sample(rng, 1)
+    return tuple(sorted(values))
