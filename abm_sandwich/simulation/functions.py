@@ -62,7 +62,9 @@ def load_function(model: Model) -> Function:
 
 
 def source_checksum(function: Function) -> str | None:
-    """A hash of the function's own lines, or None where Python does not keep them."""
+    """A hash of the function's own lines, or None where it has none to itself."""
+    if getattr(function, "__name__", None) == "<lambda>":
+        return None
     try:
         source = inspect.getsource(_unwrapped(function))
     except (OSError, TypeError):
