@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from numbers import Real
 from pathlib import Path
 
@@ -20,8 +21,9 @@ Row = tuple[int, list[str]]  # A line's number and its cells.
 MAX_EDGES = 100_000_000
 MAX_FILE_BYTES = 500_000_000
 
-_SEPARATORS = ",\t;| "
+_SEPARATORS = "\t;|, "
 _OPENING_LINES = 200
+_MOST_TITLE_ROWS = 5
 _HEADER = re.compile(r"(source|src|from|ego)(.?id)?,(target|dst|to|alter)(.?id)?", re.IGNORECASE)
 
 
@@ -57,15 +59,16 @@ def small_world(
 def read_edges(path: PathLike) -> tuple[Edges, int]:
     """The edges and the number of agents in a text table with two labels a row.
 
-    Labels are any text. Agents are numbered in the order in which they first appear.
+    Labels are any text. Agents are numbered in the order in which they first appear. A header,
+    a title above it, empty rows and lines that start with `# ` are skipped.
     """
     lines = _lines(Path(path))
     opening = lines[:_OPENING_LINES]
     numbers: dict[str, int] = {}
     ends: list[int] = []
     try:
-        separator = max(_SEPARATORS, key=lambda sign: _pair_count(_rows(opening, sign)))
-        header_line = _header_line(_rows(opening, separator))
+        separator = max(_SEPARATORS, key=lambda sign: _separator_score(opening, sign))
+        header_line = _header_line(islice(_rows(opening, separator), _MOST_TITLE_ROWS + 1))
         for line, cells in _rows(lines, separator):
             is_title = not ends and len(cells) == 1 and len(cells[0].split()) > 2
             if line <= header_line or is_title:
@@ -98,7 +101,7 @@ def _lines(path: Path) -> list[str]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if text is None:
         raise InputError(f"{path} is not a text table. Save it as CSV.")
-    return str(text).splitlines()
+    return ["" if line.startswith("# ") else line for line in str(text).splitlines()]
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[Row]:
@@ -109,8 +112,10 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
             yield reader.line_num, cells
 
 
-def _pair_count(rows: Iterable[Row]) -> int:
-    return sum(len(cells) == 2 for _, cells in rows)
+def _separator_score(lines: list[str], separator: str) -> float:
+    """The rows that it splits. A space counts half, as labels hold spaces too."""
+    split = sum(len(cells) > 1 for _, cells in _rows(lines, separator))
+    return split / 2 if separator == " " else split
 
 
 def _header_line(rows: Iterable[Row]) -> int:

@@ -42,9 +42,12 @@ inline Real infection_probability(Real infectious, Real meeting, Real resistance
   Real term = series_limit < contacts ? Real{} : contacts / (resistance + 1);
   Real sum = term;
   // A term this small no longer changes its sum, so a lane is not affected by slower neighbours.
-  for (double j = 1; less(absolute(sum) * 0x1p-55, absolute(term)); ++j) {
-    term *= (j - infectious) * meeting / (resistance + (j + 1));
-    sum += term;
+  // They come in fours, because a mispredicted end of the loop costs more than spare terms.
+  for (Real j = all_lanes(1); less(absolute(sum) * 0x1p-55, absolute(term));) {
+    for (int i = 0; i < 4; ++i, j += 1) {
+      term *= (j - infectious) * meeting / (resistance + (j + 1));
+      sum += term;
+    }
   }
   sum = patch(sum, less(series_limit, contacts), [&](int lane) {
     const auto method = lane_of(contacts, lane) < 1e5 ? infection_by_summing : infection_by_moments;

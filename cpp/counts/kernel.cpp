@@ -1,5 +1,7 @@
 #include "counts/kernel.hpp"
 
+#include <memory>
+
 #include "counts/binomial.hpp"
 #include "counts/infection.hpp"
 
@@ -14,6 +16,7 @@ enum Decision { kInfection, kRecovery, kOnset, kDecisions };
 struct Epidemics {
   Real susceptible, exposed, infectious;
   Real population, contact_rate, resistance, recovery_rate, onset_rate, importation;
+  Real risk;  // A susceptible's probability of infection today.
   Word stream;
 };
 
@@ -42,6 +45,7 @@ class Block {
   }
 
   void simulate_day(int day, const Flows& flows) {
+    assess_risk(day);
     request_draws(day);
     draws_.draw();
     move_people();
@@ -63,6 +67,15 @@ class Block {
     return load<Real>(lanes);
   }
 
+  void assess_risk(int day) {
+    for (int at = 0; at < runs_; at += kLanes) {
+      Epidemics& e = epidemics_[at / kLanes];
+      const Real meeting = e.contact_rate * read(batch_.contact_multiplier, at, day) / e.population;
+      const Real local = infection_probability(e.infectious, meeting, e.resistance);
+      e.risk = local + (1 - local) * e.importation;
+    }
+  }
+
   void request_draws(int day) {
     for (int at = 0; at < runs_; at += kLanes) {
       const Epidemics& e = epidemics_[at / kLanes];
@@ -70,9 +83,7 @@ class Block {
         const std::uint64_t position = (day * kDecisions + decision) * kPositionsADraw;
         draws_.request(slot(decision, at), trials, chance, e.stream + kStreamStep * position);
       };
-      const Real meeting = e.contact_rate * read(batch_.contact_multiplier, at, day) / e.population;
-      const Real local = infection_probability(e.infectious, meeting, e.resistance);
-      request(kInfection, e.susceptible, local + (1 - local) * e.importation);
+      request(kInfection, e.susceptible, e.risk);
       request(kRecovery, e.infectious, e.recovery_rate);
       if (batch_.incubation_days) request(kOnset, e.exposed, e.onset_rate);
     }
@@ -110,8 +121,8 @@ class Block {
 
 void SANDWICH_KERNEL(const Batch& batch, const Flows& flows, std::int64_t first, int runs,
                      const std::atomic<bool>& stopped) {
-  Block block(batch, first, runs);
-  for (int day = 0; day < batch.days && !stopped; ++day) block.simulate_day(day, flows);
+  const auto block = std::make_unique<Block>(batch, first, runs);  // Large for a thread's stack.
+  for (int day = 0; day < batch.days && !stopped; ++day) block->simulate_day(day, flows);
 }
 
 }  // namespace sandwich

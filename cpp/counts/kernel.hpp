@@ -7,8 +7,8 @@
 
 namespace sandwich {
 
-// Enough runs to fill the queues of rare cases, and few enough to stay in the first-level cache.
-constexpr int kBlockRuns = 128;
+// Enough runs to fill the queues of rare cases, and few enough to stay in cache.
+constexpr int kBlockRuns = 256;
 
 // Simulates `runs` runs, at most a block, from run `first` on.
 using Kernel = void(const Batch& batch, const Flows& flows, std::int64_t first, int runs,
