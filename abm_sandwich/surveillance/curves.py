@@ -13,7 +13,7 @@ from abm_sandwich.surveillance import repairs
 from abm_sandwich.surveillance.epicurve import Epicurve
 from abm_sandwich.surveillance.layouts import Reports
 from abm_sandwich.surveillance.locations import Location, Populations, whole_population
-from abm_sandwich.surveillance.messages import cell_at, counted, listing, place, source_of
+from abm_sandwich.surveillance.messages import cell_at, counted, listing, place, quoted, source_of
 from abm_sandwich.surveillance.numbers import Numbers, not_a_number, scan_numbers
 from abm_sandwich.surveillance.options import Options
 from abm_sandwich.surveillance.schedules import Calendar, Rows, Schedule
@@ -88,22 +88,30 @@ class CurveBuilder:
         repeats = np.flatnonzero(np.diff(days) == 0) + 1
         if not repeats.size:
             return rows
+        earlier, later = rows[repeats - 1], rows[repeats]
         for column in self._series:
-            earlier, later = column.at(rows[repeats - 1]), column.at(rows[repeats])
-            conflicts = repeats[~np.isclose(earlier, later, rtol=0, atol=0, equal_nan=True)]
-            if conflicts.size:
-                cells = column.cells.iloc[rows[[conflicts[0] - 1, conflicts[0]]]]
-                raise InputError(
-                    f"{source_of(cells)}: {self._calendar.name(days[conflicts[0]])} has "
-                    f"{cells.iloc[0]!r} on {cells.index.name} {cells.index[0]} but "
-                    f"{cells.iloc[1]!r} on {cells.index.name} {cells.index[1]}. Keep one row, or "
-                    "give --location-column if they are two places, or --line-list if two cases."
-                )
+            agree = np.isclose(column.at(earlier), column.at(later), 0, 0, equal_nan=True)
+            self._refuse_conflict(column.cells, earlier[~agree], later[~agree])
+        for _, cells in self._reports.unused.items():
+            agree = cells.iloc[earlier].to_numpy() == cells.iloc[later].to_numpy()
+            self._refuse_conflict(cells, earlier[~agree], later[~agree])
         notes.append(
-            f"Left out {counted(repeats.size, 'row')} that repeated another's date and count, "
+            f"Left out {counted(repeats.size, 'row')} that repeated another, "
             f"first for {self._calendar.name(days[repeats[0]])}."
         )
         return np.delete(rows, repeats)
+
+    def _refuse_conflict(self, cells: pd.Series, earlier: Rows, later: Rows) -> None:
+        if earlier.size:
+            day = self._calendar.name(self._reports.days.numbers[earlier[0]])
+            one, other = (
+                f"{quoted(cells.iloc[row])} on {cells.index.name} {cells.index[row]}"
+                for row in (earlier[0], later[0])
+            )
+            raise InputError(
+                f"{source_of(cells)}: {day} has {one} but {other}. Keep one row, or give "
+                "--location-column if they are two places, or --line-list if two cases."
+            )
 
     def _observed(
         self, column: _Column | None, schedule: Schedule

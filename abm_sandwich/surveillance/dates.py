@@ -27,7 +27,8 @@ _MONTHS = (
 _TIME = r"(?i)(?:T|,? +)\d\d?:\d\d.*$"
 _WEEKDAY_OR_ORDINAL = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)")
 _WEEK = re.compile(r"(\d{4})[-/ _]*(?:w|ew|week|kw)? ?(\d\d?)", re.I)
-_WHOLE = re.compile(r"(-?\d{1,8})(?:[.,]0*)?")
+# A serial date's fraction is its time of day.
+_WHOLE = re.compile(r"(?:day|week)? ?(-?\d{1,8})(?:[.,]0*|(?<=\d{5})[.,]\d+)?", re.I)
 _SERIALS = range(20_000, 80_000)  # a spreadsheet's numbers for the years 1954 to 2118
 _SERIAL_OF_1970 = 25_569
 _YEARS = range(1600, 2200)
@@ -72,7 +73,7 @@ def scan_days(cells: pd.Series, *, order: str | None = None, weeks: str | None =
     says_week = name in WEEK_NAMES or has_word(name, ["week", "epiweek"])
 
     def most(is_such: Sequence[object]) -> bool:
-        return 2 * sum(map(bool, is_such)) > sum(map(bool, texts))
+        return 2 * sum(map(bool, is_such)) >= max(1, sum(map(bool, texts)))
 
     week_labels = [_WEEK.fullmatch(text) for text in texts]
     has_letter = [label and not label[0][4:].strip("-/ _").isdigit() for label in week_labels]

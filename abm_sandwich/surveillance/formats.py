@@ -66,7 +66,7 @@ def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{source} has no sheet {sheet!r}, only {listing(book.sheet_names)}.")
         names = book.sheet_names if sheet is None else [sheet]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:
         raise InputError(f"{source} cannot be read as a workbook: {error}.") from None
 

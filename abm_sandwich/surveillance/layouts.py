@@ -25,12 +25,14 @@ class Reports:
     """Columns of text with one cell for each report. A line list may have no `counts`.
 
     `aliases` are further columns that name the location, such as a name beside a code.
+    `unused` columns tell a repeated row from another report of the same day.
     """
 
     days: Days
     day_cells: pd.Series
     locations: pd.Series
     aliases: pd.DataFrame
+    unused: pd.DataFrame
     counts: pd.Series | None
     unreported: NDArray[np.bool_]
     population: pd.Series | None
@@ -83,6 +85,7 @@ def read_reports(table: pd.DataFrame, options: Options) -> Reports:
         day_cells=timeline.cells,
         locations=locations,
         aliases=table[roles.aliases(table, places, geography)],
+        unused=table[[name for name in free.columns if name not in counted]],
         counts=counts,
         unreported=(
             roles.unreported_rows(table[reported]) if reported else np.zeros(len(table), bool)

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from abm_sandwich.errors import InputError
-from abm_sandwich.surveillance.messages import cell_at
+from abm_sandwich.surveillance.messages import cell_at, source_of
 
-MISSING = r"(?i)(?:|na|n/a|n\.a\.|#n/a|nan|nat|<na>|null|none|missing|unknown|nr|\.+|[-–—]+|\?)"
-_SUPPRESSED = r"(?i)(?:(?:<=?|≤) ?\d+|\d ?(?:-|–|to) ?\d\d?|\*+|suppressed|masked|redacted)"
+MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|nan|nat|<na>|null|none|missing|unknown|nr|\.+|[-–—]+|\?)"
+_SUPPRESSED = r"(?i:(?:<=?|≤) ?\d+|\d ?(?:-|–|to) ?\d\d?|\*+|suppressed|masked|redacted)"
 _AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _OTHER_MARK = {".": ",", ",": "."}
 
@@ -70,6 +70,8 @@ def scan_numbers(
 
 def holds_numbers(cells: pd.Series) -> bool:
     """Whether a column's cells are numbers at least as often as other text."""
+    if cells.str.isdecimal().mean() > 0.5:  # spares a wide table thousands of regex searches
+        return True
     texts = _normalised(pd.Series(cells.unique()))
     numeric = _matches(texts, f"{_spelling('.')}|{_spelling(',')}|{_SUPPRESSED}").sum()
     return bool(2 * numeric >= (~_matches(texts, MISSING)).sum())
@@ -109,9 +111,17 @@ def _shown_decimal(texts: pd.Series, cells: pd.Series, counts: bool) -> str | No
         return None if len(doubtful) else "."
     mark = "." if point > comma else ","
     # One slip, 1,04 for 1,040, must not turn every other thousand into a fraction.
-    is_foreign = cells.attrs.get("usual_decimal") == _OTHER_MARK[mark]
-    is_outnumbered = abs(point - comma) < doubtful.str.contains(mark, regex=False).sum()
-    return None if counts and is_foreign and is_outnumbered else mark
+    usual = cells.attrs.get("usual_decimal")
+    doubtful = doubtful[doubtful.str.contains(mark, regex=False)]
+    if counts and usual == _OTHER_MARK[mark] and abs(point - comma) < len(doubtful):
+        clear = texts[
+            _matches(texts, _spelling(mark)) & ~_matches(texts, _spelling(_OTHER_MARK[mark]))
+        ]
+        raise InputError(
+            f"{source_of(cells)}: in column {cells.name!r}, {clear.iloc[0]!r} has decimals, but "
+            f"{doubtful.iloc[0]!r} looks like thousands. Correct it, or give --decimal-mark."
+        )
+    return mark
 
 
 def _likely_decimal(

@@ -112,10 +112,11 @@ def read_epicurves(
 
 def _series_frame(source: pd.Series | ArrayLike) -> pd.DataFrame:
     if not isinstance(source, pd.Series):
-        if np.ndim(source) != 1:
+        shape = np.asarray(source, dtype=object).shape
+        if len(shape) != 1:
             raise InputError(
-                f"An array of counts must have one dimension, got shape {np.shape(source)}. "
-                "Put several series in a DataFrame."
+                "The counts must be a path, a DataFrame, a Series or an array of one dimension, "
+                f"got {type(source).__name__} of shape {shape}."
             )
         source = pd.Series(source)
     if source.index.nlevels > 1:

@@ -23,7 +23,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 _CASE_WORDS = _words("cases falle faelle casos admissions infections incidence count counts")
-_TOTAL_WORDS = _words("total totals tot cumulative cum cumul kumuliert acumulados")
+_TOTAL_WORDS = _words("total totals tot")
 _NEW_WORDS = _words("new daily weekly neue nuevos")
 _STOCK_WORDS = _words("bed beds prevalence active current currently occupancy occupied census")
 # A column with one of these words measures something, so it is not a location of a wide table.
@@ -35,7 +35,9 @@ _MEASURE_WORDS = _words(
 _RATE_WORDS = _words("rate percent pct avg average mean 100k 100000 million 000 capita")
 # These describe a row. The names count only alone, for the sake of Long Beach and Day County.
 _ROW_WORDS = _words(f"age id index zip code date year month epiweek {UNNAMED}")
-_ROW_NAMES = _words("nr no lat latitude lon long longitude week day t time")
+_ROW_NAMES = _words(
+    "nr no lat latitude lon long longitude week day t time note notes comment comments"
+)
 _YES, _NO = r"true|t|yes|y|1(?:\.0)?|wahr", r"false|f|no|n|0(?:\.0)?|falsch"
 
 
@@ -50,7 +52,7 @@ def count_columns(
     places = [name for name in numeric if not re.fullmatch("(grand )?total", plain_name(name))]
     named = [name for name in table.columns if _names_count(name)]
     named = [name for name in named if name in numeric] or named
-    measures = [name for name in places if name in named or has_word(name, _MEASURE_WORDS)]
+    measures = [name for name in places if _names_measure(name)]
     is_individual = any(has_word(name, ["id", "age"]) for name in table if name not in numeric)
     looks_wide = len(places) > 1 and not (measures or has_locations or is_individual)
     if places and (options.wide or looks_wide):
@@ -80,7 +82,9 @@ def count_columns(
             f"--cumulative. If it holds new cases, give --count-column {column!r}."
         )
     others = [name for name in numeric if name != column]
-    return [column], (f"Counted {column!r}, not {listing(others)}.",) if others else ()
+    if others:
+        return [column], (f"Counted {column!r}, not {listing(others)}.",)
+    return [column], () if named else (f"Counted {column!r}, the only column of numbers.",)
 
 
 def cautions(column: str, options: Options) -> tuple[str, ...]:
@@ -96,6 +100,10 @@ def cautions(column: str, options: Options) -> tuple[str, ...]:
 
 
 def says_cumulative(name: str) -> bool:
+    if re.search(
+        r"\bcum(?:ul|cas|conf|\b)|kumul|acumul|\bto date|\bso far|\bytd", plain_name(name)
+    ):
+        return True
     return has_word(name, _TOTAL_WORDS) and not has_word(name, _NEW_WORDS)
 
 
@@ -161,11 +169,13 @@ def _names_count(name: str) -> bool:
     return plain_name(name) in columns.COUNT_NAMES or (has_word(name, _CASE_WORDS) and not is_rate)
 
 
+def _names_measure(name: str) -> bool:
+    return _names_count(name) or says_cumulative(name) or has_word(name, _MEASURE_WORDS)
+
+
 def _could_count(table: pd.DataFrame, name: str) -> bool:
     cells = table[name]
     is_idaho = name == "ID" and sum(bool(re.fullmatch("[A-Z]{2}", n)) for n in table.columns) > 1
     is_row_number = name == "X" and cells.iloc[0] == "1"  # as R writes them
     describes_row = plain_name(name) in _ROW_NAMES or has_word(name, _ROW_WORDS | _RATE_WORDS)
-    if is_row_number or (describes_row and not is_idaho):
-        return False
-    return bool((cells != "").any()) and holds_numbers(cells)
+    return not is_row_number and (is_idaho or not describes_row) and holds_numbers(cells)

@@ -113,7 +113,7 @@ class Calendar:
         before, after = widest + 1, gaps.size - widest
         stray = rows[widest] if before < after else rows[widest + 1]
         is_alone = min(before, after) <= _MOST_STRAY_ROWS
-        if gaps[widest] >= _STRAY_GAP_DAYS and is_alone and np.median(gaps) < _STRAY_GAP_DAYS:
+        if gaps[widest] >= _STRAY_GAP_DAYS and is_alone and gaps.min() < _STRAY_GAP_DAYS:
             raise InputError(
                 f"{cell_at(self.cells, stray)} lies {gaps[widest]:,.0f} days from the other rows. "
                 "Correct its year, or remove the row."
@@ -137,7 +137,7 @@ class Calendar:
                 return 7
             if 1 in self._gaps or not gaps.size:
                 return 1
-            if not shows_step:
+            if not shows_step and gaps.min() <= 14:
                 return 7
         elif self.days.is_weekly or np.mean(gaps == 7) >= (0.5 if shows_step else 1):
             weekdays = (days % 7).astype(int)

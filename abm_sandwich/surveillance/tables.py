@@ -17,7 +17,7 @@ from abm_sandwich.surveillance.headers import is_value
 from abm_sandwich.surveillance.limits import MAX_FILE_BYTES, check_limit
 from abm_sandwich.surveillance.messages import quoted
 
-TOTAL_LABEL = r"(?i)(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|totaal)\b.*"
+TOTAL_LABEL = r"(?i:(?:grand |sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|totaal)\b.*"
 UNNAMED = "unnamed"
 
 _GUARD = f"^'([{re.escape(''.join(FORMULA_SIGNS))}])"

@@ -39,13 +39,7 @@ class Timeline:
 
 def read_timeline(table: pd.DataFrame, options: Options) -> Timeline:
     """Date the rows, and drop those after `until` before anything else looks at them."""
-    column = _time_column(table, options.date_column)
-    cells, used = table[column], [column]
-    year = columns.find_column(table, columns.YEAR_NAMES)
-    if year and _counts_weeks(cells, options):
-        cells = table[year].str.replace(r"\.0$", "", regex=True) + "-" + _week_numbers(cells)
-        cells.name, cells.attrs = f"{year} and {column}", table.attrs
-        used.append(year)
+    cells, used = _time_cells(table, options)
     days = scan_days(cells, order=options.date_order, weeks=options.weeks)
     timeline = _without_undated(Timeline(table.drop(columns=used), cells, days), options)
     if options.until is None:
@@ -60,6 +54,25 @@ def read_timeline(table: pd.DataFrame, options: Options) -> Timeline:
     return timeline.keep(~is_later)
 
 
+def _time_cells(table: pd.DataFrame, options: Options) -> tuple[pd.Series, list[str]]:
+    """The cells that tell each row's time, and the columns that they were put together from."""
+    column = _time_column(table, options.date_column)
+    year = columns.find_column(table, columns.YEAR_NAMES)
+    month = columns.find_column(table, ["month"])
+    if year and _counts_weeks(table[column], options):
+        used = [year, column]
+    elif month and column == columns.find_column(table, ["day"]) and _is_short(table[column]):
+        if not year:
+            raise InputError(f"{source_of(table)} has months and days. Add a column named 'year'.")
+        used = [year, month, column]
+    else:
+        return table[column], [column]
+    first, *rest = (_bare_numbers(table[name]) for name in used)
+    cells = first.str.cat(rest, sep="-").rename(" and ".join(used))
+    cells.attrs = table.attrs
+    return cells, used
+
+
 def _time_column(table: pd.DataFrame, named: str | None) -> str:
     if named is not None:
         return columns.require_column(table, named)
@@ -72,11 +85,6 @@ def _time_column(table: pd.DataFrame, named: str | None) -> str:
         )
     if dated:
         return dated[0]
-    if columns.find_column(table, ["month"]):
-        raise InputError(
-            f"{source_of(table)} goes by months, or has its dates in parts. "
-            "Give daily or weekly counts with one column of dates, as in 2026-01-31."
-        )
     column = columns.find_column(table, columns.WEEK_NAMES + columns.DAY_NAMES)
     worded = [name for name in table.columns if columns.has_word(name, ["date", "week"])]
     if column is None and len(worded) != 1:
@@ -93,13 +101,16 @@ def _holds_dates(cells: pd.Series) -> bool:
 
 
 def _counts_weeks(cells: pd.Series, options: Options) -> bool:
-    says_week = options.weeks or re.search(
-        "week|woche|semana|semaine", columns.plain_name(str(cells.name))
-    )
-    return bool(says_week and _week_numbers(cells).str.fullmatch(r"\d\d?").mean() > 0.5)
+    says_week = re.search("week|woche|semana|semaine", columns.plain_name(str(cells.name)))
+    return bool(says_week or options.weeks) and _is_short(cells)
 
 
-def _week_numbers(cells: pd.Series) -> pd.Series:
+def _is_short(cells: pd.Series) -> bool:
+    """Whether the cells are numbers within a month or a year, and so need their year."""
+    return bool(_bare_numbers(cells).str.fullmatch(r"\d\d?").mean() > 0.5)
+
+
+def _bare_numbers(cells: pd.Series) -> pd.Series:
     return cells.str.replace(r"(?i)^(?:week|w) ?|\.0$", "", regex=True)
 
 
