@@ -63,7 +63,8 @@ def command(
     scores = score(table, curves, by=by, baseline=baseline)
     if out:
         write_csv(scores, out)
-    click.echo(csv_text(scores.round(dict.fromkeys(scores.select_dtypes(float), 3))), nl=False)
+    rounded = scores.round(dict.fromkeys(scores.select_dtypes(float), 3))
+    click.echo(csv_text(rounded).encode(), nl=False)
     locations = table.drop_duplicates("location")
     if unscored := sorted(set(locations["location"]) - set(matching_curves(locations, curves))):
         click.echo(f"Note: There are no counts to score {listing(unscored)} against.", err=True)

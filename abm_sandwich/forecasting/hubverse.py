@@ -70,7 +70,7 @@ def _check_for_hub(table: pd.DataFrame) -> None:
             day_numbers(table["date"]) - day_numbers(table["origin"]) != 7 * table["horizon"]
         ),
         "is not for a Saturday. A hub's weeks end on Saturdays: date the counts so": (
-            table["date"].dt.dayofweek != calendar.SATURDAY
+            table["date"].dt.day_of_week != calendar.SATURDAY
         ),
         f"needs exactly the hub's {LEVELS.size} quantile levels": (
             ~table["quantile"].isin(LEVELS) | (forecasts["value"].transform("size") != LEVELS.size)

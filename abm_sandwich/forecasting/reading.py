@@ -9,9 +9,10 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.folders import forecast_files
 from abm_sandwich.forecasting.levels import LEVELS
-from abm_sandwich.forecasting.rows import SAMPLE, forecast_rows
+from abm_sandwich.forecasting.rows import QUANTILE, SAMPLE, forecast_rows
 from abm_sandwich.forecasting.table import COLUMNS, FORECAST, check_table, refuse_rows
 from abm_sandwich.surveillance.columns import has_word
+from abm_sandwich.surveillance.locations import location_key
 from abm_sandwich.surveillance.messages import listing
 
 
@@ -55,6 +56,8 @@ def read_forecasts(
             **{day: rows[day].to_numpy().astype("datetime64[D]") for day in ("origin", "date")}
         )
 
+    rows = rows.assign(location=_one_spelling(rows["location"]))
+
     # Of one task's forecasts, keep the latest, in its most telling kind.
     rows = rows.assign(task=rows.groupby(FORECAST).ngroup())
     for column, best in (("made", "max"), ("kind", "min")):
@@ -62,6 +65,7 @@ def read_forecasts(
     rows = rows.rename(columns={"level": "quantile"})
     is_sample = rows["kind"] == SAMPLE
     table = rows[~is_sample].drop_duplicates(["task", "quantile", "value"])
+    _check_levels(table[table["kind"] == QUANTILE])
     if is_sample.any():
         table = pd.concat([table, _sample_quantiles(rows[is_sample])])
     table = table.sort_values(["task", "quantile"], ignore_index=True)[COLUMNS]
@@ -79,6 +83,23 @@ def _of_target(rows: pd.DataFrame, target: str | None, source: str) -> pd.DataFr
     if len(chosen) > 1 or (targets and chosen[0] not in targets):
         raise InputError(f"{source} has the targets {listing(targets)}. Choose one with --target.")
     return rows[rows["target"].isin(["", *chosen])]
+
+
+def _one_spelling(locations: pd.Series) -> pd.Series:
+    """Each location under its longest spelling, which has a code's leading zeros."""
+    spellings = sorted(locations.unique(), key=len)
+    longest = {location_key(name): name for name in spellings}
+    return locations.map({name: longest[location_key(name)] for name in spellings})
+
+
+def _check_levels(quantiles: pd.DataFrame) -> None:
+    """A lost or mislabelled row would otherwise change a score unnoticed."""
+    levels = quantiles.groupby("task")["quantile"].transform("nunique")
+    refuse_rows(
+        quantiles,
+        levels < levels.groupby([quantiles["model"], quantiles["origin"]]).transform("max"),
+        "has fewer quantile levels than the others made with it. Add or correct its rows",
+    )
 
 
 def _sample_quantiles(samples: pd.DataFrame) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.surveillance.epicurve import Epicurve
+from abm_sandwich.surveillance.locations import location_key
 
 TASK = ["location", "origin", "date"]
 FORECAST = ["model", *TASK]
@@ -82,16 +83,12 @@ def matching_curves(table: pd.DataFrame, observed: Sequence[Epicurve]) -> dict[s
     Names match in any letter case, and codes with or without their leading zeros. One location
     matches one curve if either has no name.
     """
-
-    def plain(name: object) -> str:
-        return str(name).strip().casefold().lstrip("0")
-
     locations = list(table["location"].unique())
-    named = {plain(curve.location): curve for curve in observed}
+    named = {location_key(curve.location): curve for curve in observed}
     named |= {curve.location: curve for curve in observed}
     if len(locations) == len(observed) == 1 and "all" in (locations[0], observed[0].location):
         named[locations[0]] = observed[0]
-    found = {name: named.get(name, named.get(plain(name))) for name in locations}
+    found = {name: named.get(name, named.get(location_key(name))) for name in locations}
     curves = {name: curve for name, curve in found.items() if curve is not None}
     if not curves:
         raise InputError(
