@@ -55,8 +55,11 @@ class Batch:
 
 def seed_count(prevalence: ArrayLike, population: ArrayLike) -> NDArray[np.int64]:
     """floor(prevalence × population), as on paper: 0.29 of 100 is 29, and k/N of N is k."""
-    product = np.multiply(prevalence, population, dtype=np.float64)
-    return np.floor(product * (1 + 4 * np.finfo(np.float64).eps)).astype(np.int64)
+    share = np.asarray(prevalence)
+    rounding = 2 * np.finfo(np.float32 if share.dtype == np.float32 else np.float64).eps
+    product = share.astype(np.float64) * np.asarray(population)
+    nearest = np.rint(product)
+    return (nearest - (nearest - product > rounding * product)).astype(np.int64)
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
@@ -89,7 +92,7 @@ def checked_batch(
             f"runs × days must be at most {MAX_RUN_DAYS:,}, not {runs:,} × {days:,}. "
             "Use simulate_bank, which writes its runs to disk."
         )
-    values |= _start(values)
+    values |= _start(values, parameters.get("prevalence"))
     values.pop("prevalence", None)
     batch = Batch(
         runs=runs,
@@ -181,8 +184,8 @@ def _run_count(values: dict[str, Floats], multiplier: Floats, runs: int | None) 
     return max(lengths.values(), default=1)
 
 
-def _start(values: dict[str, Floats]) -> dict[str, Floats]:
-    """The exposed and infectious before day 1."""
+def _start(values: dict[str, Floats], prevalence: ArrayLike | None) -> dict[str, Floats]:
+    """The exposed and infectious before day 1. `prevalence` is in the precision it came in."""
     population, has_exposed = values["population"], "incubation_days" in values
     if "exposed" in values and not has_exposed and values["exposed"].any():
         raise InputError("exposed needs an SEIR model. Give incubation_days too.")
@@ -190,8 +193,8 @@ def _start(values: dict[str, Floats]) -> dict[str, Floats]:
         raise InputError("Start from either prevalence, or the counts infectious and exposed.")
 
     start = {name: values.get(name, np.zeros(())) for name in ("exposed", "infectious")}
-    if "prevalence" in values:
-        seeds = np.asarray(seed_count(values["prevalence"], population), np.float64)
+    if prevalence is not None:
+        seeds = np.asarray(seed_count(prevalence, population), np.float64)
         if not seeds.all():
             raise InputError(
                 f"prevalence {_first(values['prevalence'], seeds == 0)} seeds nobody. "

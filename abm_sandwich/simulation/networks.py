@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from numbers import Real
@@ -24,7 +25,7 @@ MAX_FILE_BYTES = 500_000_000
 _SEPARATORS = "\t;|, "
 _OPENING_LINES = 200
 _MOST_TITLE_ROWS = 5
-_HEADER = re.compile(r"(source|src|from|ego)(.?id)?,(target|dst|to|alter)(.?id)?", re.IGNORECASE)
+_COLUMN_NAME = re.compile(r"(source|target|src|dst|from|to|ego|alter)(.?id)?", re.IGNORECASE)
 
 
 def small_world(
@@ -82,6 +83,7 @@ def read_edges(path: PathLike) -> tuple[Edges, int]:
     except csv.Error as error:
         raise InputError(f"{path} is not a text table: {error}. Save it as CSV.") from None
 
+    _refuse_twin_labels(path, numbers)
     edges = np.array(ends, np.int32).reshape(-1, 2)
     if not header_line and len(edges) > 1 and _starts_with_header(path, list(numbers), edges):
         return edges[1:] - 2, len(numbers) - 2
@@ -101,7 +103,8 @@ def _lines(path: Path) -> list[str]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if text is None:
         raise InputError(f"{path} is not a text table. Save it as CSV.")
-    return ["" if line.startswith("# ") else line for line in str(text).splitlines()]
+    lines = unicodedata.normalize("NFKC", str(text)).splitlines()
+    return ["" if line.startswith("# ") else line for line in lines]
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[Row]:
@@ -120,7 +123,18 @@ def _separator_score(lines: list[str], separator: str) -> float:
 
 def _header_line(rows: Iterable[Row]) -> int:
     """The line of a header with one of the usual names, or 0."""
-    return next((line for line, cells in rows if _HEADER.fullmatch(",".join(cells))), 0)
+    pairs = ((line, cells) for line, cells in rows if len(cells) == 2)
+    return next((line for line, cells in pairs if all(map(_COLUMN_NAME.fullmatch, cells))), 0)
+
+
+def _refuse_twin_labels(path: PathLike, labels: Iterable[str]) -> None:
+    spellings: dict[str, str] = {}
+    for label in labels:
+        if (twin := spellings.setdefault(label.casefold().rstrip("."), label)) != label:
+            raise InputError(
+                f"{path}: {twin!r} and {label!r} could be one agent or two. "
+                "Spell them alike, or give the agents numbers."
+            )
 
 
 def _starts_with_header(path: PathLike, labels: list[str], edges: Edges) -> bool:

@@ -39,6 +39,7 @@ def test_an_impossible_small_world_is_refused(arguments, message):
         "ann,bob\nbob,NA\nNA,ann\n",
         "Source;Target\r\nann lee;bob\r\n;\r\nbob; NA\r\nNA;ann lee",
         'Ward 3, March\n\nfrom\tto\n"Lee, Ann"\tbob\nbob\tzoë\nzoë\t"Lee, Ann"\n',
+        "target,source\nzoë,bob\nbob,josé\njosé,zoe\u0308\n",
         "Contacts in ward three\nann,bob\nbob,cy\ncy,ann\n",
         "\ufeffpatient,contact\n70,3\n3,900\n900,70\n",
         "# a triangle\n70  3\n3 900\n900 70\n",
@@ -59,6 +60,7 @@ def test_an_edge_list_reads_the_same_however_it_is_saved(tmp_path, text):
         ("a,b\nb,\nb,c\n", "line 2: an edge is two labels"),
         ("source,target,weight\n1,2,0.5\n", "line 1: an edge is two labels"),
         ("ann lee,bob,0.5\nann lee,cy,2\n", "line 1: an edge is two labels"),
+        ("ann,bob\nBob,cy\n", "'bob' and 'Bob' could be one agent or two"),
         ("patient,contact\nann,bob\nbob,cy\n", "could be a header or an edge"),
     ],
 )

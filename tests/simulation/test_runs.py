@@ -1,5 +1,6 @@
 import _thread
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -84,7 +85,8 @@ def test_each_run_has_its_own_values_in_any_memory_layout(engine):
 @both_engines
 def test_the_start_is_exact(engine):
     still = {"engine": engine, "transmission_rate": 0, "recovery_rate": 0}
-    assert run(**still, population=100, prevalence=0.29).infectious[0, -1] == 29
+    for prevalence in (0.29, np.float32(0.29), 0.2999):
+        assert run(**still, population=100, prevalence=prevalence).infectious[0, -1] == 29
     start = {"prevalence": None, "infectious": 7, "exposed": 11, "recovered": 13}
     seir = run(**still, **start, incubation_days=1)
     assert (seir.incidence[0, 0], seir.infectious[0, 0], seir.susceptible[0, 0]) == (11, 18, 269)
@@ -183,10 +185,12 @@ def test_ctrl_c_stops_runs_that_would_take_minutes(engine, population, contact_r
     endless |= {"contact_rate": contact_rate, "transmission_rate": 2e-5}
     # The timer can fire only while the engine has released the GIL.
     timer = threading.Timer(0.2, _thread.interrupt_main)
+    start = time.process_time()
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         run(**endless, engine=engine, population=population, n_jobs=1)
     timer.join()
+    assert time.process_time() - start < 10
 
 
 def test_progress_shows_only_when_asked(capfd):
