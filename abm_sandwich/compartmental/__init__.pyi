@@ -1,7 +1,16 @@
 from .autoregression import LogAutoregression as LogAutoregression
 from .autoregression import fit_log_autoregression as fit_log_autoregression
+from .dinn import fit_dinn as fit_dinn
+from .dinn_fit import DINNFit as DINNFit
 from .discrete_sir import effective_reproduction_number as effective_reproduction_number
 from .discrete_sir import simulate_sir as simulate_sir
+from .figures import dinn_figure as dinn_figure
+from .figures import plot_trajectory as plot_trajectory
 from .sir_fit import SIRFit as SIRFit
 from .sir_fit import fit_sir as fit_sir
 from .sir_fit import profile_gamma as profile_gamma
+from .systems import EquationSystem as EquationSystem
+from .systems import multipatch_sis as multipatch_sis
+from .systems import sir as sir
+from .systems import sird as sird
+from .systems import two_region_sird as two_region_sird

@@ -1,0 +1,89 @@
+"""`abm-sandwich dinn`"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from abm_sandwich import compartmental
+from abm_sandwich.cli.reading import DECIMAL_MARKS
+from abm_sandwich.files import replacing, write_csv
+
+
+def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict:
+    pairs = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals or name in pairs:
+            raise click.BadParameter(f"write {option.metavar}, once for each name; got {text!r}.")
+        is_text = option.name == "columns"
+        pairs[name] = value if is_text else click.FLOAT.convert(value, option, context)
+    return pairs
+
+
+def _pairs_option(*names: str, metavar: str, help: str) -> Any:
+    return click.option(
+        *names, metavar=metavar, multiple=True, callback=_pairs, help=f"{help} Repeatable."
+    )
+
+
+@click.command("dinn")
+@click.argument("table", type=click.Path(path_type=Path))
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True)
+@click.option(
+    "--system",
+    type=click.Choice(["sir", "sird", "two-region-sird", "multipatch-sis"], case_sensitive=False),
+    default="sird",
+    show_default=True,
+)
+@click.option("--patches", type=click.IntRange(1, 100), help="How many, for multipatch-sis.")
+@click.option("--population", type=float, help="Needed for counts of only some compartments.")
+@_pairs_option("--initial", metavar="COMPARTMENT=VALUE", help="Known exactly on the first day.")
+@_pairs_option("--known", metavar="PARAMETER=VALUE", help="A rate per day, not to be learned.")
+@click.option("--varying", metavar="PARAMETER", multiple=True, help="Changes in time. Repeatable.")
+@_pairs_option("--column", "columns", metavar="COMPARTMENT=NAME", help="A compartment's column.")
+@click.option("--date-column", metavar="NAME", help="The column of dates, weeks or day numbers.")
+@click.option("--date-order", type=click.Choice(["day-first", "month-first"]))
+@click.option("--weeks", type=click.Choice(["mmwr", "iso"], case_sensitive=False))
+@click.option("--decimal-mark", type=click.Choice(list(DECIMAL_MARKS)))
+@click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
+@click.option("--width", default=48, show_default=True, help="The network's hidden units.")
+@click.option("--steps", default=100, show_default=True, help="The most steps in each stage.")
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True)
+def command(
+    table: Path, out: Path, system: str, patches: int | None, decimal_mark: str, **options: Any
+) -> None:
+    """Fit a disease-informed neural network to TABLE.
+
+    TABLE has a column of dates or days, and a column for each observed compartment (S, I, R, D,
+    or S1, I1, …) in counts or shares. Writes parameters.csv, trajectories.csv, diagnostics.json
+    and fit.png.
+    """
+    if (system == "multipatch-sis") != (patches is not None):
+        raise click.UsageError("--system multipatch-sis and --patches N go together.")
+    build = getattr(compartmental, system.replace("-", "_"))
+    equations = build(patches) if patches else build()
+    fit = compartmental.fit_dinn(
+        table,
+        equations,
+        decimal=DECIMAL_MARKS.get(decimal_mark),
+        progress=sys.stderr.isatty(),
+        **options,
+    )
+
+    with replacing(out / "fit.png") as scratch:
+        compartmental.dinn_figure(fit).savefig(scratch, dpi=130)
+    write_csv(fit.to_frame(), out / "parameters.csv")
+    write_csv(fit.trajectories.reset_index(), out / "trajectories.csv")
+    diagnostics = {"converged": fit.converged, "warnings": fit.warnings, "losses": fit.losses}
+    with replacing(out / "diagnostics.json") as scratch:
+        scratch.write_text(json.dumps(diagnostics, indent=2) + "\n", encoding="utf-8")
+
+    for name, value in fit.parameters.items():
+        click.echo(f"{name} = {value:.6g} ± {value * fit.relative_errors[name]:.2g}")
+    click.echo("Losses: " + ", ".join(f"{name} {loss:.1e}" for name, loss in fit.losses.items()))
+    for label, lines in (("Note", fit.notes), ("Warning", fit.warnings)):
+        for line in lines:
+            click.echo(f"{label}: {line}", err=True)

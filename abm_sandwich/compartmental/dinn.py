@@ -1,0 +1,146 @@
+"""Training a disease-informed neural network."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abm_sandwich.compartmental import diagnostics
+from abm_sandwich.compartmental.dinn_fit import MAX_DRIFT, DINNFit
+from abm_sandwich.compartmental.discrete_sir import Array
+from abm_sandwich.compartmental.levenberg_marquardt import descend
+from abm_sandwich.compartmental.noise import Noise
+from abm_sandwich.compartmental.objective import Objective
+from abm_sandwich.compartmental.observations import read_observations
+from abm_sandwich.compartmental.problem import Problem
+from abm_sandwich.compartmental.systems import EquationSystem
+from abm_sandwich.errors import InputError
+from abm_sandwich.files import PathLike
+from abm_sandwich.progress import progress_bar
+
+# The equations' weight against the data. Slack equations let the network find the data first.
+STIFFNESSES = (1.0, 10.0, 100.0, 1000.0)
+RECENT_STEPS = 6
+MAX_JACOBIAN_ENTRIES = 50_000_000
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where training stood after one stiffness."""
+
+    point: Array
+    noise: Noise
+    stiffness: float
+    drift: float
+    movement: Array  # of the log parameters, over the last steps
+
+
+def fit_dinn(
+    table: PathLike | pd.DataFrame,
+    system: EquationSystem,
+    *,
+    initial: Mapping[str, float] | None = None,
+    known: Mapping[str, float] | None = None,
+    varying: Iterable[str] = (),
+    width: int = 48,
+    steps: int = 100,
+    seed: int = 0,
+    progress: bool = False,
+    **reading: Any,
+) -> DINNFit:
+    """Learn a system's trajectories and parameters from a table of some of its compartments.
+
+    The table has a column of dates or days, and columns of counts or shares; empty cells are
+    gaps. `initial` gives compartments known exactly on its first day, in its units; the rest are
+    learned. `known` fixes parameters, and `varying` names those that change with time. `steps`
+    is the most that each of up to four stages takes. `reading` takes `population`, `columns`,
+    `date_column`, `date_order`, `weeks`, `decimal` and `sheet`.
+    """
+    if width < 8 or steps < 1:
+        raise InputError(f"width must be at least 8 and steps at least 1, got {width} and {steps}.")
+    observations = read_observations(table, system.compartments, **reading)
+    problem = Problem(
+        system,
+        observations,
+        initial={name: value / observations.unit for name, value in (initial or {}).items()},
+        known=dict(known or {}),
+        varying=(varying,) if isinstance(varying, str) else tuple(dict.fromkeys(varying)),
+    )
+    outputs = len(system.compartments) + len(problem.varying)
+    residuals = outputs * (len(observations.days) + 4 * width)
+    if residuals * (width * (outputs + 2) + len(system.parameters)) > MAX_JACOBIAN_ENTRIES:
+        raise InputError(
+            f"{len(observations.days):,} rows of {len(system.compartments)} compartments at a "
+            f"width of {width} would need over 1 GB. Use fewer rows, compartments or units."
+        )
+
+    objective = Objective(problem, width=width, seed=seed)
+    point, noise = objective.start, Noise.cautious(observations.shares)
+    with progress_bar("Training", len(STIFFNESSES), progress) as advance:
+        for done, stiffness in enumerate(STIFFNESSES):
+            stage = _train(objective, point, noise, stiffness, steps)
+            point, noise = stage.point, stage.noise
+            # Once the equations hold far within the noise, more weight only fits the network's
+            # own errors at the data's expense.
+            if stage.drift < max(noise.level / 50, 1e-5):
+                advance(len(STIFFNESSES) - done)
+                break
+            advance(1)
+    return _result(objective, stage)
+
+
+def _train(objective: Objective, point: Array, noise: Noise, stiffness: float, steps: int) -> Stage:
+    losses = objective.losses(noise, stiffness)
+    path = descend(partial(objective.residuals, losses), partial(objective.jacobian, losses), point)
+    points, costs = [point], [np.inf]
+    movement = np.zeros(len(objective.problem.constants))
+    for point, cost in islice(path, steps):
+        points, costs = [*points[-RECENT_STEPS:], point], [*costs[-RECENT_STEPS:], cost]
+        movement = np.abs(objective.unpack(point - points[0])[-1].numpy())
+        # The cost of exact data falls long after their parameters have come to rest.
+        at_rest = not objective.problem.varying and movement.size and movement.max() < 1e-7
+        if costs[0] < 1.0005 * cost or (at_rest and costs[0] < 2 * cost):
+            break
+
+    observations = objective.problem.observations
+    fitted = objective.evaluate(point, observations.days)[0][:, objective.observed]
+    noise = Noise.estimate(observations.shares, fitted)
+    return Stage(point, noise, stiffness, diagnostics.drift(objective, point), movement)
+
+
+def _result(objective: Objective, stage: Stage) -> DINNFit:
+    problem, point = objective.problem, stage.point
+    observations = problem.observations
+    errors = diagnostics.relative_standard_errors(objective, point, stage.noise)
+    # With exact data, the network's own error is what remains.
+    errors = np.hypot(errors, min(stage.drift, MAX_DRIFT))
+    fitted = objective.evaluate(point, observations.days)[0][:, objective.observed]
+    misfits = diagnostics.systematic_errors(observations.shares, fitted)
+    losses = {
+        name: float(loss.function(objective.unpack(point), *loss.inputs).square().mean())
+        for name, loss in objective.losses(stage.noise, stage.stiffness).items()
+    }
+
+    days = np.union1d(observations.days, np.arange(observations.days[-1]))
+    shares, rates = objective.evaluate(point, days)
+    trajectories = pd.DataFrame(
+        np.hstack([shares.clip(0) * observations.unit, rates]),
+        observations.times_at(days),
+        [*problem.system.compartments, *problem.varying],
+    )
+    return DINNFit(
+        parameters=objective.constants(point),
+        relative_errors=dict(zip(problem.constants, errors.tolist(), strict=True)),
+        losses=losses,
+        drift=stage.drift,
+        settled=bool((stage.movement < np.maximum(errors / 2, 1e-3)).all()),
+        misfits=dict(zip(observations.names, misfits.tolist(), strict=True)),
+        trajectories=trajectories,
+        problem=problem,
+    )
