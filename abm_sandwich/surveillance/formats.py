@@ -5,9 +5,10 @@ from __future__ import annotations
 import csv
 import io
 import re
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import islice
 
 import charset_normalizer
 import numpy as np
@@ -27,7 +28,7 @@ SEPARATORS = {",": ".", ";": ",", "\t": None, "|": None}
 # A table has too few words to tell further code pages apart: São Paulo would become Săo Paulo.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
-_CHUNK_ROWS = 500  # few enough to be freed before the garbage collector comes to scan them
+_CHUNK_CELLS = 20_000  # Python's strings take many times the room of Arrow's
 _SAMPLE_BYTES = 1_000_000
 
 
@@ -36,7 +37,7 @@ class Grid:
     """A header and the columns of text below it, with the number of each line or row."""
 
     header: Sequence[str]
-    columns: Sequence[pa.Array | pa.ChunkedArray]
+    columns: Sequence[pa.Array]
     labels: NDArray[np.int64]
     label_name: str = "row"
     usual_decimal: str | None = None
@@ -139,30 +140,32 @@ def _text_rows(data: bytes, separator: str, source: str) -> Iterator[tuple[int, 
 
 def _below_header(
     rows: Iterable[tuple[int, list[str]]], header_position: int, source: str
-) -> tuple[list[str], list[pa.ChunkedArray], NDArray[np.int64]]:
+) -> tuple[list[str], list[pa.Array], NDArray[np.int64]]:
     rows = islice(rows, header_position, None)
     _, header = next(rows, (0, []))
     width = len(header)
     _check_size(0, width, source)
-    pieces: list[list[pa.Array]] = [[] for _ in header]
-    labels = [np.array([], dtype=np.int64)]
-    height = 0
-    while chunk := list(islice(rows, _CHUNK_ROWS)):
-        height += len(chunk)
-        _check_size(height, width, source)
-        for line, row in chunk:
-            if len(row) > width and any(map(str.strip, row[width:])) and _holds_data(row):
+    lines, pieces = array("q"), []
+    chunk: list[str] = []
+    for line, row in rows:
+        if len(row) != width:
+            if any(map(str.strip, row[width:])) and _holds_data(row):
                 raise InputError(
                     f"{source}, line {line} has {len(row)} cells, but the header has {width}. "
                     "Put quotation marks around a cell that holds the separator."
                 )
-        lines, cells = zip(*chunk, strict=True)
-        labels.append(np.array(lines))
-        # The header leads so that short rows are padded to its width.
-        for piece, column in zip(pieces, zip_longest(header, *cells, fillvalue=""), strict=False):
-            piece.append(pa.array(column[1:], pa.large_string()))
-    columns = [pa.chunked_array(piece, pa.large_string()).combine_chunks() for piece in pieces]
-    return header, columns, np.concatenate(labels)
+            row = row[:width] + [""] * (width - len(row))
+        lines.append(line)
+        chunk += row
+        if len(chunk) >= _CHUNK_CELLS:
+            _check_size(len(lines), width, source)
+            pieces.append(pa.array(chunk, pa.large_string()))
+            chunk.clear()
+    _check_size(len(lines), width, source)
+    cells = pa.concat_arrays([*pieces, pa.array(chunk, pa.large_string())])
+    pieces.clear()
+    columns = [cells.take(np.arange(first, len(cells), width)) for first in range(width)]
+    return header, columns, np.array(lines, dtype=np.int64)
 
 
 def _holds_data(row: list[str]) -> bool:
