@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import logit
 from sklearn.compose import make_column_transformer
@@ -47,7 +47,7 @@ class Forest:
     covariates: Array
 
 
-def transitions(gain: ArrayLike, loss: ArrayLike, lengths: Array) -> Array:
+def transitions(gain: float | Array, loss: float | Array, lengths: Array) -> Array:
     """P[..., parent's state, child's state] of a two-state Markov chain."""
     total = np.add(gain, loss)
     mixed = -np.expm1(-total * lengths) / total

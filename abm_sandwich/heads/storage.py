@@ -24,7 +24,7 @@ from abm_sandwich.heads.predictions_as_feature import PredictionsAsFeature
 FORMAT = "abm-sandwich head"
 VERSION = "1"
 
-_CLASSES = {
+_CLASSES: dict[str, type[BaseEstimator]] = {
     kind.__name__: kind
     for kind in (ErrorCorrection, PredictionsAsFeature, MechanisticPenalty, NetworkRegressor)
 }

@@ -141,7 +141,7 @@ class _Rows:
         keys = (table * rng.standard_normal(table.shape[1])).sum(axis=1)
         _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
         self._table = torch.from_numpy(table.astype(np.float32)[first])
-        weights = np.bincount(copies, weights)
+        weights = np.bincount(copies, weights).astype(float)
 
         count = min(int(settings.validation_fraction * first.size), _HELD_OUT_ROWS[-1])
         count = count if count in _HELD_OUT_ROWS else 0
