@@ -1,0 +1,11 @@
+from .curve_figures import plot_fit as plot_fit
+from .curve_figures import plot_forecast as plot_forecast
+from .curve_figures import plot_past_forecasts as plot_past_forecasts
+from .curve_figures import plot_scenario as plot_scenario
+from .pages import write_report as write_report
+from .parameter_figures import plot_parameter as plot_parameter
+from .parameter_figures import plot_ranks as plot_ranks
+from .parameter_figures import plot_recovery as plot_recovery
+from .parameter_figures import plot_ridge as plot_ridge
+from .score_figures import plot_scores as plot_scores
+from .score_figures import plot_scores_by_horizon as plot_scores_by_horizon

@@ -1,0 +1,187 @@
+"""One location's answer in plain words: growing or shrinking, how many cases, how sure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from abm_sandwich.calibration.posterior import INTERVAL, Posterior
+from abm_sandwich.forecasting.forecast import Forecast
+from abm_sandwich.forecasting.levels import level_index
+from abm_sandwich.report.wording import chance, counted, day, ratio, roughly, whole
+
+LIKELY, VERY_LIKELY = 0.75, 0.9
+# Reports without a case, by the days in a step, after which a trend means nothing.
+QUIET_REPORTS = {1: 14, 7: 3}
+TRENDS = {
+    "growing": "growing",
+    "shrinking": "shrinking",
+    "unclear": "no clear trend",
+    "quiet": "no recent cases",
+    "unreliable": "no reliable answer",
+}
+
+
+class Estimate(NamedTuple):
+    """A median within its 90% interval."""
+
+    lower: float
+    median: float
+    upper: float
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    posterior: Posterior
+    forecast: Forecast
+
+    @property
+    def location(self) -> str:
+        return self.forecast.curve.location
+
+    @property
+    def is_prevalence(self) -> bool:
+        """Counts of who is ill now, which cannot be added up over time."""
+        return self.posterior.model.observe[0] == "prevalence"
+
+    @property
+    def noun(self) -> str:
+        nouns = {"incidence": "reported cases", "prevalence": "people ill"}
+        return nouns.get(series := self.posterior.model.observe[0], f"reported {series}")
+
+    @property
+    def period(self) -> str:
+        forecast = self.forecast
+        if self.is_prevalence:
+            return f"on {day(forecast.dates[-1])}"
+        return (
+            f"in the {counted(forecast.horizon, forecast.curve.unit)} to {day(forecast.dates[-1])}"
+        )
+
+    @cached_property
+    def rt(self) -> Estimate | None:
+        """None for a whole-curve model, which has no present state."""
+        if not self.posterior.model.surveillance:
+            return None
+        return Estimate(*np.quantile(self.posterior.draws["Rt"], INTERVAL))
+
+    @cached_property
+    def chance_of_growth(self) -> float:
+        """That Rt is above 1 or, without an Rt, that the forecast ends above the last count."""
+        if self.rt is not None:
+            return float(np.mean(self.posterior.draws["Rt"] > 1))
+        change = self.forecast.samples[:, -1] - self.used_counts[-1]
+        return float(np.mean(np.heaviside(change, 0.5)))
+
+    @cached_property
+    def trend(self) -> str:
+        """A key of `TRENDS`."""
+        if not self.posterior.check.is_trusted:
+            return "unreliable"
+        if not self.used_counts[-QUIET_REPORTS[self.forecast.curve.step_days] :].any():
+            return "quiet"
+        if self.chance_of_growth >= LIKELY:
+            return "growing"
+        return "shrinking" if 1 - self.chance_of_growth >= LIKELY else "unclear"
+
+    @property
+    def has_trend(self) -> bool:
+        return self.trend not in ("quiet", "unreliable")
+
+    @property
+    def verdict(self) -> str:
+        if self.trend not in ("growing", "shrinking"):
+            return TRENDS[self.trend].capitalize()
+        is_clear = max(self.chance_of_growth, 1 - self.chance_of_growth) >= VERY_LIKELY
+        is_sound = self.posterior.check.flag not in ("misfit", "short")
+        return f"{'Very likely' if is_clear and is_sound else 'Probably'} {self.trend}"
+
+    @cached_property
+    def totals(self) -> dict[str, Estimate]:
+        """The best model's sums over the horizon; see `Forecast.totals`."""
+        forecast = self.forecast
+        needed = {name: forecast.quantiles[name] for name in ("abm", forecast.best)}
+        table = replace(forecast, quantiles=needed).totals()
+        return {
+            row.total: Estimate(row.lower, row.median, row.upper)
+            for row in table.itertuples()
+            if row.model == forecast.best
+        }
+
+    @property
+    def expected(self) -> Estimate:
+        """The `noun` in the `period`."""
+        return self.by_step()[-1] if self.is_prevalence else self.totals["baseline"]
+
+    def by_step(self) -> list[Estimate]:
+        columns = [level_index(level) for level in INTERVAL]
+        return [Estimate(*row) for row in self.forecast.quantiles[self.forecast.best][:, columns]]
+
+    @property
+    def before(self) -> float:
+        """What `expected` was one horizon ago; NaN unless each count in it was there and used."""
+        points = 1 if self.is_prevalence else self.forecast.horizon
+        counts = self.posterior.window.counts[0, 0, -points:]
+        is_whole = len(counts) == points and not self.posterior.lag
+        return float(counts.sum(dtype=float)) if is_whole else np.nan
+
+    def sentences(self) -> list[str]:
+        if self.trend == "unreliable":
+            return ["The model cannot reproduce these counts, so it gives no forecast to act on."]
+        if self.trend == "quiet":
+            used = self.used_counts
+            reports = len(used) - len(np.trim_zeros(used, "b"))
+            return [
+                f"The last {counted(reports, 'report')} held no case, so there is no trend. "
+                f"The forecast, {_between(self.expected)} {self.noun} {self.period}, rests on the "
+                "model's assumptions more than on the data. It does not rule out a new outbreak."
+            ]
+        return [self._on_trend(), self._on_cases()]
+
+    def on_scenario(self) -> str:
+        lower, median, upper = self.totals["averted"]
+        unit = self.forecast.curve.unit
+        noun = f"person-{unit}s of illness" if self.is_prevalence else self.noun
+        is_worse = lower + upper < 0 if median == 0 else median < 0
+        change = Estimate(-upper, -median, -lower) if is_worse else self.totals["averted"]
+        return (
+            f"The intervention would {'add' if is_worse else 'avert'} about "
+            f"{roughly(change.median)} {noun} by {day(self.forecast.dates[-1])} "
+            f"(90% interval {_between(change)})."
+        )
+
+    @property
+    def used_counts(self) -> np.ndarray:
+        window = self.posterior.window
+        return window.counts[0, 0][window.reported[0, 0]]
+
+    def _on_trend(self) -> str:
+        is_falling = self.trend == "shrinking"
+        odds = chance(1 - self.chance_of_growth if is_falling else self.chance_of_growth)
+        if self.rt is None:
+            side = "below" if is_falling else "above"
+            return f"The chance that the forecast ends {side} the last count is {odds}."
+        curve = self.forecast.curve
+        return (
+            f"The chance that infections were {'falling' if is_falling else 'rising'} on "
+            f"{day(curve.day_at(len(curve) - 1 - self.posterior.lag))} is {odds}. Each case led to "
+            f"about {ratio(self.rt.median)} more (Rt; 90% interval {ratio(self.rt.lower)} to "
+            f"{ratio(self.rt.upper)})."
+        )
+
+    def _on_cases(self) -> str:
+        span = counted(self.forecast.horizon, self.forecast.curve.unit)
+        when = "at the last count" if self.is_prevalence else f"in the {span} before"
+        against = "" if np.isnan(self.before) else f", against {whole(self.before)} {when}"
+        return (
+            f"Expect about {roughly(self.expected.median)} {self.noun} {self.period}{against}. "
+            f"The model gives a 90% chance of {_between(self.expected)}."
+        )
+
+
+def _between(estimate: Estimate) -> str:
+    lower, upper = roughly(estimate.lower), roughly(estimate.upper)
+    return lower if lower == upper else f"{lower} to {upper}"

@@ -1,0 +1,80 @@
+"""The report: one HTML file that needs no network and runs no script."""
+
+import platform
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import jinja2
+import pandas as pd
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.files import PathLike, replacing
+from abm_sandwich.pipeline.backtest import Backtest
+from abm_sandwich.pipeline.correction import Correction
+from abm_sandwich.pipeline.result import SandwichResult
+from abm_sandwich.report import wording
+from abm_sandwich.report.answer import TRENDS
+from abm_sandwich.report.forecast_page import forecast_page
+from abm_sandwich.report.replay_pages import backtest_page, correction_page
+from abm_sandwich.surveillance.epicurve import Epicurve
+
+# The results depend on these.
+PACKAGES = ("abm-sandwich", "numpy", "scipy", "pandas", "scikit-learn", "torch")
+_FILTERS = (
+    "chance",
+    "counted",
+    "day",
+    "model_label",
+    "number",
+    "percent",
+    "ratio",
+    "roughly",
+    "whole",
+)
+
+
+def write_report(
+    result: SandwichResult | Backtest | Correction,
+    path: PathLike,
+    *,
+    command: str | None = None,
+    held_out: Sequence[Epicurve] = (),
+    scores: pd.DataFrame | None = None,
+) -> None:
+    """Write the report of a result, whole or not at all. It shows the `command` that repeats it.
+
+    For a `SandwichResult`, `held_out` are its curves as they went on after the forecast's origin,
+    and `scores` is the table that `score` gives for them.
+    """
+    if isinstance(result, SandwichResult):
+        template, page = "forecast.html", forecast_page(result, held_out, scores)
+    elif not isinstance(result, Backtest | Correction):
+        raise InputError(
+            "write_report takes the result of run_sandwich, backtest or correct, "
+            f"got a {type(result).__name__}."
+        )
+    elif held_out or scores is not None:
+        raise InputError("held_out and scores go with the result of run_sandwich only.")
+    elif isinstance(result, Backtest):
+        template, page = "backtest.html", backtest_page(result)
+    else:
+        template, page = "correction.html", correction_page(result)
+
+    versions = {name: version(name) for name in PACKAGES} | {"Python": platform.python_version()}
+    html = _environment().get_template(template).render(page, command=command, versions=versions)
+    with replacing(path) as scratch:
+        # A file's name in the command need not be valid Unicode.
+        scratch.write_text(html, encoding="utf-8", errors="backslashreplace")
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("abm_sandwich.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update({name: getattr(wording, name) for name in _FILTERS})
+    environment.globals.update(FLAGS=wording.FLAGS, PARAMETERS=wording.PARAMETERS, TRENDS=TRENDS)
+    return environment

@@ -1,0 +1,84 @@
+"""How numbers, days, models and parameters are put to a reader."""
+
+import datetime as dt
+import math
+
+from abm_sandwich.model.days import as_day
+from abm_sandwich.pipeline.correction import SUFFIX
+
+MISSING = "–"
+
+MODELS = {
+    "abm": "ABM",
+    "sandwich": "Sandwich",
+    "baseline": "Flat baseline",
+    "ml": "ML alone",
+    "error_correction": "Error correction",
+    "predictions_as_feature": "Predictions as feature",
+    "mechanistic_penalty": "Mechanistic penalty",
+}
+PARAMETERS = {
+    "Rt": "New infections per case, now",
+    "growth_rate": "Exponential growth per day, now",
+    "R0": "New infections per case, with nobody immune",
+    "prevalence": "Share of people infectious",
+    "contact_rate": "Contacts per person per day",
+    "transmission_rate": "Chance of infection per contact",
+    "recovery_rate": "Chance of recovery per day",
+    "infectious_days": "Days infectious",
+    "incubation_days": "Days from infection to infectious",
+    "reported_share": "Share of infections reported",
+    "importation": "Imported infections per person per day",
+    "drift": "Weekly drift of log contacts",
+    "change_rate": "Weekly chance of a jump in contacts",
+    "adaptation": "Response of contacts to growth",
+    "caution": "Response of contacts to a past rise",
+    "noise": "Relative noise of reports",
+}
+FLAGS = {"misfit": "Poor fit", "outlier": "Outlier", "no_cases": "No cases", "short": "Few reports"}
+
+
+def model_label(model: str) -> str:
+    if model.endswith(SUFFIX):
+        return f"{model_label(model.removesuffix(SUFFIX))}, corrected"
+    return MODELS.get(model, model)
+
+
+def whole(value: float) -> str:
+    return f"{round(value):,}" if math.isfinite(value) else MISSING
+
+
+def roughly(value: float) -> str:
+    """A count to three digits, since more would only seem exact."""
+    return whole(float(f"{value:.3g}"))
+
+
+def number(value: float) -> str:
+    """Three digits, with an exponent only for the very small."""
+    if not math.isfinite(value) or abs(value) >= 999.5:
+        return roughly(value)
+    return f"{value + 0.0:.3g}".replace("-", "−")
+
+
+def ratio(value: float) -> str:
+    return f"{value:,.2f}" if math.isfinite(value) else MISSING
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if math.isfinite(share) else MISSING
+
+
+def chance(probability: float) -> str:
+    """A finite number of draws never shows that something is certain."""
+    if probability > 0.99:
+        return "over 99%"
+    return "under 1%" if probability < 0.01 else percent(probability)
+
+
+def day(value: object) -> str:
+    when = as_day(value)
+    return f"{when.day} {when:%b %Y}" if isinstance(when, dt.date) else f"day {when}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
