@@ -33,8 +33,8 @@ struct Batch {
 // Borrowed row-major (runs, days) arrays, which an engine fills completely.
 struct Flows {
   std::int32_t* infections = nullptr;
-  std::int32_t* onsets = nullptr;  // Absent in SIR.
   std::int32_t* recoveries = nullptr;
+  std::int32_t* onsets = nullptr;  // Absent in SIR.
 };
 
 }  // namespace sandwich

@@ -43,21 +43,26 @@ Batch borrow_batch(const py::object& source) {
   return batch;
 }
 
-// Adds a (runs, days) array to `series`, and returns its memory.
+// Adds a (runs, days) array to `series` for each name, and returns their memory. They are one
+// allocation, since numpy gives large ones huge pages, which are quicker to map and to free.
 template <typename T>
-T* add_series(py::dict& series, const char* name, const Batch& batch) {
-  py::array_t<T> array(
-      {static_cast<py::ssize_t>(batch.runs), static_cast<py::ssize_t>(batch.days)});
-  series[name] = array;
-  return array.mutable_data();
+std::vector<T*> add_series(py::dict& series, const std::vector<const char*>& names,
+                           const Batch& batch) {
+  py::array_t<T> stack(py::array::ShapeContainer{py::ssize_t(names.size()), py::ssize_t(batch.runs),
+                                                 py::ssize_t(batch.days)});
+  std::vector<T*> memory;
+  for (const char* name : names) {
+    series[name] = stack[py::int_(memory.size())];
+    memory.push_back(stack.mutable_data(memory.size()));
+  }
+  return memory;
 }
 
 Flows add_flows(py::dict& series, const Batch& batch) {
-  Flows flows;
-  flows.infections = add_series<std::int32_t>(series, "infections", batch);
-  if (batch.incubation_days) flows.onsets = add_series<std::int32_t>(series, "onsets", batch);
-  flows.recoveries = add_series<std::int32_t>(series, "recoveries", batch);
-  return flows;
+  std::vector<const char*> names{"infections", "recoveries"};
+  if (batch.incubation_days) names.push_back("onsets");
+  const auto memory = add_series<std::int32_t>(series, names, batch);
+  return {memory[0], memory[1], batch.incubation_days ? memory[2] : nullptr};
 }
 
 // Workers whose reports move Python's progress bar and let Ctrl-C through.
@@ -96,8 +101,9 @@ py::dict run_epiworld(const py::object& source, const std::optional<py::array_t<
   const Flows flows = add_flows(series, batch);
   std::optional<AgentSeries> agent_series;
   if (with_agent_series) {
-    agent_series = AgentSeries{add_series<double>(series, "reproduction_number", batch),
-                               add_series<double>(series, "generation_time", batch)};
+    const auto memory =
+        add_series<double>(series, {"reproduction_number", "generation_time"}, batch);
+    agent_series = AgentSeries{memory[0], memory[1]};
   }
   {
     py::gil_scoped_release released;

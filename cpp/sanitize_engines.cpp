@@ -43,7 +43,7 @@ class Trial {
     if (seir) batch.incubation_days = column([&](int) { return pick({1, 2.5, 1e5}); });
     static constexpr double kMultiplier[kDays] = {1, 1, 0, 0.5, 1, 1, 0.1, 1, 1, 0, 1, 1};
     batch.contact_multiplier = {kMultiplier, 0, 1};
-    flows = {infections.data(), seir ? onsets.data() : nullptr, recoveries.data()};
+    flows = {infections.data(), recoveries.data(), seir ? onsets.data() : nullptr};
   }
 
   void require_no_negative_counts() const {

@@ -4,7 +4,7 @@ Needs epiworldpy, from the `benchmark` extra, and a quiet machine with at least 
 """
 
 import runpy
-import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,9 @@ from epiworldpy import epimodels
 import abm_sandwich as sw
 
 POPULATION, DAYS = 50_000, 50
-RUNS, AGENT_RUNS = 20_000, 24
-ROUNDS = 5
+RUNS, AGENT_RUNS = 20_000, 40
+ROUNDS = 3
+QUICK_REPEATS = 5
 
 Parameters = dict[str, np.ndarray]
 numpy_law = runpy.run_path(str(Path(__file__).parents[1] / "tests/reference_law.py"))["simulate"]
@@ -58,9 +59,8 @@ def best_times(tasks: dict[str, tuple[Callable[[], object], int]]) -> dict[str, 
     best = dict.fromkeys(tasks, np.inf)
     for _ in range(ROUNDS):
         for name, (task, curves) in tasks.items():
-            start = time.perf_counter()
-            task()
-            best[name] = min(best[name], (time.perf_counter() - start) / curves)
+            times = timeit.repeat(task, number=1, repeat=QUICK_REPEATS if curves == RUNS else 1)
+            best[name] = min(best[name], min(times) / curves)
     return best
 
 

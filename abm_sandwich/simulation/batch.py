@@ -42,6 +42,7 @@ class Batch:
     days: int
     seed: int
     population: Floats
+    susceptible: Floats
     exposed: Floats
     infectious: Floats
     recovered: Floats
@@ -56,10 +57,11 @@ class Batch:
 def seed_count(prevalence: ArrayLike, population: ArrayLike) -> NDArray[np.int64]:
     """floor(prevalence × population), as on paper: 0.29 of 100 is 29, and k/N of N is k."""
     share = np.asarray(prevalence)
-    rounding = 2 * np.finfo(np.float32 if share.dtype == np.float32 else np.float64).eps
-    product = share.astype(np.float64) * np.asarray(population)
+    rounding = 2 * float(np.finfo(np.float32 if share.dtype == np.float32 else np.float64).eps)
+    product = np.asarray(np.multiply(share.astype(np.float64, copy=False), population))
     nearest = np.rint(product)
-    return (nearest - (nearest - product > rounding * product)).astype(np.int64)
+    product *= 1 + rounding
+    return np.subtract(nearest, nearest > product, dtype=np.int64, casting="unsafe")
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
@@ -185,14 +187,14 @@ def _run_count(values: dict[str, Floats], multiplier: Floats, runs: int | None) 
 
 
 def _start(values: dict[str, Floats], prevalence: ArrayLike | None) -> dict[str, Floats]:
-    """The exposed and infectious before day 1. `prevalence` is in the precision it came in."""
+    """The states before day 1, in arrays of their own. `prevalence` is as the caller gave it."""
     population, has_exposed = values["population"], "incubation_days" in values
     if "exposed" in values and not has_exposed and values["exposed"].any():
         raise InputError("exposed needs an SEIR model. Give incubation_days too.")
     if ("prevalence" in values) == ("infectious" in values or "exposed" in values):
         raise InputError("Start from either prevalence, or the counts infectious and exposed.")
 
-    start = {name: values.get(name, np.zeros(())) for name in ("exposed", "infectious")}
+    start = {name: np.array(values.get(name, 0.0)) for name in ("exposed", "infectious")}
     if prevalence is not None:
         seeds = np.asarray(seed_count(prevalence, population), np.float64)
         if not seeds.all():
@@ -202,10 +204,10 @@ def _start(values: dict[str, Floats], prevalence: ArrayLike | None) -> dict[str,
             )
         start["exposed" if has_exposed else "infectious"] = seeds
 
-    taken = start["exposed"] + start["infectious"] + values["recovered"]
-    if (too_many := taken > population).any():
+    susceptible = population - values["recovered"] - start["exposed"] - start["infectious"]
+    if susceptible.min() < 0:
         raise InputError(
             "exposed + infectious + recovered must be at most the population, "
-            f"not {_first(taken, too_many)}."
+            f"not {_first(population - susceptible, susceptible < 0)}."
         )
-    return start
+    return start | {"susceptible": susceptible}

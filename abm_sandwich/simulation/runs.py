@@ -24,6 +24,7 @@ Counts = NDArray[np.int32]
 
 ENGINES = ("counts", "epiworld")
 MAX_JOBS = 4096
+_STATES = ("susceptible", "exposed", "infectious")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +40,7 @@ class Runs:
     incidence: Counts
     recoveries: Counts
     seed: int
-    _start: dict[str, Counts] = field(kw_only=True)
+    _start: dict[str, NDArray[np.float64]] = field(kw_only=True)
     reproduction_number: NDArray[np.float64] | None = None
     generation_time: NDArray[np.float64] | None = None
 
@@ -56,7 +57,7 @@ class Runs:
         return self._state("infectious", self.incidence - self.recoveries)
 
     def _state(self, name: str, change: Counts) -> Counts:
-        change[:, 0] += self._start[name]
+        change[:, 0] += self._start[name].astype(np.int32)
         return np.cumsum(change, axis=1, dtype=np.int32, out=change)
 
     def to_frame(self) -> pd.DataFrame:
@@ -64,7 +65,7 @@ class Runs:
         import pandas as pd
 
         run, day = np.indices(self.incidence.shape)
-        names = ["incidence", "recoveries", "susceptible", "exposed", "infectious"]
+        names = ["incidence", "recoveries", *_STATES]
         if self.reproduction_number is not None:
             names += ["reproduction_number", "generation_time"]
         columns = {"run": run, "day": day + 1} | {name: getattr(self, name) for name in names}
@@ -152,15 +153,10 @@ def simulate(
         else:
             series = run_agents(batch, network, agent_series, threads, advance)
 
-    start = {
-        "susceptible": batch.population - batch.exposed - batch.infectious - batch.recovered,
-        "exposed": batch.exposed,
-        "infectious": batch.infectious,
-    }
     return Runs(
         incidence=series.pop("onsets", series["infections"]),
         seed=batch.seed,
-        _start={name: count.astype(np.int32) for name, count in start.items()},
+        _start={name: getattr(batch, name) for name in _STATES},
         **series,
     )
 

@@ -132,6 +132,14 @@ def test_flows_never_exceed_their_states(engine, data, rates, incubation_days):
     assert (recovered + result.susceptible + result.exposed + result.infectious == population).all()
 
 
+def test_states_do_not_follow_later_changes_to_the_arguments():
+    infectious = np.array([10.0, 20.0])
+    result = run(prevalence=None, infectious=infectious, contact_rate=0, recovery_rate=0)
+    infectious[:] = 0
+    assert result.infectious[:, 0].tolist() == [10, 20]
+    assert result.susceptible[:, 0].tolist() == [290, 280]
+
+
 def test_the_table_has_a_row_for_each_run_and_day():
     result = run(runs=3)
     table = result.to_frame().set_index(["run", "day"])
