@@ -1,5 +1,7 @@
 """Checks on a trained network, against a numerical solution of its equations."""
 
+from itertools import islice
+
 import numpy as np
 
 from abm_sandwich.compartmental.discrete_sir import Array
@@ -22,8 +24,8 @@ def drift(objective: Objective, point: Array) -> float:
     return float(np.nan_to_num(gap, nan=np.inf, posinf=np.inf))
 
 
-def relative_standard_errors(objective: Objective, point: Array, noise: Noise) -> Array:
-    """Of the constant parameters, with the unknown initial shares and varying rates left free.
+def relative_standard_errors(objective: Objective, point: Array, noise: Noise) -> dict[str, float]:
+    """With the unknown initial shares left free. A varying rate's is where it is best known.
 
     They come from the solution's sensitivities, not the network's, whose small errors would
     seem to tell apart parameters that no data can.
@@ -49,9 +51,12 @@ def relative_standard_errors(objective: Objective, point: Array, noise: Noise) -
     spreads = noise.levels.clip(MIN_NOISE)[:, None] * np.hypot(seen.real, noise.floors[:, None])
     slopes = (seen.imag / COMPLEX_STEP / spreads)[~np.isnan(observations.shares)]
     if not np.isfinite(slopes).all():
-        return np.full(len(problem.constants), np.inf)
+        return dict.fromkeys(log_changes, np.inf)
     triangle = np.linalg.qr(np.vstack([slopes, np.eye(count) / PRIOR_SPREAD]), mode="r")
-    return np.linalg.norm(np.linalg.inv(triangle), axis=1)[: len(problem.constants)]
+    errors = iter(np.linalg.norm(np.linalg.inv(triangle), axis=1).tolist())
+    return {
+        name: min(islice(errors, KNOTS if name in problem.varying else 1)) for name in log_changes
+    }
 
 
 def systematic_errors(observed: Array, fitted: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -39,6 +39,11 @@ class Stage:
     stiffness: float
     drift: float
     movement: Array  # of the log parameters, over the last steps
+
+    @property
+    def error(self) -> float:
+        """About how far a solution of the equations with these rates lies from the data."""
+        return self.drift + self.noise.levels.max()
 
 
 def fit_dinn(
@@ -81,18 +86,29 @@ def fit_dinn(
         )
 
     objective = Objective(problem, width=width, seed=seed)
-    point, noise = objective.start, Noise.cautious(observations.shares)
     with progress_bar("Training", len(STIFFNESSES), progress) as advance:
-        for done, stiffness in enumerate(STIFFNESSES):
-            stage = _train(objective, point, noise, stiffness, steps)
-            point, noise = stage.point, stage.noise
-            # Once the equations hold far within the noise, more weight only fits the network's
-            # own errors at the data's expense.
-            if stage.drift < max(noise.level / 50, 1e-5):
-                advance(len(STIFFNESSES) - done)
-                break
-            advance(1)
+        stage = _stiffen(objective, steps, advance)
     return _result(objective, stage)
+
+
+def _stiffen(objective: Objective, steps: int, advance: Callable[[int], None]) -> Stage:
+    """Raise the equations' weight until they hold far within the noise.
+
+    On nearly exact data, more weight would only fit the network's own small errors at the
+    data's expense, so a stage that makes matters worse is dropped.
+    """
+    cautious = Noise.cautious(objective.problem.observations.shares)
+    stage = _train(objective, objective.start, cautious, STIFFNESSES[0], steps)
+    for stiffness in STIFFNESSES[1:]:
+        advance(1)
+        if stage.drift < max(stage.noise.level / 50, 1e-5):
+            break
+        stiffer = _train(objective, stage.point, stage.noise, stiffness, steps)
+        if stage.drift < MAX_DRIFT / 10 and stiffer.error > stage.error:
+            break
+        stage = stiffer
+    advance(len(STIFFNESSES))
+    return stage
 
 
 def _train(objective: Objective, point: Array, noise: Noise, stiffness: float, steps: int) -> Stage:
@@ -119,7 +135,8 @@ def _result(objective: Objective, stage: Stage) -> DINNFit:
     observations = problem.observations
     errors = diagnostics.relative_standard_errors(objective, point, stage.noise)
     # With exact data, the network's own error is what remains.
-    errors = np.hypot(errors, min(stage.drift, MAX_DRIFT))
+    errors = {name: max(error, min(stage.drift, MAX_DRIFT)) for name, error in errors.items()}
+    tolerances = [max(errors[name] / 2, 1e-3) for name in problem.constants]
     fitted = objective.evaluate(point, observations.days)[0][:, objective.observed]
     misfits = diagnostics.systematic_errors(observations.shares, fitted)
     losses = {
@@ -136,10 +153,10 @@ def _result(objective: Objective, stage: Stage) -> DINNFit:
     )
     return DINNFit(
         parameters=objective.constants(point),
-        relative_errors=dict(zip(problem.constants, errors.tolist(), strict=True)),
+        relative_errors=errors,
         losses=losses,
         drift=stage.drift,
-        settled=bool((stage.movement < np.maximum(errors / 2, 1e-3)).all()),
+        settled=bool((stage.movement < tolerances).all()),
         misfits=dict(zip(observations.names, misfits.tolist(), strict=True)),
         trajectories=trajectories,
         problem=problem,

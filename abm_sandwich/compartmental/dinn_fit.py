@@ -14,8 +14,10 @@ MAX_RELATIVE_ERROR = 0.5
 @dataclass(frozen=True, eq=False, repr=False)
 class DINNFit:
     """`parameters` are the learned constants, and `relative_errors` their standard errors as
-    shares of them. `trajectories` has the compartments, in the table's units, and the varying
-    rates. `losses` are mean squares, before they are weighed against each other."""
+    shares of them (for a varying rate, its smallest).
+
+    `trajectories` has the compartments, in the table's units, and the varying rates.
+    `losses` are mean squares, before they are weighed against each other."""
 
     parameters: dict[str, float]
     relative_errors: dict[str, float]

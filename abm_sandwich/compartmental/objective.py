@@ -86,7 +86,7 @@ class Objective:
         return torch.cat([part.flatten() for part in parts]).numpy()
 
     def jacobian(self, losses: dict[str, Loss], point: Array) -> Array:
-        """Differentiates each row apart, which costs one pass for each column, not each residual."""
+        """Rows are differentiated side by side: one pass for each column, not each residual."""
         parts = []
         for loss in losses.values():
             by_row = (None, *[0] * len(loss.inputs))

@@ -95,7 +95,7 @@ def sir() -> EquationSystem:
 
 
 def sird() -> EquationSystem:
-    """S′ = −βSI, I′ = βSI − (γ + μ)I, R′ = γI, D′ = μI."""
+    """Infections are β·S·I, recoveries γ·I and deaths μ·I."""
 
     def derivatives(state: Values, rates: Values) -> Values:
         return _sird_changes(rates["beta"] * state["S"] * state["I"], state["I"], rates)
