@@ -15,6 +15,7 @@ from abm_sandwich.report.answer import TRENDS, Answer, Estimate
 from abm_sandwich.report.curve_figures import RECENT_POINTS, plot_fit, plot_forecast, plot_scenario
 from abm_sandwich.report.images import MAX_DRAWN, SMALL, image
 from abm_sandwich.report.parameter_figures import has_ridge, plot_parameter, plot_ridge
+from abm_sandwich.report.wording import PARAMETERS
 from abm_sandwich.surveillance.epicurve import Epicurve
 
 # Up to this many locations, parameters get figures as well as a table.
@@ -81,6 +82,9 @@ def _chapter(answer: Answer, held_out: Epicurve | None, is_detailed: bool) -> Ch
 
 
 def _parameters(posterior: Posterior) -> list[dict[str, Any]]:
+    meanings = PARAMETERS
+    if not posterior.model.surveillance:
+        meanings = PARAMETERS | {"prevalence": "Share of people infectious at the start"}
     priors = {
         name: Estimate(*np.quantile(draws, INTERVAL))
         for name, draws in posterior.prior_draws.items()
@@ -88,6 +92,7 @@ def _parameters(posterior: Posterior) -> list[dict[str, Any]]:
     return [
         {
             "name": row.parameter,
+            "meaning": meanings.get(row.parameter, ""),
             "posterior": Estimate(row.lower, row.median, row.upper),
             "prior": priors.get(row.parameter),
             "is_informed": row.informed,

@@ -76,5 +76,5 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update({name: getattr(wording, name) for name in _FILTERS})
-    environment.globals.update(FLAGS=wording.FLAGS, PARAMETERS=wording.PARAMETERS, TRENDS=TRENDS)
+    environment.globals.update(FLAGS=wording.FLAGS, TRENDS=TRENDS)
     return environment

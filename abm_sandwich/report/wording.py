@@ -21,7 +21,7 @@ PARAMETERS = {
     "Rt": "New infections per case, now",
     "growth_rate": "Exponential growth per day, now",
     "R0": "New infections per case, with nobody immune",
-    "prevalence": "Share of people infectious",
+    "prevalence": "Share of people infectious, now",
     "contact_rate": "Contacts per person per day",
     "transmission_rate": "Chance of infection per contact",
     "recovery_rate": "Chance of recovery per day",
