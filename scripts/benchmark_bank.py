@@ -8,7 +8,6 @@ The default size needs 3 GB of disk. Runs on Linux and macOS.
 import argparse
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -58,8 +57,9 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         bank = Path(folder) / "bank"
-        small = statistics.median(fill(bank, 20_000).seconds for _ in range(5))
-        report("simulate, 20,000 runs: time (median of 5)", small, "s", 1)
+        small = sorted((fill(bank, 20_000) for _ in range(5)), key=lambda cost: cost.seconds)[2]
+        report("simulate, 20,000 runs: time (median of 5)", small.seconds, "s", 1)
+        report("simulate, 20,000 runs: CPU time", small.cpu_seconds, "s")
 
         tenth, whole = fill(bank, runs // 10), fill(bank, runs)
         size = sum(path.stat().st_size for path in bank.iterdir())

@@ -61,7 +61,9 @@ def command(
             progress=sys.stderr.isatty(),
         )
     except KeyboardInterrupt:
-        click.echo("\nInterrupted. The same command goes on from here.", err=True)
+        click.echo(
+            "\nStopping after the runs in progress. The same command goes on from here.", err=True
+        )
         raise SystemExit(130) from None
     click.echo(
         f"{out}: {len(bank):,} runs of {bank.model.name} (engine {bank.engine}, seed {bank.seed})"
