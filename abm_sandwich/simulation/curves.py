@@ -77,13 +77,14 @@ def engine_for(model: Model, engine: str | None) -> str:
 def engine_curves(model: Model, values: Values, edges: Edges | None, **options: Any) -> Curves:
     """`options` go to `simulate`."""
     population = values["population"]
+    options |= {name: values[name] for name in _RATES if name in values}
     runs = simulate(
         population=population,
         # A prior that reaches down to nothing must not stop a bank at a rare draw.
         prevalence=np.maximum(values["prevalence"], 1 / population),
         network=edges,
         agent_series=bool(set(model.observe) & set(AGENT_SERIES)),
-        **options | {name: values[name] for name in _RATES if name in values},
+        **options,
     )
     series = [
         runs.infectious if name == "prevalence" else getattr(runs, name) for name in model.observe
