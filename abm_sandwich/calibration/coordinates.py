@@ -27,7 +27,7 @@ _MIN_EXPECTED = 0.05
 def coordinate_names(model: Model) -> list[str]:
     names = estimated_names(model)
     if model.surveillance:
-        names += ["growth", "level", "susceptible", "last_expected"]
+        names += ["growth", "level", "susceptible", "swing", "last_expected"]
         names += ["weekday_spread"] * has_weekdays(model)
         names += ["exposed"] * (model.dynamics == "seirconn")
     return names
@@ -102,12 +102,13 @@ def _encode_state(
     infectious = values["infectious"] + rng.uniform(0.2, 0.8, len(anchor))
     exposed = values["exposed"] + rng.uniform(0.2, 0.8, len(anchor))
     each, imported = _level_terms(values, model)
-    level = each * infectious + imported
+    level = (each * infectious + imported) * np.exp(values["swing"])
     last_expected = np.log(values["last_expected"] + _MIN_EXPECTED)
     return {
         "growth": np.arcsinh(growth_from(values["Rt"], values) / _GROWTH_UNIT),
         "level": np.arcsinh((np.log(level) - anchor) / _LEVEL_UNIT),
         "susceptible": logit(np.clip(values["susceptible"] / values["population"], 0.005, 0.995)),
+        "swing": values["swing"] / np.maximum(values["slow_noise"], 1e-9),
         "last_expected": np.arcsinh((last_expected - anchor) / _LEVEL_UNIT),
         "weekday_spread": np.log(values["weekday_spread"] + _MIN_SPREAD),
         "exposed": np.log(exposed / infectious / _steady_exposed(values)),
@@ -120,14 +121,15 @@ def _decode_state(
     def relative_to_anchor(name: str) -> Array:
         return np.exp(anchor + _LEVEL_UNIT * np.sinh(np.clip(coordinates[name], -5, 3.5)))
 
-    population = values["population"]
+    population, swing = values["population"], coordinates["swing"] * values["slow_noise"]
     growth = _GROWTH_UNIT * np.sinh(np.clip(coordinates["growth"], -5, 5))
     state = {
         "Rt": np.maximum(rt_from(growth, values), MIN_RT),
         "susceptible": np.maximum(np.floor(expit(coordinates["susceptible"]) * population), 1),
+        "swing": swing,
         "last_expected": np.maximum(relative_to_anchor("last_expected") - _MIN_EXPECTED, 0),
     }
-    level = relative_to_anchor("level")
+    level = relative_to_anchor("level") / np.exp(swing)
     each, imported = _level_terms(values | state, model)
     state["importation"] = values["importation"] * level / np.maximum(imported, level)
     infectious = np.maximum(level - imported, 0) / each

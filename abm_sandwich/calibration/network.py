@@ -103,11 +103,12 @@ class PosteriorNetwork(nn.Module):
             if signal.shape[2] % 2:
                 signal = nn.functional.pad(signal, (1, 0))
             signal = silu(convolution(signal))
-        hidden = self.summary(signal.flatten(1)) + self.direct(direct)
+        hidden = self.summary(signal.flatten(1)).float() + self.direct(direct)
         for block in self.blocks:
             hidden = hidden + block(hidden)
-        point = self.point(hidden)
-        return point, self._mixture(point.detach(), self.density(hidden))
+        with torch.autocast(hidden.device.type, enabled=False):
+            point = self.point(hidden)
+        return point, self._mixture(point.detach(), self.density(hidden).float())
 
     def _mixture(self, centre: Tensor, outputs: Tensor) -> Mixture:
         size = self.shape.coordinates

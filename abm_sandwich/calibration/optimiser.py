@@ -13,9 +13,10 @@ _QUINTIC = (3.4445, -4.7750, 2.0315)
 class Optimiser:
     """All state is a flat mapping of tensors, so that a checkpoint needs no pickle."""
 
-    def __init__(self, network: PosteriorNetwork, weight_decay: float) -> None:
+    def __init__(self, network: PosteriorNetwork, weight_decay: float, dtype: torch.dtype) -> None:
         self.parameters = dict(network.named_parameters())
         self.weight_decay = weight_decay
+        self.dtype = dtype  # orthogonalising needs little precision
         self.state = {
             f"{moment}.{name}": torch.zeros_like(parameter)
             for name, parameter in self.parameters.items()
@@ -32,7 +33,7 @@ class Optimiser:
                 continue
             first = self.state[f"first.{name}"].lerp_(gradient, 1 - MOMENTUM)
             if parameter.ndim > 1 and not name.startswith(("point", "density")):
-                direction = _orthogonal(gradient.lerp_(first, MOMENTUM).flatten(1))
+                direction = _orthogonal(gradient.lerp_(first, MOMENTUM).flatten(1).to(self.dtype))
                 # This gives the step the same root mean square as Adam's usually has.
                 update = direction.view_as(parameter) * (0.2 * max(direction.shape) ** 0.5)
             else:

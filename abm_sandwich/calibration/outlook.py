@@ -13,7 +13,7 @@ from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.simulation.course import run_course
 from abm_sandwich.simulation.curves import simulate_curves
-from abm_sandwich.simulation.reporting import by_step, noise_factors
+from abm_sandwich.simulation.reporting import by_step, noise_factors, swings
 
 Array = NDArray[np.float64]
 
@@ -55,6 +55,7 @@ def simulate_ahead(
 
     expected, contacts = expected_under(None)
     factors = _report_factors(windows, values, np.arange(steps), rng)
+    factors *= np.exp(swings(values["swing"], values["slow_noise"], steps, model.step_days, rng))
     reports = rng.poisson(expected * factors)
     if contact_scale is None:
         return Outlook(reports.astype(float), expected), None

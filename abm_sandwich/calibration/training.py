@@ -44,7 +44,7 @@ def train_calibrator(
     the posterior's width, and the other measures the result. Training keeps its state in the
     `checkpoint` file, and goes on from there if it was cut off.
     """
-    if len(bank) - len(bank.failures) < MIN_RUNS:
+    if len(bank) < MIN_RUNS:
         raise InputError(
             f"Training needs at least {MIN_RUNS} runs; simulate more than {len(bank)}."
         )
@@ -97,6 +97,14 @@ def _device(name: str | None) -> torch.device:
     return device
 
 
+def _has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies in bfloat16, about four times as fast; emulating it is slow."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older torch cannot tell
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
+
+
 def _new_network(bank: Bank, runs: int, rng: np.random.Generator) -> PosteriorNetwork:
     sample = read_examples(bank, 0, min(runs, part_size(bank), 20_000), rng)
     network = empty_network(_architecture(bank.model, sample, runs >= LARGE_BANK))
@@ -136,9 +144,12 @@ def _fit(
     progress: bool,
 ) -> None:
     network.to(device)
+    fast = torch.bfloat16 if _has_bfloat16(device) else torch.float32
+    # Noisy reports lose nothing to 8-bit precision; exact counts would.
+    is_coarse = bank.model.surveillance and fast == torch.bfloat16
     passes = steps * _batch_size(runs) / runs
     # The more often a run is seen, the more the network must be kept from learning it by heart.
-    optimiser = Optimiser(network, weight_decay=min(0.01 * passes, 0.5))
+    optimiser = Optimiser(network, weight_decay=min(0.01 * passes, 0.5), dtype=fast)
     peak_rate = 3e-3
     state = dict(network.state_dict()) | optimiser.state
     job = {"bank": bank.fingerprint, "runs": runs, "steps": steps, "seed": seed}
@@ -155,7 +166,9 @@ def _fit(
     with progress_bar("Training", steps, progress) as advance:
         advance(done)
         for step in range(done + 1, steps + 1):
-            _loss(network, *next(stream)).backward()
+            with torch.autocast(device.type, torch.bfloat16, enabled=is_coarse):
+                loss = _loss(network, *next(stream))
+            loss.backward()
             optimiser.step(step, peak_rate * min(step / (0.03 * steps), (steps + 1 - step) / steps))
             advance(1)
             if checkpoint is not None and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:

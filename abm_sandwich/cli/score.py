@@ -1,22 +1,43 @@
 """`abm-sandwich score`"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+import abm_sandwich as sw
+from abm_sandwich.cli.outputs import check_not_input
 from abm_sandwich.cli.reading import CaseReader, reading_options
 from abm_sandwich.files import csv_text, write_csv
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@click.command("score")
-@click.argument("forecasts", type=click.Path(path_type=Path))
-@click.option(
+observed_option = click.option(
     "--observed",
     required=True,
     metavar="CASES",
     type=click.Path(path_type=Path),
     help="The counts to score against.",
 )
+target_option = click.option("--target", metavar="NAME", help="The hub's target, if the files hold several.")
+
+
+def read_both(forecasts: Path, observed: Path, target: str | None, reader: CaseReader) -> "tuple[pd.DataFrame, list[sw.Epicurve]]":
+    curves = reader.read(observed)
+    table = sw.read_forecasts(
+        forecasts,
+        target=target,
+        step_days=curves[0].step_days,
+        date_order=reader.options["date_order"],
+        decimal=reader.options["decimal"],
+    )
+    return table, curves
+
+
+@click.command("score")
+@click.argument("forecasts", type=click.Path(path_type=Path))
+@observed_option
 @click.option(
     "--by",
     multiple=True,
@@ -24,7 +45,7 @@ from abm_sandwich.files import csv_text, write_csv
     help="Give a row for each of these. Repeatable.",
 )
 @click.option("--baseline", metavar="MODEL", help="The model that relative WIS compares with.")
-@click.option("--target", metavar="NAME", help="The hub's target, if the files hold several.")
+@target_option
 @click.option(
     "--out",
     metavar="CSV",
@@ -45,21 +66,12 @@ def command(
 
     Prints WIS, relative WIS, MAE and coverage as CSV. The options for columns describe CASES.
     """
-    from abm_sandwich.forecasting.reading import read_forecasts
     from abm_sandwich.forecasting.scoring import baseline_model, score
     from abm_sandwich.forecasting.table import matching_curves
     from abm_sandwich.surveillance.messages import listing
 
-    if out and out.resolve() in (forecasts.resolve(), observed.resolve()):
-        raise click.BadParameter(f"{out} is an input. Choose another file.", param_hint="--out")
-    curves = reader.read(observed)
-    table = read_forecasts(
-        forecasts,
-        target=target,
-        step_days=curves[0].step_days,
-        date_order=reader.options["date_order"],
-        decimal=reader.options["decimal"],
-    )
+    check_not_input([out] if out else [])
+    table, curves = read_both(forecasts, observed, target, reader)
     scores = score(table, curves, by=by, baseline=baseline)
     if out:
         write_csv(scores, out)

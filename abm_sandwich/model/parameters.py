@@ -27,8 +27,10 @@ SURVEILLANCE_RANGES = {
     "drift": (0, 2),
     "change_rate": (0, 1),
     "adaptation": (0, 1),
+    "caution": (0, 10),
     "reported_share": (0, 1),
     "noise": (0, 3),
+    "slow_noise": (0, 2),
     "weekday_effect": (0, 2),
 }
 # Any two of the first group give the third, and either of the second gives the other.

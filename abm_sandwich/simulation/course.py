@@ -97,10 +97,14 @@ def _next_week(
 ) -> NDArray[np.float64]:
     """Seven days of contact rates: a straight line in logs, and sometimes a step."""
     runs = len(contact_rate)
-    scale = np.sqrt((values["infectious_days"] + values.get("incubation_days", 0)) / REFERENCE_DAYS)
+    generation = values["infectious_days"] + values.get("incubation_days", 0)
+    scale = np.sqrt(generation / REFERENCE_DAYS)
     rt = reproduction_number(contact_rate, susceptible, values)
     response = np.log(np.clip(rt, np.exp(-MAX_RESPONSE), np.exp(MAX_RESPONSE)))
-    slope = values["drift"] * scale * rng.standard_normal(runs) - values["adaptation"] * response
+    # People and authorities answer a fast rise sooner than a slow one.
+    weekly_rise = np.maximum(response, 0) * 7 / generation
+    pull = np.minimum(values["adaptation"] + values["caution"] * weekly_rise, 1)
+    slope = values["drift"] * scale * rng.standard_normal(runs) - pull * response
     change = np.outer(slope, np.arange(1, 8) / 7)
 
     jumps = np.flatnonzero(rng.random(runs) < values["change_rate"])

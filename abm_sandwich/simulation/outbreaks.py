@@ -9,11 +9,16 @@ from abm_sandwich.model.parameters import Values
 from abm_sandwich.simulation import reporting
 from abm_sandwich.simulation.course import STATES, reproduction_number, run_course
 
-# Windows with hardly a case teach little. Keeping fewer of them depends on the reports
+# Windows with hardly a recent case teach little. Keeping fewer of them depends on the reports
 # alone, so it changes no posterior.
-QUIET_TOTAL = 10
-QUIET_KEPT = 0.08
+QUIET_DAYS = 42
+QUIET_TOTAL = 8
+QUIET_KEPT = 0.1
 CUT_SHORT_SHARE = 0.35
+LEAD_WEEKS = 16
+# A course costs far more than its reports, so each is seen at several times, by several systems.
+WINDOWS_A_COURSE = 6
+_REPORTING = ("reported_share", "noise", "slow_noise", "weekday_effect")
 MAX_ROUNDS = 400
 
 
@@ -21,14 +26,15 @@ def simulate_outbreaks(
     model: Model, size: int, rng: np.random.Generator, engine: str = "counts"
 ) -> tuple[NDArray[np.float32], Values]:
     """Reports (size, series, points), NaN where there is none, and the values behind them."""
-    rounds, found = [], 0
+    rounds: list[tuple[NDArray[np.float32], Values]] = []
+    found = 0
     while found < size:
         if len(rounds) == MAX_ROUNDS:
             raise InputError(
                 f"The model {model.name} hardly ever gives a report: check its priors."
             )
-        curves, values = _windows(model, size - found + size // 8, rng, engine)
-        is_busy = np.nansum(curves[:, 0], axis=1) >= QUIET_TOTAL
+        curves, values = _windows(model, 2 * (size - found) + size // 4, rng, engine)
+        is_busy = np.nansum(curves[:, 0, -QUIET_DAYS // model.step_days :], axis=1) >= QUIET_TOTAL
         kept = (is_busy | (rng.random(len(curves)) < QUIET_KEPT)) & ~np.isnan(curves[:, 0, -1])
         rounds.append((curves[kept], {name: value[kept] for name, value in values.items()}))
         found += int(kept.sum())
@@ -41,11 +47,13 @@ def simulate_outbreaks(
 def _windows(
     model: Model, runs: int, rng: np.random.Generator, engine: str
 ) -> tuple[NDArray[np.float32], Values]:
-    values = _seeded(model.sample(rng, runs))
-    weeks = 2 * model.days // 7
-    course = run_course(values, weeks, int(rng.integers(2**63)), engine=engine)
+    start = _seeded(model.sample(rng, -(-runs // WINDOWS_A_COURSE)))
+    weeks = model.days // 7 + LEAD_WEEKS
+    course = run_course(start, weeks, int(rng.integers(2**63)), engine=engine)
 
-    run, last_week = np.arange(runs), rng.integers(weeks, size=runs)
+    run, last_week = np.arange(runs) // WINDOWS_A_COURSE, rng.integers(weeks, size=runs)
+    values = {name: value[run] for name, value in start.items()}
+    values |= {name: model.priors[name].sample(rng, runs) for name in _REPORTING}
     values |= {name: course.states[name][run, last_week].astype(float) for name in STATES}
     values["present_contact_rate"] = course.contacts[run, 7 * last_week + 6]
     values["Rt"] = reproduction_number(
@@ -60,10 +68,15 @@ def _windows(
     values["weekday_spread"] = factors.std(axis=1)
     unseen |= reporting.gaps(factors, model.points, model.step_days, rng)
 
+    start_swing = values["slow_noise"] * rng.standard_normal(runs)
+    swings = reporting.swings(start_swing, values["slow_noise"], model.points, model.step_days, rng)
+    values["swing"] = swings[:, -1]
+
     curves = np.empty((runs, len(model.observe), model.points), np.float32)
     for index, name in enumerate(model.observe):
         true = reporting.by_step(course.series[name], name, model.step_days)
         expected = true[run[:, None], np.maximum(steps, 0)] * values["reported_share"][:, None]
+        expected *= np.exp(swings)
         values.setdefault("last_expected", expected[:, -1].copy())
         expected *= factors[:, position % 7]
         expected *= reporting.noise_factors(values["noise"], model.points, rng)

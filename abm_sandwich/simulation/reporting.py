@@ -7,6 +7,7 @@ Array = NDArray[np.float64]
 
 OUTLIER_SHARE = 0.02
 OUTLIER_SD = 0.6
+SWING_MEMORY = {1: 0.85, 7: 0.55}
 BACKLOG_SHARE = 0.15
 CLOSED_DAYS = {1: 0.15, 2: 0.7, 6: 0.15}
 
@@ -24,6 +25,16 @@ def noise_factors(noise: Array, points: int, rng: np.random.Generator) -> Array:
     outliers = rng.random(factors.shape) < OUTLIER_SHARE
     factors[outliers] *= rng.lognormal(-(OUTLIER_SD**2) / 2, OUTLIER_SD, outliers.sum())
     return factors
+
+
+def swings(last: Array, spread: Array, points: int, step_days: int, rng: np.random.Generator) -> Array:
+    """Passing changes in how much is reported: an AR(1) in logs, going on from `last`."""
+    memory = SWING_MEMORY[step_days]
+    path = rng.standard_normal((points, len(last))) * (spread * np.sqrt(1 - memory**2))
+    for point in path:
+        point += memory * last
+        last = point
+    return path.T
 
 
 def weekday_factors(effect: Array, rng: np.random.Generator) -> Array:

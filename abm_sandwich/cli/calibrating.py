@@ -1,0 +1,120 @@
+"""The options that say how to calibrate, shared by the commands that do."""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from abm_sandwich.cli.reading import MOST_LINES, CaseReader
+from abm_sandwich.errors import InputError
+
+if TYPE_CHECKING:
+    from abm_sandwich.calibration.posterior import Posterior
+    from abm_sandwich.surveillance.epicurve import Epicurve
+
+_NUMBER = r"(\d*\.?\d+(?:[eE]-?\d+)?)\s*(%?)"
+
+
+class SpanType(click.ParamType):
+    """A value such as 4 or 5%, or a range such as 3-5 or 1-5%."""
+
+    name = "value|low-high"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[float, float]:
+        match = re.fullmatch(rf"{_NUMBER}(?:\s*(?:-|–|:|\.\.|,|to)\s*{_NUMBER})?", value.strip())
+        if match is None:
+            self.fail(f"{value!r} is neither a number nor a range such as 3-5.", param, ctx)
+        low, low_sign, high, high_sign = match.groups()
+        unit = 100 if low_sign or high_sign else 1
+        return float(low) / unit, float(high or low) / unit
+
+
+_OPTIONS = [
+    click.option(
+        "--calibrator",
+        type=click.Path(path_type=Path),
+        help="A file from `train`.  [default: the packaged one]",
+    ),
+    click.option(
+        "--model", metavar="PRESET|TOML", help="A model whose calibrator is trained on first use."
+    ),
+    click.option("--infectious-days", type=SpanType(), help="What you know of it, as 4 or 3-5."),
+    click.option("--reported-share", type=SpanType(), help="What you know of it, as 0.2 or 1-5%."),
+    click.option(
+        "--known", metavar="NAME=VALUE", multiple=True, help="A parameter that the model is told."
+    ),
+    click.option(
+        "--incomplete",
+        type=click.IntRange(min=0),
+        default=0,
+        metavar="K",
+        help="The last K points are still being reported.",
+    ),
+    click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
+]
+
+
+def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options, and pass them to the command as `settings`: arguments of `calibrate`."""
+
+    @functools.wraps(command)
+    def with_settings(
+        calibrator: Path | None, model: str | None, known: Sequence[str], **arguments: Any
+    ) -> None:
+        from abm_sandwich.calibration.defaults import resolve
+        from abm_sandwich.model.model import Model
+
+        if calibrator and model:
+            raise InputError("A calibrator holds its model. Give --calibrator or --model, not both.")
+        names = ("infectious_days", "reported_share", "incomplete", "seed")
+        settings = {name: arguments.pop(name) for name in names}
+        settings["calibrator"] = Model.load(model) if model else calibrator and resolve(calibrator, 1)
+        settings["known"] = dict(map(_named_value, known))
+        command(settings=settings, **arguments)
+
+    for option in reversed(_OPTIONS):
+        option(with_settings)
+    return with_settings
+
+
+def usable_curves(cases: Path, reader: CaseReader, settings: dict[str, Any]) -> "list[Epicurve]":
+    """The file's series that can be calibrated. The others count as the reader's failures."""
+    from abm_sandwich.calibration.defaults import model_of, resolve
+    from abm_sandwich.calibration.observed import Knowledge, check_curve
+
+    curves = reader.read(cases)
+    model = model_of(resolve(settings["calibrator"], curves[0].step_days))
+    usable, refused = [], []
+    for curve in curves:
+        try:
+            check_curve(curve, model, Knowledge(incomplete=settings["incomplete"]))
+            usable.append(curve)
+        except InputError as error:
+            refused.append((curve.location, str(error)))
+    if not usable:
+        raise InputError(refused[0][1])
+    _tell("Left out", [message for _, message in refused])
+    reader.failures += refused
+    return usable
+
+
+def tell_warnings(posteriors: "Sequence[Posterior]") -> None:
+    _tell("Warning", [f"{p.curve.location}: {text}" for p in posteriors for text in p.warnings])
+
+
+def _tell(label: str, lines: list[str]) -> None:
+    for line in lines[:MOST_LINES]:
+        click.echo(f"{label}: {line}", err=True)
+    if len(lines) > MOST_LINES:
+        click.echo(f"{label}: {len(lines) - MOST_LINES:,} more.", err=True)
+
+
+def _named_value(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise InputError(f"--known takes NAME=VALUE, as recovery_rate=0.2; got {text!r}.") from None

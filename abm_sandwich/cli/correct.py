@@ -1,0 +1,56 @@
+"""`abm-sandwich correct`."""
+
+from pathlib import Path
+
+import click
+
+import abm_sandwich as sw
+from abm_sandwich.cli import outputs, replaying
+from abm_sandwich.cli.reading import CaseReader, reading_options
+from abm_sandwich.cli.score import observed_option, read_both, target_option
+from abm_sandwich.errors import InputError
+from abm_sandwich.files import write_csv
+
+
+@click.command()
+@click.argument("forecasts", type=click.Path(path_type=Path))
+@observed_option
+@outputs.out_option
+@click.option("--model-id", metavar="NAME", help="The model to correct, if there are several.")
+@target_option
+@replaying.snapshots_option
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@reading_options
+def command(
+    forecasts: Path,
+    observed: Path,
+    out: Path,
+    model_id: str | None,
+    target: str | None,
+    snapshots: Path | None,
+    seed: int,
+    reader: CaseReader,
+) -> None:
+    """Learn from another model's past FORECASTS, and correct its latest.
+
+    FORECASTS is a file or a folder of points, sample runs or quantiles. The options for columns
+    describe CASES.
+    """
+    if out.resolve().is_relative_to(forecasts.resolve()):
+        raise InputError(f"{out} lies among the forecasts. Choose another --out.")
+    names = ("forecast.csv", "backtest.csv", "scores.csv", "report.html")
+    with outputs.staging(out, names) as folder:
+        table, curves = read_both(forecasts, observed, target, reader)
+        if model_id is not None:
+            if model_id not in (models := list(table["model"].unique())):
+                raise InputError(f"There is no model {model_id!r}; there are {models}.")
+            table = table[table["model"] == model_id]
+        versions = replaying.read_snapshots(snapshots, reader)
+        result = sw.correct(table, curves, snapshots=versions, seed=seed, progress=True)
+        write_csv(result.forecasts, folder / "forecast.csv")
+        if not result.scores.empty:
+            write_csv(result.backtest, folder / "backtest.csv")
+            write_csv(result.scores, folder / "scores.csv")
+            outputs.show(result.scores)
+        sw.write_report(result, folder / "report.html", command=outputs.command_line())
+        click.echo(result.verdict)

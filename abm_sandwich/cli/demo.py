@@ -1,0 +1,48 @@
+"""`abm-sandwich demo`."""
+
+from pathlib import Path
+
+import click
+
+import abm_sandwich as sw
+from abm_sandwich.cli import outputs
+from abm_sandwich.files import write_csv
+
+EXAMPLE = Path(__file__).with_name("demo.csv")
+RUNS = 40_000
+STEPS = 1_500
+HORIZON = 4
+HELD_OUT_DATES = 6
+WEEKS_APART = 2
+
+
+@click.command()
+@outputs.out_option
+def command(out: Path) -> None:
+    """Fill a bank, train a calibrator, and forecast twelve made-up towns with all three heads.
+
+    Cold weather and the holidays move these towns' cases, and the ABM knows of neither.
+    """
+    with outputs.staging(out, (*outputs.SANDWICH_FILES, "scores.csv")) as folder:
+        towns = sw.read_epicurves(EXAMPLE, count_column="cases", covariates=["temperature"])
+        bank = sw.simulate_bank(sw.Model.preset("weekly"), RUNS, seed=1, progress=True)
+        calibrator = sw.train_calibrator(bank, seed=2, steps=STEPS, progress=True)
+
+        last = len(towns[0]) - 1 - HORIZON
+        today, first = (towns[0].day_at(last - back * WEEKS_APART) for back in (0, HELD_OUT_DATES))
+        past = [town.until(today) for town in towns]
+        replay = sw.backtest(
+            past, HORIZON, start=first, every=WEEKS_APART, calibrator=calibrator, progress=True
+        )
+        closure = sw.Intervention(start=towns[0].day_at(last + 1), contact_scale=0.8)
+        result = sw.run_sandwich(
+            past, HORIZON, calibrator=calibrator, interventions=[closure], progress=True
+        )
+
+        scores = replay.scores()
+        click.echo(f"Held-out scores over {HELD_OUT_DATES} forecast dates (lower WIS is better):")
+        outputs.show(scores[["model", "tasks", "wis", "relative_wis", "mae", "coverage_90"]])
+        outputs.write_sandwich_tables(result, folder)
+        write_csv(scores, folder / "scores.csv")
+        command = outputs.command_line()
+        sw.write_report(result, folder / "report.html", command=command, held_out=towns, scores=scores)

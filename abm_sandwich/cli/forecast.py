@@ -1,0 +1,103 @@
+"""`abm-sandwich forecast`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+import abm_sandwich as sw
+from abm_sandwich.cli import outputs, replaying
+from abm_sandwich.cli.calibrating import calibration_options, tell_warnings, usable_curves
+from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.intervention import Intervention
+
+
+def parse_intervention(text: str) -> Intervention:
+    *days, scale = re.split(r"[,:]", text)
+    try:
+        contact_scale = float(scale)
+        start, end = days if len(days) != 1 else (*days, "")
+    except ValueError:
+        raise InputError(
+            f"--intervention takes START,SCALE or START,END,SCALE, as 2026-02-01,0.3; got {text!r}."
+        ) from None
+    return Intervention(start=start, end=end.strip() or None, contact_scale=contact_scale)
+
+
+@click.command()
+@click.argument("cases", type=click.Path(path_type=Path))
+@outputs.horizon_option
+@outputs.out_option
+@click.option(
+    "--intervention",
+    "interventions",
+    metavar="START[,END],SCALE",
+    multiple=True,
+    help="Multiply contacts by SCALE over these days. Repeatable.",
+)
+@replaying.history_option
+@replaying.history_column_option
+@replaying.snapshots_option
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["csv", "hubverse"]),
+    default="csv",
+    help="hubverse also writes the sandwich's forecast as a hub's file.",
+)
+@click.option("--target", default="wk inc flu hosp", show_default=True, help="The hub's target.")
+@click.option("--model-id", default="abm-sandwich", show_default=True, help="TEAM-MODEL at the hub.")
+@calibration_options
+@reading_options
+def command(
+    cases: Path,
+    horizon: int | None,
+    out: Path,
+    interventions: tuple[str, ...],
+    history: Path | None,
+    history_column: str | None,
+    snapshots: Path | None,
+    file_format: str,
+    target: str,
+    model_id: str,
+    settings: dict[str, Any],
+    reader: CaseReader,
+) -> None:
+    """Take the counts in CASES to parameters, forecasts, scenarios and a report."""
+    from abm_sandwich.pipeline.snapshots import last_day
+
+    planned = [parse_intervention(text) for text in interventions]
+    with outputs.staging(out, outputs.SANDWICH_FILES) as folder:
+        curves = usable_curves(cases, reader, settings)
+        versions = replaying.read_snapshots(snapshots, reader)
+        result = sw.run_sandwich(
+            curves,
+            outputs.horizon_for(curves[0], horizon),
+            interventions=planned,
+            history=replaying.read_history(history, history_column),
+            earlier=versions.before(last_day(curves)) if versions else (),
+            progress=True,
+            **settings,
+        )
+        if file_format == "hubverse":
+            table = result.to_table().query("model == 'sandwich'").assign(model=model_id)
+            sw.write_hubverse(table, folder, target=target)
+        outputs.write_sandwich_tables(result, folder)
+        sw.write_report(result, folder / "report.html", command=outputs.command_line())
+        tell_warnings(result.posteriors)
+        for line in (*result.notes, *map(_summary, result.forecasts[:MOST_LINES])):
+            click.echo(line)
+
+
+def _summary(forecast: "sw.Forecast") -> str:
+    totals = forecast.totals().query("model == 'sandwich'")
+    parts = [
+        f"{row.total} {row.median:,.0f} ({row.lower:,.0f} to {row.upper:,.0f})"
+        for row in totals.itertuples()
+    ]
+    return (
+        f"{forecast.curve.location}, cases in the next {forecast.horizon} "
+        f"{forecast.curve.unit}(s), with 90% intervals: {'; '.join(parts)}"
+    )

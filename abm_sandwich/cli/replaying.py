@@ -1,0 +1,41 @@
+"""The options for further series: history, and earlier snapshots of the case file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import abm_sandwich as sw
+from abm_sandwich.cli.reading import CaseReader
+
+if TYPE_CHECKING:
+    from abm_sandwich.pipeline.snapshots import Snapshots
+    from abm_sandwich.surveillance.epicurve import Epicurve
+
+history_option = click.option(
+    "--history",
+    type=click.Path(path_type=Path),
+    help="Past seasons, or a related signal, for the heads to learn from.",
+)
+history_column_option = click.option(
+    "--history-column", metavar="NAME", help="The history's column of counts."
+)
+snapshots_option = click.option(
+    "--snapshots",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder of the case file as it stood on earlier dates.",
+)
+
+
+def read_history(path: Path | None, column: str | None) -> "list[Epicurve]":
+    return [] if path is None else CaseReader({"count_column": column}).read(path)
+
+
+def read_snapshots(folder: Path | None, reader: CaseReader) -> "Snapshots | None":
+    if folder is None:
+        return None
+    options = reader.options | {"until": None}
+    files = sorted(path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
+    return sw.Snapshots.of(
+        sw.read_epicurves(path, on_error=lambda location, message: None, **options) for path in files
+    )

@@ -1,0 +1,57 @@
+"""Are the packaged calibrators' intervals honest on series from their own models?
+
+Targets: in each band, 50% and 90% intervals cover within 4 points of nominal, for Rt and for
+forecasts (by randomised PIT); and the misfit check fires on at most 2% of series.
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+
+import abm_sandwich as sw
+
+# The horizon, and the edges of the bands of reported points.
+MODELS = {"daily": (14, (10, 21, 50, 85)), "weekly": (4, (4, 9, 20, 33))}
+POPULATIONS = (100, 1e4, 1e6, 1e8, 2e9)
+CHECKED = 3_000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=24_000)
+    runs = parser.parse_args().runs
+    for name, (horizon, lengths) in MODELS.items():
+        model = sw.Model.preset(name)
+        bank = sw.simulate_bank(model, runs, seed=3)
+        block = bank.read(0, runs)
+        points, population = (~np.isnan(block.curves[:, 0])).sum(axis=1), block.values["population"]
+
+        table = sw.recovery(sw.calibrator_for(model), bank, horizon=horizon)
+        table = table[(table["parameter"] == "Rt") | table["parameter"].str.startswith("step")]
+        table = table[points[table["run"]] >= lengths[0]]
+        table = table.assign(
+            of=np.where(table["parameter"] == "Rt", "Rt", "forecast"),
+            points=pd.cut(points[table["run"]], lengths, right=False),
+            population=pd.cut(population[table["run"]], POPULATIONS, right=False),
+            within_50=100 * table["rank"].between(0.25, 0.75),
+            within_90=100 * table["rank"].between(0.05, 0.95),
+        )
+        worst = 0.0
+        for band in ("points", "population"):
+            coverage = table.pivot_table(["within_50", "within_90"], band, "of", observed=True)
+            print(f"\n{name}", coverage.round(1).to_string(), sep="\n")
+            worst = max(worst, *((coverage[f"within_{n}"] - n).abs().max().max() for n in (50, 90)))
+        print(f"Furthest from nominal: {worst:.1f} points (target: at most 4)")
+
+        curves = [
+            sw.Epicurve(block.curves[run, 0], step_days=model.step_days, population=population[run])
+            for run in np.flatnonzero(points >= lengths[0])[:: runs // CHECKED or 1]
+        ]
+        flags = pd.Series([posterior.check.flag for posterior in sw.calibrate(curves, draws=20)])
+        shares = {flag: f"{(flags == flag).mean():.1%}" for flag in ("misfit", "outlier")}
+        print(f"Flagged, of {len(curves):,} series: {shares} (target: at most 2% together)")
+
+
+if __name__ == "__main__":
+    main()

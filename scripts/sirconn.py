@@ -1,0 +1,53 @@
+"""Calibrate the fully connected SIR from 20,000 runs, and draw predicted against true.
+
+70% of the bank is trained on. Errors are measured on a second bank, which nothing else sees.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import abm_sandwich as sw
+from abm_sandwich.report import plot_ranks, plot_recovery
+
+TARGETS = {
+    "sirconn": {"prevalence": 0.0012, "contact_rate": 1.07, "transmission_rate": 0.058, "recovery_rate": 0.021, "R0": 0.12},
+    "sirconn-recoveries": {"recovery_rate": 0.007},
+    "bilstm": {"R0": 0.05, "transmission_rate": 0.068},
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--task", choices=TARGETS, default="sirconn")
+    parser.add_argument("--out", type=Path, default=Path("out/sirconn"))
+    args = parser.parse_args()
+
+    model = sw.Model.preset(args.task)
+    bank = sw.simulate_bank(model, 20_000, seed=1)
+    started = time.perf_counter()
+    calibrator = sw.train_calibrator(bank, seed=2, held_out=0.3, progress=True)
+    print(f"Training took {time.perf_counter() - started:.0f} s (target: at most 60 s on 2 cores)")
+
+    test = sw.simulate_bank(model, 10_000, seed=3)
+    scores = sw.accuracy(calibrator, test)
+    scores.insert(2, "target", scores["parameter"].map(TARGETS[args.task]))
+    print(scores.to_string(index=False, float_format="{:.4g}".format, na_rep=""))
+    print("Each 90% interval should cover 0.87 to 0.93.")
+
+    recovered, ranks = sw.recovery(calibrator, test), sw.rank_histograms(calibrator, test)
+    figure = Figure(figsize=(3.4 * len(scores), 6), layout="constrained")
+    axes = figure.subplots(2, len(scores), height_ratios=(2, 1))
+    for name, (above, below) in zip(scores["parameter"], np.transpose(axes), strict=True):
+        plot_recovery(recovered, name, ax=above)
+        plot_ranks(ranks, name, ax=below)
+    args.out.mkdir(parents=True, exist_ok=True)
+    figure.savefig(args.out / f"{args.task}.png", dpi=110)
+    scores.to_csv(args.out / f"{args.task}.csv", index=False)
+
+
+if __name__ == "__main__":
+    main()
