@@ -19,7 +19,7 @@ def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ..
         if not equals or name in pairs:
             raise click.BadParameter(f"write {option.metavar}, once for each name; got {text!r}.")
         is_text = option.name == "columns"
-        pairs[name] = value if is_text else click.FLOAT.convert(value, option, context)
+        pairs[name] = value if is_text else click.FLOAT(value, option, context)
     return pairs
 
 
