@@ -1,5 +1,6 @@
 """What all figures share. The colours are Okabe and Ito's, for colour-blind readers."""
 
+import datetime as dt
 from collections.abc import Iterable
 
 from matplotlib.artist import Artist
@@ -52,9 +53,9 @@ def legend(ax: Axes, entries: Iterable[tuple[Artist | tuple[Artist, ...], str]])
 def count_axes(ax: Axes, curve: Epicurve, top: float, series: str = "incidence") -> None:
     """Dates or day numbers along, and whole counts of `series` from 0 to `top` up."""
     if curve.is_dated:
-        dates = AutoDateLocator(minticks=3, maxticks=7)
+        dates = AutoDateLocator(dt.UTC, minticks=3, maxticks=7)
         ax.xaxis.set_major_locator(dates)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(dates, formats=_DATE_FORMATS))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(dates, dt.UTC, formats=_DATE_FORMATS))
     else:
         ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
         ax.set_xlabel("Day")

@@ -32,8 +32,9 @@ PARAMETERS = {
     "drift": "Weekly drift of log contacts",
     "change_rate": "Weekly chance of a jump in contacts",
     "adaptation": "Response of contacts to growth",
-    "caution": "Response of contacts to a past rise",
+    "caution": "Further response of contacts to a fast rise",
     "noise": "Relative noise of reports",
+    "slow_noise": "Slow swings in reporting",
 }
 FLAGS = {"misfit": "Poor fit", "outlier": "Outlier", "no_cases": "No cases", "short": "Few reports"}
 

@@ -1,0 +1,149 @@
+import base64
+import datetime as dt
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from matplotlib.dates import date2num
+from matplotlib.figure import Figure
+
+import abm_sandwich as sw
+from abm_sandwich import report
+from abm_sandwich.forecasting.table import quantile_table
+from abm_sandwich.report.images import image
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+def labels(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def has_line(ax, heights):
+    drawn = [np.asarray(line.get_ydata(), float) for line in ax.lines]
+    return any(np.array_equal(line, heights, equal_nan=True) for line in drawn)
+
+
+def test_the_forecast_shows_both_medians_and_the_90_percent_band(forecast, ax):
+    assert report.plot_forecast(forecast, ax) is ax
+    assert labels(ax) == ["Reported", "Sandwich", "ABM alone"]
+    assert all(has_line(ax, quantiles[:, 11]) for quantiles in forecast.quantiles.values())
+    band = ax.collections[0].get_paths()[0].vertices
+    assert set(band[:, 1]) == set(forecast.quantiles["sandwich"][:, [2, 20]].ravel())
+    assert band[:, 0].min() == date2num(dt.date(2026, 2, 9))
+
+
+def test_only_what_followed_within_the_horizon_is_drawn(forecast, rising, ax):
+    later = replace(rising, counts=np.r_[rising.counts, 100 + np.arange(30)])
+    report.plot_forecast(forecast, ax, held_out=later)
+    assert has_line(ax, 100 + np.arange(14))
+
+
+def test_a_long_weekly_series_shows_its_recent_part(ax):
+    curve = sw.Epicurve(np.full(300, 50), 7, step_days=7, population=10**6)
+    report.plot_forecast(sw.forecast(sw.calibrate(curve), 1), ax)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("Day", "Cases per week")
+    assert 1900 < ax.get_xlim()[0] < 2107 < ax.get_xlim()[1] < 2130
+    assert np.ptp(ax.collections[0].get_paths()[0].vertices[:, 0]) > 0
+
+
+def test_an_untrusted_fan_says_so(misfit, ax):
+    report.plot_forecast(sw.forecast(misfit, 7), ax, posterior=misfit)
+    assert "ABM (not reliable)" in labels(ax)
+
+
+def test_an_outlier_is_marked_and_does_not_flatten_the_fit(rising, ax):
+    counts = rising.counts.copy()
+    counts[20] = 9_000
+    report.plot_fit(sw.calibrate(replace(rising, counts=counts), incomplete=1), ax)
+    assert {"Not used", "Not used, off the scale"} <= set(labels(ax))
+    assert ax.get_ylim()[1] < 1_000
+    counts[[20, -1]] = np.nan
+    assert has_line(ax, counts)
+
+
+def test_the_scenario_shades_the_days_of_the_intervention(forecast, ax):
+    report.plot_scenario(forecast, ax)
+    [span] = ax.patches
+    assert (span.get_x(), span.get_width()) == (date2num(dt.datetime(2026, 2, 11, 12)), 6)
+    assert has_line(ax, forecast.scenario_quantiles("sandwich")[:, 11])
+    with pytest.raises(sw.InputError, match="no scenario"):
+        report.plot_scenario(replace(forecast, scenario=None), ax)
+
+
+def test_past_forecasts_do_not_overlap_and_end_with_the_latest(rising, ax):
+    tables = [
+        quantile_table("m", rising.until(rising.day_at(end)), np.full((7, 23), end))
+        for end in range(10, 30)
+    ]
+    report.plot_past_forecasts(pd.concat(tables), rising, ax, model="m")
+    assert [line.get_ydata()[0] for line in ax.lines[1:]] == [15, 22, 29]
+
+
+@pytest.mark.parametrize(("spread", "title"), [(1, "Hardly narrower than its prior"), (0.2, "")])
+def test_a_parameter_like_its_prior_is_marked(posterior, ax, spread, title):
+    draws = posterior.draws | {"R0": posterior.prior_draws["R0"] ** spread}
+    assert report.plot_parameter(replace(posterior, draws=draws), "R0", ax).get_title() == title
+
+
+def test_an_unknown_parameter_is_refused_with_the_known_ones(posterior, ax):
+    with pytest.raises(sw.InputError, match="Rt, growth_rate"):
+        report.plot_parameter(posterior, "beta", ax)
+
+
+def test_the_ridge_line_keeps_the_median_product(posterior, ax):
+    line = report.plot_ridge(posterior, ax).lines[-1]
+    product = np.median(posterior.draws["contact_rate"] * posterior.draws["transmission_rate"])
+    np.testing.assert_allclose(line.get_xdata() * line.get_ydata(), product)
+
+
+def test_ranks_are_drawn_with_the_band_of_chance(whole_curve, ax):
+    histograms = sw.rank_histograms(*whole_curve, bins=10)
+    *bars, band = report.plot_ranks(histograms, "R0", ax, runs=400).patches
+    assert [bar.get_height() for bar in bars] == histograms["R0"].tolist()
+    assert band.get_height() == pytest.approx(2 * 2.576 * np.sqrt(0.1 * 0.9 / 400), rel=0.05)
+
+
+def test_recovery_puts_the_truth_along_and_the_median_up(ax):
+    table = pd.DataFrame({"parameter": ["a", "b", "a"], "truth": [1, 9, 2], "median": [2, 9, 5]})
+    report.plot_recovery(table, "a", ax)
+    assert ax.lines[0].get_xydata().tolist() == [[1, 2], [2, 5]]
+    assert ax.get_title() == "Mean absolute error 2"
+
+
+def scores_of(*models):
+    ratios = np.linspace(1, 0.5, len(models))
+    bounds = {"relative_wis_lower": ratios - 0.1, "relative_wis_upper": ratios + 0.1}
+    return pd.DataFrame({"model": models, "relative_wis": ratios, **bounds})
+
+
+def test_the_best_score_is_on_top(ax):
+    report.plot_scores(scores_of("baseline", "sandwich"), ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["Sandwich", "Flat baseline"]
+    assert ax.yaxis_inverted()
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=8)
+@given(st.text(st.characters(categories=["L", "P", "S"]), min_size=1, max_size=12))
+@example(r"$\frac{a$ \$")
+@example('_模型 <b x="1.2345">')
+def test_a_name_stays_text_in_a_figure(name):
+    scores = pd.DataFrame({"model": name, "horizon": [1, 2], "wis": [3, 4]})
+    address = image(lambda ax: report.plot_scores_by_horizon(scores, ax))
+    svg = ElementTree.fromstring(base64.b64decode(address.partition(",")[2]))
+    assert name in [element.text for element in svg.iter()]
+
+
+def test_an_image_ignores_the_users_settings(forecast):
+    plain = image(lambda ax: report.plot_forecast(forecast, ax))
+    with matplotlib.rc_context({"text.usetex": True, "timezone": "America/Denver"}):
+        assert image(lambda ax: report.plot_forecast(forecast, ax)) == plain

@@ -1,0 +1,145 @@
+import re
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import abm_sandwich as sw
+from abm_sandwich.forecasting.table import quantile_table
+from abm_sandwich.report import forecast_page
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+HOSTILE = '"><script>alert(1)</script>{{ 7 * 7 }} $x^$ 東京'
+
+
+class Page(HTMLParser):
+    def __init__(self, result, folder, **options):
+        super().__init__()
+        self.elements, self.text = [], ""
+        sw.write_report(result, folder / "report.html", **options)
+        self.source = (folder / "report.html").read_text(encoding="utf-8")
+        self.feed(self.source[self.source.index("<body") :])
+        self.text = " ".join(self.text.split())
+        self.headline = " ".join(re.search("<h1.*?>(.*)</h1>", self.source, re.S)[1].split())
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append({"tag": tag, **dict(attributes)})
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, attribute):
+        return [element[attribute] for element in self.elements if attribute in element]
+
+    def stands_alone(self):
+        targets = {f"#{name}" for name in self.values("id")}
+        return (
+            "script" not in self.values("tag")
+            and set(self.values("href")) <= targets
+            and all(source.startswith("data:") for source in self.values("src"))
+            and not re.search(r"\b(nan|inf|None)\b", self.text)
+        )
+
+
+def result_of(posteriors, forecasts):
+    return sw.SandwichResult(tuple(posteriors), tuple(forecasts), {"abm": 1}, pd.DataFrame(), (), 7)
+
+
+def renamed(part, location):
+    return replace(part, curve=replace(part.curve, location=location, notes=(HOSTILE,)))
+
+
+def past_forecasts(curve, model, error):
+    """Three days ahead from each day, off by `error` and without spread."""
+    tables = [
+        quantile_table(
+            model,
+            curve.until(curve.day_at(end - 1)),
+            np.tile(curve.counts[end : end + 3, None] + error, 23),
+        )
+        for end in range(10, 30)
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def test_one_location_gets_every_part_in_one_file(posterior, forecast, rising, tmp_path):
+    result = result_of([renamed(posterior, HOSTILE)], [renamed(forecast, HOSTILE)])
+    later = replace(rising, location=HOSTILE, counts=np.r_[rising.counts, np.full(14, 150)])
+    scores = sw.score(result.to_table(), [later])
+    page = Page(result, tmp_path, command=f"run {HOSTILE}", held_out=[later], scores=scores)
+
+    assert page.stands_alone()
+    assert page.headline == "Very likely growing"
+    assert {"scenario", "fit", "parameters", "scores", "warnings"} <= set(page.values("id"))
+    assert page.text.count(HOSTILE) == 3
+    for words in ("would avert about", "Against the counts that followed", "Seed7", "torch 2."):
+        assert words in page.text
+
+
+def test_every_location_is_listed_and_the_largest_are_drawn(
+    posterior, forecast, misfit, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(forecast_page, "MAX_DRAWN", 2)
+    empty = sw.calibrate(sw.Epicurve(np.zeros(35), "2026-01-05", location="Dale", population=900))
+    others = [renamed(misfit, HOSTILE), *(renamed(posterior, name) for name in "ABC")]
+    posteriors = [empty, *others]
+    page = Page(result_of(posteriors, [sw.forecast(p, 14) for p in posteriors]), tmp_path)
+
+    assert page.stands_alone()
+    assert page.headline == "Probably growing in 3 of 5 locations"
+    assert re.search(r"C Very likely growing.*Dale No recent cases", page.text)
+    assert "the 2 of 5 locations with the most recent cases" in page.text
+    assert "the 4 locations that the model fits" in page.text
+    assert page.values("tag").count("article") == 2
+    assert not any("Dale" in text for text in page.values("alt"))
+    assert "more cases (" in page.text
+
+
+def test_a_whole_curve_model_needs_no_rt(whole_curve, tmp_path):
+    calibrator, bank = whole_curve
+    curve = sw.Epicurve(bank.read(0, 1).curves[0, 0])
+    page = Page(sw.run_sandwich(curve, 5, calibrator=calibrator), tmp_path)
+    assert page.stands_alone()
+    assert "Rt" not in page.text
+    assert "infectious at the start" in page.text
+
+
+@pytest.mark.parametrize(("error", "headline"), [(5, "Better than"), (20, "Worse than")])
+def test_a_backtest_opens_with_its_verdict(rising, tmp_path, error, headline):
+    errors = {"baseline": 10, "abm": 8, "sandwich": error}
+    table = pd.concat([past_forecasts(rising, *pair) for pair in errors.items()])
+    page = Page(sw.Backtest(table, [rising]), tmp_path)
+    assert page.stands_alone()
+    assert page.headline.startswith(headline)
+    assert f"error was {error / 10:.2f} times" in page.text
+    assert "held 0% of 60 counts, so they were too narrow" in page.text
+
+
+def test_a_correction_of_point_forecasts_shows_past_and_latest(rising, tmp_path):
+    pair = [past_forecasts(rising, HOSTILE, 10), past_forecasts(rising, f"{HOSTILE}-corrected", 4)]
+    both = pd.concat(pair, ignore_index=True).query("quantile == 0.5").assign(quantile=np.nan)
+    latest = both.tail(3).assign(model=HOSTILE)
+    scores = sw.score(both, [rising], baseline=HOSTILE)
+    page = Page(sw.Correction(latest, both, scores, True, "It helped.", [rising]), tmp_path)
+    assert page.stands_alone()
+    assert page.headline == "The forecasts are corrected"
+    assert f"{HOSTILE}, corrected 0.40" in page.text
+    assert {"Past forecasts for Hill", "The latest forecast for Hill"} <= set(page.values("alt"))
+
+
+def test_a_correction_without_history_says_so(rising, tmp_path):
+    page = Page(sw.correct(past_forecasts(rising, "mine", 10), [rising]), tmp_path)
+    assert page.stands_alone()
+    assert page.headline == "The forecasts stand as they were"
+    assert "too little history" in page.text
+
+
+def test_a_refused_report_leaves_the_old_one(posterior, tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text("old")
+    with pytest.raises(sw.InputError, match="got a Posterior"):
+        sw.write_report(posterior, path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
