@@ -16,6 +16,7 @@ from abm_sandwich.report.wording import chance, counted, day, ratio, roughly, wh
 LIKELY, VERY_LIKELY = 0.75, 0.9
 # Reports without a case, by the days in a step, after which a trend means nothing.
 QUIET_REPORTS = {1: 14, 7: 3}
+WIDE_RANGE = 10
 TRENDS = {
     "growing": "growing",
     "shrinking": "shrinking",
@@ -57,9 +58,11 @@ class Answer:
         forecast = self.forecast
         if self.is_prevalence:
             return f"on {day(forecast.dates[-1])}"
-        return (
-            f"in the {counted(forecast.horizon, forecast.curve.unit)} to {day(forecast.dates[-1])}"
-        )
+        return f"in the {self._span} to {day(forecast.dates[-1])}"
+
+    @property
+    def _span(self) -> str:
+        return counted(self.forecast.horizon, self.forecast.curve.unit).removeprefix("1 ")
 
     @cached_property
     def rt(self) -> Estimate | None:
@@ -135,7 +138,7 @@ class Answer:
             used = self.used_counts
             reports = len(used) - len(np.trim_zeros(used, "b"))
             return [
-                f"The last {counted(reports, 'report')} held no case, so there is no trend. "
+                f"The last {counted(reports, 'usable report')} held no case. "
                 f"The forecast, {_between(self.expected)} {self.noun} {self.period}, rests on the "
                 "model's assumptions more than on the data. It does not rule out a new outbreak."
             ]
@@ -165,21 +168,34 @@ class Answer:
             side = "below" if is_falling else "above"
             return f"The chance that the forecast ends {side} the last count is {odds}."
         curve = self.forecast.curve
+        when = day(curve.day_at(len(curve) - 1 - self.posterior.lag))
+        lower, median, upper = map(ratio, self.rt)
         return (
-            f"The chance that infections were {'falling' if is_falling else 'rising'} on "
-            f"{day(curve.day_at(len(curve) - 1 - self.posterior.lag))} is {odds}. Each case led to "
-            f"about {ratio(self.rt.median)} more (Rt; 90% interval {ratio(self.rt.lower)} to "
-            f"{ratio(self.rt.upper)})."
+            f"The chance that infections were {'falling' if is_falling else 'rising'} on {when} "
+            f"is {odds}. Each case infected about {median} people "
+            f"(Rt; 90% interval {lower} to {upper})."
         )
 
     def _on_cases(self) -> str:
-        span = counted(self.forecast.horizon, self.forecast.curve.unit)
-        when = "at the last count" if self.is_prevalence else f"in the {span} before"
+        when = "at the last count" if self.is_prevalence else f"in the {self._span} before"
         against = "" if np.isnan(self.before) else f", against {whole(self.before)} {when}"
+        is_wide = bool(self.expected.upper > WIDE_RANGE * (self.expected.lower + 1))
         return (
             f"Expect about {roughly(self.expected.median)} {self.noun} {self.period}{against}. "
-            f"The model gives a 90% chance of {_between(self.expected)}."
+            f"The model gives a 90% chance of {_between(self.expected)}"
+            f"{', a range too wide to plan on one number' * is_wide}.{self._on_turn()}"
         )
+
+    def _on_turn(self) -> str:
+        """Rt is of the present, and the forecast may well go the other way."""
+        medians = [step.median for step in self.by_step()]
+        week = 7 // self.forecast.curve.step_days
+        first, last = sum(medians[:week]), sum(medians[-week:])
+        if len(medians) >= 2 * week and self.trend == "growing" and last < first:
+            return " The median forecast falls within that time, despite the present growth."
+        if len(medians) >= 2 * week and self.trend == "shrinking" and last > first:
+            return " The median forecast rises within that time, despite the present fall."
+        return ""
 
 
 def _between(estimate: Estimate) -> str:

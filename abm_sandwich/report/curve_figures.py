@@ -41,13 +41,15 @@ def plot_fit(posterior: Posterior, ax: Axes | None = None) -> Axes:
     top = np.max(fit["upper"].to_numpy(), initial=_highest(curve, first, posterior))
     entries = _counts(ax, curve, first, top, posterior)
     if len(fit):
-        # Where nothing was fitted, the band has a gap.
+        # Where nothing was fitted, the band has a gap; a point between two gaps gets a bar.
         fit = fit.set_index("date").reindex(curve.dates[first:])
         colour = _colour(posterior)
         band = ax.fill_between(fit.index, fit["lower"], fit["upper"], **_shade(colour, 0.2))
         (line,) = ax.plot(fit.index, fit["median"], color=colour, linewidth=1.4)
+        alone = fit[fit["median"].shift(1).isna() & fit["median"].shift(-1).isna()].dropna()
+        ax.vlines(alone.index, alone["lower"], alone["upper"], colour, alpha=0.2, linewidth=4)
         entries.append(((band, line), "Fit, with 90% band"))
-    style.count_axes(ax, curve, top, posterior.model.observe[0])
+    style.count_axes(ax, curve, top, _series(posterior))
     style.legend(ax, entries)
     return ax
 
@@ -82,6 +84,7 @@ def plot_forecast(
     if followed.notna().any():
         (marks,) = ax.plot(dates, followed.clip(upper=top), "x", color=style.INK, ms=5, zorder=4)
         entries.append((marks, "What followed"))
+    style.count_axes(ax, forecast.curve, top, _series(posterior))
     style.legend(ax, entries)
     return ax
 
@@ -95,7 +98,7 @@ def plot_scenario(
     ax, curve, dates = style.styled(ax), forecast.curve, forecast.dates
     baseline = forecast.quantiles[forecast.best][:, _FAN_COLUMNS]
     changed = forecast.scenario_quantiles(forecast.best)[:, _FAN_COLUMNS]
-    _, entries = _past(ax, forecast, posterior, [baseline, changed])
+    top, entries = _past(ax, forecast, posterior, [baseline, changed])
     entries.append((_outline(ax, dates, baseline, curve.step_days, style.BLUE), "No intervention"))
     entries.append((_fan(ax, dates, changed, curve.step_days, style.GREEN), "Intervention"))
 
@@ -105,6 +108,7 @@ def plot_scenario(
         end = last if intervention.end is None else day_number(as_day(intervention.end))
         if start <= last:
             ax.axvspan(start - 0.5, min(end, last) + 0.5, zorder=0, **_shade(style.ORANGE, 0.12))
+    style.count_axes(ax, curve, top, _series(posterior))
     style.legend(ax, entries)
     return ax
 
@@ -178,14 +182,13 @@ def _past(
     fans: Sequence[Array],
     least_top: float = 0,
 ) -> tuple[float, list[Entry]]:
-    """The recent counts, on axes that also fit the `fans`."""
+    """Draw the recent counts. Gives the height that also fits the `fans`."""
     curve = forecast.curve
     points = max(RECENT_POINTS[curve.step_days], forecast.horizon)
     first = max(len(curve) - points - (posterior.lag if posterior else 0), 0)
     top = _top(max(_highest(curve, first, posterior), least_top), fans)
     entries = _counts(ax, curve, first, top, posterior)
     ax.axvline(day_number(curve.end) + curve.step_days / 2, color=style.GREY, linewidth=0.6)
-    style.count_axes(ax, curve, top, posterior.model.observe[0] if posterior else "incidence")
     return top, entries
 
 
@@ -247,6 +250,10 @@ def _spread(dates: pd.Index, values: Array, step: int) -> tuple[pd.Index | Array
     if len(dates) > 1:
         return dates, values
     return day_numbers(dates) + step * np.array([-0.4, 0.4]), values.repeat(2, axis=-1)
+
+
+def _series(posterior: Posterior | None) -> str:
+    return "incidence" if posterior is None else posterior.model.observe[0]
 
 
 def _colour(posterior: Posterior | None) -> str:

@@ -17,8 +17,8 @@ MAX_DRAWN = 60
 
 # Inches, and the share of them that the axes take. Fixed margins line the figures up, and spare
 # the layout engine, which would double the time.
-WIDE = (5.2, 3.3), (0.14, 0.14, 0.84, 0.73)
-LABELLED = (5.2, 3.3), (0.33, 0.14, 0.65, 0.83)
+WIDE = (5.2, 3.3), (0.13, 0.15, 0.82, 0.72)
+LABELLED = (5.2, 3.3), (0.33, 0.15, 0.63, 0.82)
 SMALL = (2.5, 1.65), (0.07, 0.28, 0.86, 0.59)
 
 _SETTINGS = {

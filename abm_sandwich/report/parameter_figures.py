@@ -18,7 +18,8 @@ from abm_sandwich.report.wording import PARAMETERS, number
 Array = NDArray[np.float64]
 
 RIDGE = ("contact_rate", "transmission_rate")
-BINS = 30
+STEADY = {"Rt": 1, "growth_rate": 0}
+BINS = 24
 DOTS = 400
 # Values that span more than this factor get a logarithmic axis.
 LOG_SPAN = 15
@@ -31,7 +32,7 @@ def plot_parameter(posterior: Posterior, name: str, ax: Axes | None = None) -> A
     ax, draws = style.styled(ax), posterior.draws[name]
     prior = posterior.prior_draws.get(name)
     low, high = _span(draws, prior)
-    is_log = high > LOG_SPAN * low > 0 and name != "Rt"
+    is_log = high > LOG_SPAN * low > 0 and name not in STEADY
     edges = (np.geomspace if is_log else np.linspace)(low, high, BINS + 1)
 
     if prior is not None:
@@ -39,8 +40,8 @@ def plot_parameter(posterior: Posterior, name: str, ax: Axes | None = None) -> A
         ax.stairs(_shares(prior, edges), edges, color=style.GREY, linewidth=0.8)
     shares = _shares(draws, edges)
     ax.stairs(shares, edges, fill=True, color=style.BLUE, alpha=0.6, label="Posterior")
-    if (steady := {"Rt": 1, "growth_rate": 0}.get(name)) is not None:
-        ax.axvline(steady, color=style.INK, linewidth=0.8, linestyle="--")
+    if name in STEADY:
+        ax.axvline(STEADY[name], color=style.INK, linewidth=0.8, linestyle="--")
 
     ax.set(xscale="log" if is_log else "linear", yticks=[], xlabel=style.literal(name))
     _plain_ticks(ax.xaxis, low, high)

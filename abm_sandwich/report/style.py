@@ -5,13 +5,17 @@ from collections.abc import Iterable
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.dates import AutoDateLocator, DateFormatter, num2date
+from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 
+from abm_sandwich.model.days import day_number
 from abm_sandwich.surveillance.epicurve import Epicurve
 
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7"
 INK, GREY, PALE = "#1F2933", "#7B8794", "#E4E7EB"
+LEGEND_LETTERS = 50
+MAX_TICKS = 6
+TICK_DAYS = (1, 2, 7, 14, 28, 42)
 
 
 def styled(ax: Axes | None) -> Axes:
@@ -40,7 +44,7 @@ def legend(ax: Axes, entries: Iterable[tuple[Artist | tuple[Artist, ...], str]])
         [literal(label) for label in labels],
         loc="lower left",
         bbox_to_anchor=(0, 1.01),
-        ncols=3,
+        ncols=3 if sum(map(len, labels)) <= LEGEND_LETTERS else 2,
         frameon=False,
         fontsize="small",
         borderpad=0,
@@ -51,26 +55,40 @@ def legend(ax: Axes, entries: Iterable[tuple[Artist | tuple[Artist, ...], str]])
 
 
 def count_axes(ax: Axes, curve: Epicurve, top: float, series: str = "incidence") -> None:
-    """Dates or day numbers along, and whole counts of `series` from 0 to `top` up."""
+    """Label what has been drawn: days along, and counts of `series` up to `top`."""
+    start, end = ax.dataLim.intervalx
+    margin = max(0.02 * (end - start), curve.step_days / 2)
+    ax.set_xlim(start - margin, end + margin)
     if curve.is_dated:
-        dates = AutoDateLocator(dt.UTC, minticks=3, maxticks=7)
-        ax.xaxis.set_major_locator(dates)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(dates, dt.UTC, formats=_DATE_FORMATS))
+        _date_ticks(ax, curve)
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
         ax.set_xlabel("Day")
     top = 1.06 * max(top, 4)
     ax.set_ylim(-0.02 * top, top)
-    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: _short(count)))
+    ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: _short(count, top)))
     ax.grid(axis="y", color=PALE)
-    ax.margins(x=0.02)
     labels = {"incidence": f"Cases per {curve.unit}", "prevalence": "People ill"}
     ax.set_ylabel(literal(labels.get(series, f"{series.capitalize()} per {curve.unit}")))
 
 
-_DATE_FORMATS = ["%Y", "%b", "%d %b", "", "", ""]
+def _date_ticks(ax: Axes, curve: Epicurve) -> None:
+    """Ticks on days that have a count, or over a long span on months."""
+    start, end = ax.dataLim.intervalx
+    strides = [
+        days for days in TICK_DAYS if days >= max((end - start) / MAX_TICKS, curve.step_days)
+    ]
+    if strides:
+        ax.xaxis.set_major_locator(MultipleLocator(strides[0], day_number(curve.end)))
+        years = dict.fromkeys(str(num2date(day, dt.UTC).year) for day in (start, end))
+        ax.set_xlabel("–".join(years))
+    else:
+        ax.xaxis.set_major_locator(AutoDateLocator(dt.UTC, minticks=3, maxticks=MAX_TICKS))
+    ax.xaxis.set_major_formatter(DateFormatter("%d %b" if strides else "%b %Y", dt.UTC))
 
 
-def _short(count: float) -> str:
-    return f"{count / 1e6:g}M" if count >= 1e6 else f"{count:,.0f}"
+def _short(count: float, top: float) -> str:
+    if top < 10_000 or not count:
+        return f"{count:,.0f}"
+    return f"{count / 1e6:g}M" if top >= 1e6 else f"{count / 1e3:g}k"

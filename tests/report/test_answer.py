@@ -63,6 +63,12 @@ def test_expected_cases_are_the_best_models_total(posterior, forecast, rising):
     assert f"against {rising.counts[-14:].sum():,.0f} in the 14 days" in answer.sentences()[1]
 
 
+def test_a_forecast_that_goes_against_the_trend_is_pointed_out(posterior, forecast):
+    falling = replace(forecast, quantiles={"abm": np.tile(np.arange(14.0)[::-1, None], 23)})
+    assert "despite" in Answer(with_chance(posterior, 1), falling).sentences()[1]
+    assert "despite" not in Answer(with_chance(posterior, 0), falling).sentences()[1]
+
+
 def test_incomplete_counts_are_no_yardstick_and_move_the_date_of_rt(rising):
     on_trend, on_cases = answer_for(rising, incomplete=2).sentences()
     assert "on 6 Feb 2026" in on_trend

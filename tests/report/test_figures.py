@@ -55,6 +55,12 @@ def test_a_long_weekly_series_shows_its_recent_part(ax):
     assert np.ptp(ax.collections[0].get_paths()[0].vertices[:, 0]) > 0
 
 
+def test_a_single_count_gets_its_own_date_and_no_other(ax):
+    report.plot_fit(sw.calibrate(sw.Epicurve([5], "2026-01-01", population=1000)), ax)
+    assert np.ptp(ax.get_xlim()) == 1
+    assert ax.format_xdata(np.mean(ax.get_xlim())) == "01 Jan"
+
+
 def test_an_untrusted_fan_says_so(misfit, ax):
     report.plot_forecast(sw.forecast(misfit, 7), ax, posterior=misfit)
     assert "ABM (not reliable)" in labels(ax)
@@ -68,6 +74,12 @@ def test_an_outlier_is_marked_and_does_not_flatten_the_fit(rising, ax):
     assert ax.get_ylim()[1] < 1_000
     counts[[20, -1]] = np.nan
     assert has_line(ax, counts)
+
+
+def test_reports_on_every_other_day_still_show_their_fit(rising, ax):
+    counts = np.where(np.arange(35) % 2, np.nan, rising.counts)
+    report.plot_fit(sw.calibrate(replace(rising, counts=counts)), ax)
+    assert len(ax.collections[-1].get_segments()) == 18
 
 
 def test_the_scenario_shades_the_days_of_the_intervention(forecast, ax):
