@@ -16,7 +16,8 @@ from abm_sandwich.report.wording import chance, counted, day, ratio, roughly, wh
 LIKELY, VERY_LIKELY = 0.75, 0.9
 # Reports without a case, by the days in a step, after which a trend means nothing.
 QUIET_REPORTS = {1: 14, 7: 3}
-WIDE_RANGE = 10
+# Factors by which an interval counts as wide, and a median as having turned.
+WIDE_RANGE, TURN = 10, 1.15
 TRENDS = {
     "growing": "growing",
     "shrinking": "shrinking",
@@ -86,9 +87,14 @@ class Answer:
             return "unreliable"
         if not self.used_counts[-QUIET_REPORTS[self.forecast.curve.step_days] :].any():
             return "quiet"
-        if self.chance_of_growth >= LIKELY:
-            return "growing"
-        return "shrinking" if 1 - self.chance_of_growth >= LIKELY else "unclear"
+        if self._confidence < LIKELY:
+            return "unclear"
+        return "growing" if self.chance_of_growth > 0.5 else "shrinking"
+
+    @property
+    def _confidence(self) -> float:
+        """The chance of the likelier trend, rounded as it is shown, so that the words agree."""
+        return round(max(self.chance_of_growth, 1 - self.chance_of_growth), 2)
 
     @property
     def has_trend(self) -> bool:
@@ -98,7 +104,7 @@ class Answer:
     def verdict(self) -> str:
         if self.trend not in ("growing", "shrinking"):
             return TRENDS[self.trend].capitalize()
-        is_clear = max(self.chance_of_growth, 1 - self.chance_of_growth) >= VERY_LIKELY
+        is_clear = self._confidence >= VERY_LIKELY
         is_sound = self.posterior.check.flag not in ("misfit", "short")
         return f"{'Very likely' if is_clear and is_sound else 'Probably'} {self.trend}"
 
@@ -191,9 +197,9 @@ class Answer:
         medians = [step.median for step in self.by_step()]
         week = 7 // self.forecast.curve.step_days
         first, last = sum(medians[:week]), sum(medians[-week:])
-        if len(medians) >= 2 * week and self.trend == "growing" and last < first:
+        if len(medians) >= 2 * week and self.trend == "growing" and TURN * last < first:
             return " The median forecast falls within that time, despite the present growth."
-        if len(medians) >= 2 * week and self.trend == "shrinking" and last > first:
+        if len(medians) >= 2 * week and self.trend == "shrinking" and last > TURN * first:
             return " The median forecast rises within that time, despite the present fall."
         return ""
 

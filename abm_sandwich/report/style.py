@@ -15,7 +15,7 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F
 INK, GREY, PALE = "#1F2933", "#7B8794", "#E4E7EB"
 LEGEND_LETTERS = 50
 MAX_TICKS = 6
-TICK_DAYS = (1, 2, 7, 14, 28, 42)
+TICK_DAYS = (1, 2, 3, 7, 14, 28, 42)
 
 
 def styled(ax: Axes | None) -> Axes:

@@ -22,7 +22,7 @@ def with_chance(posterior, chance):
     ("chance", "verdict", "words"),
     [
         (1.0, "Very likely growing", "rising on 8 Feb 2026 is over 99%"),
-        (0.9, "Very likely growing", "rising on 8 Feb 2026 is 90%"),
+        (0.897, "Very likely growing", "rising on 8 Feb 2026 is 90%"),
         (0.8, "Probably growing", "rising on 8 Feb 2026 is 80%"),
         (0.7, "No clear trend", "rising on 8 Feb 2026 is 70%"),
         (0.3, "No clear trend", "rising on 8 Feb 2026 is 30%"),
