@@ -35,9 +35,9 @@ from .pipeline.snapshots import Snapshots as Snapshots
 from .report.pages import write_report as write_report
 from .simulation.bank import Bank as Bank
 from .simulation.filling import simulate_bank as simulate_bank
+from .simulation.networks import read_edges as read_edges
+from .simulation.networks import small_world as small_world
 from .simulation.runs import Runs as Runs
 from .simulation.runs import simulate as simulate
 from .surveillance.epicurve import Epicurve as Epicurve
 from .surveillance.reading import read_epicurves as read_epicurves
-from .simulation.networks import read_edges as read_edges
-from .simulation.networks import small_world as small_world

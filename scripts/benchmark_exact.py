@@ -98,7 +98,9 @@ def main() -> None:
     for run, (incidence, recoveries) in enumerate(block.curves.astype(float)):
         draws, weights = exact_draws(incidence, recoveries, 1_000, rng)
         for name, values in draws.items():
-            low, median, high = np.quantile(values, [0.05, 0.5, 0.95], weights=weights, method="inverted_cdf")
+            low, median, high = np.quantile(
+                values, [0.05, 0.5, 0.95], weights=weights, method="inverted_cdf"
+            )
             truth = block.values[name][run]
             rows.append((name, abs(median - truth), low <= truth <= high, 1 / (weights**2).sum()))
 

@@ -37,7 +37,9 @@ def main() -> None:
         for name, (file, options) in OUTBREAKS.items()
     ]
     table = pd.concat(map(replay, curves), ignore_index=True)
-    scores = pd.concat([sw.score(table, curves, by="location"), sw.score(table, curves).assign(location="Pooled")])
+    scores = pd.concat(
+        [sw.score(table, curves, by="location"), sw.score(table, curves).assign(location="Pooled")]
+    )
     columns = ["location", "tasks", "wis", "relative_wis", "coverage_90"]
     print(scores.query("model == 'sandwich'")[columns].round(3).to_string(index=False))
     print("Pooled targets: relative WIS at most 0.85, and 90% coverage of at least 0.8.")

@@ -75,7 +75,9 @@ def main() -> None:
     first, last = args.first - WEEK, args.last - WEEK
     snapshots = read_snapshots(args.hub, first, last)
     observed = read_admissions(args.hub, args.hub / "target-data/target-hospital-admissions.csv")
-    history = args.ili and sw.read_epicurves(args.ili, count_column="unweighted_ili", until=ILI_ENDS)
+    history = args.ili and sw.read_epicurves(
+        args.ili, count_column="unweighted_ili", until=ILI_ENDS
+    )
     replay = sw.backtest(
         observed,
         HORIZON,

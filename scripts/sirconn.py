@@ -14,7 +14,13 @@ import abm_sandwich as sw
 from abm_sandwich.report import plot_ranks, plot_recovery
 
 TARGETS = {
-    "sirconn": {"prevalence": 0.0012, "contact_rate": 1.07, "transmission_rate": 0.058, "recovery_rate": 0.021, "R0": 0.12},
+    "sirconn": {
+        "prevalence": 0.0012,
+        "contact_rate": 1.07,
+        "transmission_rate": 0.058,
+        "recovery_rate": 0.021,
+        "R0": 0.12,
+    },
     "sirconn-recoveries": {"recovery_rate": 0.007},
     "bilstm": {"R0": 0.05, "transmission_rate": 0.068},
 }

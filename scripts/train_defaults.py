@@ -7,13 +7,19 @@ from pathlib import Path
 import abm_sandwich as sw
 
 # Runs and training steps.
-SIZES = {"daily": (2_000_000, 16_000), "weekly": (2_000_000, 16_000), "daily-prevalence": (500_000, 4_000)}
+SIZES = {
+    "daily": (2_000_000, 16_000),
+    "weekly": (2_000_000, 16_000),
+    "daily-prevalence": (500_000, 4_000),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=SIZES)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "abm_sandwich/calibration/packaged")
+    parser.add_argument(
+        "--out", type=Path, default=Path(__file__).parents[1] / "abm_sandwich/calibration/packaged"
+    )
     args = parser.parse_args()
     for name in [args.only] if args.only else SIZES:
         runs, steps = SIZES[name]

@@ -13,12 +13,28 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from worked_example import BETA, CUT, FUTURE, GAMMA, HORIZON, LOG_NOISE, OBSERVED, POPULATION, SEED, run_experiment, true_incidence
+from worked_example import (
+    BETA,
+    CUT,
+    FUTURE,
+    GAMMA,
+    HORIZON,
+    LOG_NOISE,
+    OBSERVED,
+    POPULATION,
+    SEED,
+    run_experiment,
+    true_incidence,
+)
 
 import abm_sandwich as sw
 from abm_sandwich.compartmental import fit_sir, simulate_sir
 
-PRIORS = {"beta": {"uniform": [0.05, 1]}, "gamma": {"uniform": [0.02, 0.5]}, "initial_infectious": {"loguniform": [1, 1000]}}
+PRIORS = {
+    "beta": {"uniform": [0.05, 1]},
+    "gamma": {"uniform": [0.02, 0.5]},
+    "initial_infectious": {"loguniform": [1, 1000]},
+}
 TRANSMISSION = 0.25
 NOISE_SEEDS = 200
 
@@ -37,7 +53,9 @@ def abm_against_discrete(ax: Axes) -> dict[str, float]:
         seed=1,
     ).incidence.reshape(-1, runs)
     discrete = [
-        simulate_sir(population=population, initial_infectious=start, beta=BETA, gamma=GAMMA, steps=1)[0]
+        simulate_sir(
+            population=population, initial_infectious=start, beta=BETA, gamma=GAMMA, steps=1
+        )[0]
         for start in infectious
     ]
     x, ratio = BETA * infectious / population, abm.mean(axis=1) / discrete
@@ -58,7 +76,10 @@ def noisy_reports(parameters: dict[str, float], seed: int) -> np.ndarray:
 def paths_ahead(draws: dict[str, np.ndarray], cut: float) -> np.ndarray:
     """Incidence (draws, horizon) after the reports."""
     multiplier = np.repeat([1.0, cut], [OBSERVED, HORIZON])
-    runs = (dict(zip(PRIORS, values, strict=True)) for values in zip(*map(draws.get, PRIORS), strict=True))
+    runs = (
+        dict(zip(PRIORS, values, strict=True))
+        for values in zip(*map(draws.get, PRIORS), strict=True)
+    )
     options = {"population": POPULATION, "steps": multiplier.size, "contact_multiplier": multiplier}
     return np.array([simulate_sir(**options, **run)[FUTURE] for run in runs])
 
@@ -79,7 +100,10 @@ def intervals_over_seeds(calibrators: dict[str, sw.Calibrator], ax: Axes) -> dic
     is_far = np.abs(np.log(points / truth)) > np.log(1.8)
     results: dict[str, object] = {"truth": truth, "point_fit_out_about_twofold": is_far.mean()}
     for (name, calibrator), colour in zip(calibrators.items(), ("#56B4E9", "#D55E00"), strict=True):
-        totals = [paths_ahead(p.draws, CUT).sum(axis=1) for p in sw.calibrate(curves, calibrator, draws=300)]
+        totals = [
+            paths_ahead(p.draws, CUT).sum(axis=1)
+            for p in sw.calibrate(curves, calibrator, draws=300)
+        ]
         low, high = np.quantile(totals, [0.05, 0.95], axis=1)
         holds = (low <= truth) & (truth <= high)
         results[name] = {
@@ -87,7 +111,14 @@ def intervals_over_seeds(calibrators: dict[str, sw.Calibrator], ax: Axes) -> dic
             "coverage_90_where_point_fit_is_out": holds[is_far].mean(),
             "median_width": np.median(high - low),
         }
-        ax.vlines(range(40), low[:40], high[:40], colour, lw=3, label=f"90% interval, {name.replace('_', ' ')}")
+        ax.vlines(
+            range(40),
+            low[:40],
+            high[:40],
+            colour,
+            lw=3,
+            label=f"90% interval, {name.replace('_', ' ')}",
+        )
     ax.plot(points[:40], "kx", label="Point fit")
     ax.axhline(truth, color="black", lw=1, label="Truth")
     ax.set(xlabel="Noise seed", ylabel="Cases in weeks 25–44", yscale="log", ylim=(2e3, 2e5))
@@ -100,12 +131,19 @@ def heads_under_the_cut(calibrator: sw.Calibrator, ax: Axes) -> dict[str, dict[s
     """The heads learn from other simulated outbreaks how the ABM's median errs."""
     rng = np.random.default_rng(3)
     others = calibrator.model.sample(rng, 400)
-    reports = [noisy_reports({name: others[name][run] for name in PRIORS}, run) for run in range(400)]
+    reports = [
+        noisy_reports({name: others[name][run] for name in PRIORS}, run) for run in range(400)
+    ]
     example = run_experiment(SEED)
-    *past, present = sw.calibrate([sw.Epicurve(r) for r in [*reports, example.reports]], calibrator, draws=200)
+    *past, present = sw.calibrate(
+        [sw.Epicurve(r) for r in [*reports, example.reports]], calibrator, draws=200
+    )
 
     def features(posterior: sw.Posterior) -> pd.DataFrame:
-        logs, median = np.log1p(posterior.curve.counts), np.median(paths_ahead(posterior.draws, 1), axis=0)
+        logs, median = (
+            np.log1p(posterior.curve.counts),
+            np.median(paths_ahead(posterior.draws, 1), axis=0),
+        )
         recent = {f"weeks_{-start}": logs[start:][:4].mean() for start in (-4, -8, -12, -20)}
         return pd.DataFrame({"abm": np.log1p(median), "horizon": np.arange(HORIZON), **recent})
 

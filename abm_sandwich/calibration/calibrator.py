@@ -18,11 +18,13 @@ from safetensors.torch import save
 from abm_sandwich.calibration.coordinates import decode
 from abm_sandwich.calibration.inputs import network_inputs
 from abm_sandwich.calibration.network import Architecture, PosteriorNetwork, empty_network
+from abm_sandwich.calibration.weekdays import draw_weekday_factors
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike, replacing
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
+from abm_sandwich.simulation.reporting import WEEKDAYS
 
 FORMAT = "abm-sandwich calibrator"
 # The meaning of the inputs and coordinates is part of the format.
@@ -59,8 +61,8 @@ class Calibrator:
     ) -> NDArray[np.float64]:
         """Draws (windows, draws, coordinates).
 
-        The network cannot be relied on for a `doubted` window, one unlike any in its bank. Half
-        of such a window's draws ignore it, and spread as widely as the whole bank does.
+        The network cannot be relied on for a `doubted` window, one unlike any in its bank. Three
+        in four of its draws ignore it, and spread as widely as the whole bank does.
         """
         network = self.network
         channels, context = network_inputs(windows, self.model)
@@ -68,7 +70,8 @@ class Calibrator:
         centre = mixture.mean.numpy()[:, None]
         points = centre + (mixture.sample(draws, rng) - centre) * network.widening.numpy()
         if doubted is not None:
-            points[doubted, ::2] = rng.standard_normal(points[doubted, ::2].shape)
+            blind = doubted[:, None] & (np.arange(draws) % 4 > 0)
+            points[blind] = rng.standard_normal(points[blind].shape)
         scaler = network.coordinate_scaler
         return points.astype(float) * scaler.scale.numpy() + scaler.mean.numpy()
 
@@ -80,7 +83,11 @@ class Calibrator:
         doubted: NDArray[np.bool] | None = None,
     ) -> Values:
         """Joint draws of parameters and present state, each (windows × draws,)."""
-        return decode(self.draw_coordinates(windows, draws, rng, doubted), windows, self.model)
+        values = decode(self.draw_coordinates(windows, draws, rng, doubted), windows, self.model)
+        if "weekday_spread" in values:
+            factors = draw_weekday_factors(windows, values, rng)
+            values |= dict(zip(WEEKDAYS, factors.T, strict=True))
+        return values
 
     def save(self, path: PathLike) -> None:
         header = {

@@ -41,7 +41,7 @@ def isolated_outliers(windows: Windows, model: Model) -> Marks:
 
     A leap in the last count may be a real surge, so it is never one of them.
     """
-    counts = windows.counts[:, 0]
+    counts = windows.counts[:, 0].astype(float)
     is_daily = model.step_days == 1
     highest = np.fmax.reduce(_neighbours(counts, range(1, 8) if is_daily else (1, 2)))
     spikes = counts > SPIKE * (highest + SLACK)

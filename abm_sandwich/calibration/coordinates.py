@@ -47,7 +47,7 @@ def encode(values: Values, windows: Windows, model: Model, rng: np.random.Genera
             level = (level - low) / (high - low)
         coordinates[name] = ndtri(np.clip(level, 1e-5, 1 - 1e-5))
     if _has_ridge(model):
-        coordinates["contact_rate"] = np.log(values["contact_rate"] * values["transmission_rate"])
+        coordinates["contact_rate"] = np.log(values["R0"])
     if model.surveillance:
         coordinates |= _encode_state(values, log_anchor(windows, model)[:, 0], model, rng)
     return np.column_stack([coordinates[name] for name in coordinate_names(model)])
@@ -66,7 +66,8 @@ def decode(draws: Array, windows: Windows, model: Model) -> Values:
             level = low + level * (high - low)
         values[name] = model.priors[name].quantile(level)
     if _has_ridge(model):
-        contacts = np.exp(coordinates["contact_rate"]) / values["transmission_rate"]
+        recovery = model.complete(values, columns.shape[1])["recovery_rate"]
+        contacts = np.exp(coordinates["contact_rate"]) * recovery / values["transmission_rate"]
         values["contact_rate"] = np.clip(
             contacts, *model.priors["contact_rate"].quantile([0, 1 - 1e-7])
         )
@@ -78,9 +79,11 @@ def decode(draws: Array, windows: Windows, model: Model) -> Values:
 
 
 def _has_ridge(model: Model) -> bool:
-    """Data fix contact × transmission far better than either, so the product is a coordinate."""
+    """Data fix R0 far better than contact or transmission, so it takes contact's coordinate."""
     pair = {"contact_rate", "transmission_rate"}
-    return not model.is_function and pair <= set(estimated_names(model))
+    if model.is_function or not pair <= set(estimated_names(model)):
+        return False
+    return "infectious_days" in model.priors or model.priors["recovery_rate"].support[1] > 0
 
 
 def _level_terms(values: Values, model: Model) -> tuple[Array, Array]:

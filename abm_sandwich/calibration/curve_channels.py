@@ -38,9 +38,13 @@ def _rough_start(windows: Windows, counts: Array, model: Model) -> tuple[Array, 
         return windows.given.get(name, median)[:, None, None]
 
     if "recoveries" in model.observe:
-        return _regressed_start(*(counts[:, [model.observe.index(n)]] for n in ("incidence", "recoveries")))
+        return _regressed_start(
+            *(counts[:, [model.observe.index(n)]] for n in ("incidence", "recoveries"))
+        )
     has_rate = "recovery_rate" in model.priors
-    recovery = known_or_median("recovery_rate") if has_rate else 1 / known_or_median("infectious_days")
+    recovery = (
+        known_or_median("recovery_rate") if has_rate else 1 / known_or_median("infectious_days")
+    )
     return known_or_median("prevalence") * windows.population(model)[:, None, None], recovery
 
 
@@ -72,7 +76,9 @@ def _law_channels(
         infectious = np.empty_like(incidence)
         infectious[:, :, :1] = seeds
         for day in range(1, incidence.shape[2]):
-            infectious[:, :, day] = infectious[:, :, day - 1] * (1 - recovery[:, 0]) + incidence[:, :, day - 1]
+            infectious[:, :, day] = (
+                infectious[:, :, day - 1] * (1 - recovery[:, 0]) + incidence[:, :, day - 1]
+            )
     seeds = np.minimum(seeds, population - incidence.sum(axis=2, keepdims=True))
     susceptible = np.maximum(population - seeds - _before(incidence), 0) + 1
     risk = incidence / susceptible

@@ -6,20 +6,26 @@ from numpy.typing import NDArray
 
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.names import reported_names
+from abm_sandwich.calibration.outlook import simulate_ahead
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.parameters import with_present
+from abm_sandwich.model.model import Model
+from abm_sandwich.model.parameters import Values, with_present
 from abm_sandwich.simulation.bank import Bank
 from abm_sandwich.simulation.blocks import Block
 
-DRAWS = 999
-BATCH = 500
+DRAWS = 499
+BATCH = 250
 
 
-def recovery(calibrator: Calibrator, runs: Bank | Block, *, seed: int = 0) -> pd.DataFrame:
+def recovery(
+    calibrator: Calibrator, runs: Bank | Block, *, horizon: int = 0, seed: int = 0
+) -> pd.DataFrame:
     """For each run and parameter: the `truth`, the posterior `median`, and the truth's `rank`.
 
     The rank is the share of draws below the truth; it is uniform if the posterior is right.
+    With a `horizon`, a surveillance model's runs go on from their true state, and their reports
+    are ranked among the forecast's as the parameters "step 1", "step 2" and so on.
     """
     model = calibrator.model
     if isinstance(runs, Bank):
@@ -29,16 +35,30 @@ def recovery(calibrator: Calibrator, runs: Bank | Block, *, seed: int = 0) -> pd
     rng = np.random.default_rng(seed)
     windows = Windows.of_runs(model, runs.curves, runs.values)
     truths = with_present(runs.values) if model.surveillance else runs.values
+    if horizon:
+        if not model.surveillance:
+            raise InputError(f"Only a surveillance model's runs can go on; {model.name}'s cannot.")
+        truths = truths | _reports_ahead(model, windows, truths, horizon, rng)
     tables = []
     for start in range(0, len(windows), BATCH):
         batch = slice(start, start + BATCH)
         values = calibrator.draw(windows[batch], DRAWS, rng)
-        for name in reported_names(model):
-            draws, truth = values[name].reshape(-1, DRAWS), truths[name][batch]
+        shown = {name: values[name] for name in reported_names(model)}
+        if horizon:
+            shown |= _reports_ahead(model, windows[batch], values, horizon, rng)
+        for name, drawn in shown.items():
+            draws, truth = drawn.reshape(-1, DRAWS), truths[name][batch]
             columns = {"run": start + np.arange(len(truth)), "parameter": name, "truth": truth}
             columns |= {"median": np.median(draws, axis=1), "rank": ranks(truth, draws, rng)}
             tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
+
+
+def _reports_ahead(
+    model: Model, windows: Windows, values: Values, horizon: int, rng: np.random.Generator
+) -> Values:
+    outlook, _ = simulate_ahead(model, windows, values, horizon, int(rng.integers(2**63)))
+    return {f"step {step}": reports for step, reports in enumerate(outlook.reports.T, start=1)}
 
 
 def ranks(

@@ -12,7 +12,7 @@ Array = NDArray[np.float32]
 
 def network_inputs(windows: Windows, model: Model) -> tuple[Array, Array]:
     """Channels (windows, channels, points) and context (windows, values)."""
-    context = [np.ones(len(windows))]
+    context: list[NDArray[np.floating]] = [np.ones(len(windows))]
     context += [model.priors[name].cdf(values) for name, values in windows.given.items()]
     context += [level for levels in windows.ranges.values() for level in levels.T]
     if model.surveillance:

@@ -45,7 +45,9 @@ class Mixture:
 
         white = torch.from_numpy(rng.standard_normal((batch, draws, dimensions), dtype=np.float32))
         choice = torch.from_numpy(rng.random((batch, draws), dtype=np.float32))
-        chosen = torch.searchsorted(self.log_weights.exp().cumsum(1), choice).clamp(max=components - 1)
+        chosen = torch.searchsorted(self.log_weights.exp().cumsum(1), choice).clamp(
+            max=components - 1
+        )
         candidates = torch.baddbmm(
             self.means.flatten(1)[:, None], white, roots.transpose(1, 2).flatten(2)
         )

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.weekdays import draw_weekday_factors
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.simulation.course import run_course
 from abm_sandwich.simulation.curves import simulate_curves
-from abm_sandwich.simulation.reporting import by_step, noise_factors, swings
+from abm_sandwich.simulation.reporting import WEEKDAYS, by_step, noise_factors, swings
 
 Array = NDArray[np.float64]
 
@@ -51,10 +50,10 @@ def simulate_ahead(
         weeks = -(-steps * model.step_days // 7)
         course = run_course(values, weeks, engine_seed, contacts=contacts, n_jobs=None)
         true = by_step(course.series[model.observe[0]], model.observe[0], model.step_days)
-        return true[:, :steps] * values["reports_per_case"][:, None], course.contacts
+        return true[:, :steps].astype(float) * values["reports_per_case"][:, None], course.contacts
 
     expected, contacts = expected_under(None)
-    factors = _report_factors(windows, values, np.arange(steps), rng)
+    factors = _report_factors(values, np.arange(steps), rng)
     factors *= np.exp(swings(values["swing"], values["slow_noise"], steps, model.step_days, rng))
     reports = rng.poisson(expected * factors)
     if contact_scale is None:
@@ -108,17 +107,16 @@ def fitted_reports(
     expected = calibrator.draw(past, draws, rng)["last_expected"].reshape(len(ends), draws).T
     present = {name: np.resize(value, draws) for name, value in values.items()}
     reports = np.full((draws, model.points), np.nan)
-    reports[:, ends] = rng.poisson(expected * _report_factors(window, present, ends, rng))
+    reports[:, ends] = rng.poisson(expected * _report_factors(present, ends, rng))
     return reports
 
 
 def _report_factors(
-    windows: Windows, values: Values, positions: NDArray[np.integer], rng: np.random.Generator
+    values: Values, positions: NDArray[np.integer], rng: np.random.Generator
 ) -> Array:
-    """Noise and weekday factors. Windows are whole weeks, so the next one's positions serve too."""
     factors = noise_factors(values["noise"], len(positions), rng)
-    if "weekday_spread" in values:
-        factors *= draw_weekday_factors(windows, values, rng)[:, positions % 7]
+    if WEEKDAYS[0] in values:
+        factors *= np.column_stack([values[name] for name in WEEKDAYS])[:, positions % 7]
     return factors
 
 

@@ -64,7 +64,8 @@ class Posterior:
         values = {name: model.priors[name].sample(rng, size) for name in model.free}
         values |= {name: given.repeat(size) for name, given in self.window.given.items()}
         for name, levels in self.window.ranges.items():
-            values[name] = model.priors[name].quantile(rng.uniform(*levels[0], size))
+            low, high = levels[0]
+            values[name] = model.priors[name].quantile(rng.uniform(low, high, size))
         values = model.complete(values, size)
         present = PRESENT if model.surveillance else ()
         return {name: values[name] for name in reported_names(model) if name not in present}

@@ -37,7 +37,8 @@ class _Findings:
 
     def describe(self, point: int, points: int) -> str:
         position = len(self.curve) - self.lag - points + point
-        return f"{self.curve.counts[position]:,.0f} on {self.curve.day_at(position)}"
+        day = f"{'' if self.curve.is_dated else 'day '}{self.curve.day_at(position)}"
+        return f"{self.curve.counts[position]:,.0f} on {day}"
 
     def check(self) -> Check:
         flag = max(["", *self.flags], key=_GRAVITY.index)
@@ -158,7 +159,7 @@ def _check_by_simulation(
             restarts[row] = restart
             found.add("misfit", f"{reason} Only the last {left} reports are used.")
         else:
-            is_late_drop = may_restart and not left and counts[row, -1] < low[row, -1]
+            is_late_drop = bool(may_restart and not left and counts[row, -1] < low[row, -1])
             found.doubt(reason + " If it is still being reported, use --incomplete." * is_late_drop)
     for row in np.flatnonzero(checks.mostly_outside(counts, low, high) & (restarts == 0)):
         findings[row].doubt("Most counts lie outside the range of the model's simulations.")

@@ -83,7 +83,7 @@ def _batch_size(runs: int) -> int:
 
 def _default_steps(runs: int) -> int:
     """Many passes over a small bank, and few over a large one."""
-    passes = 50 * (15_000 / max(runs, 15_000)) ** 0.5
+    passes = 24 * (15_000 / max(runs, 15_000)) ** 0.3
     return min(round(passes * runs / _batch_size(runs)), 60_000)
 
 
@@ -98,10 +98,11 @@ def _device(name: str | None) -> torch.device:
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies in bfloat16, about four times as fast; emulating it is slow."""
+    """Whether the hardware multiplies in bfloat16, which is fast; emulating it is slow."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older torch cannot tell
+    # An older torch cannot tell.
+    capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
 
 
@@ -149,7 +150,7 @@ def _fit(
     is_coarse = bank.model.surveillance and fast == torch.bfloat16
     passes = steps * _batch_size(runs) / runs
     # The more often a run is seen, the more the network must be kept from learning it by heart.
-    optimiser = Optimiser(network, weight_decay=min(0.01 * passes, 0.5), dtype=fast)
+    optimiser = Optimiser(network, weight_decay=min(0.02 * passes, 0.5), dtype=fast)
     peak_rate = 3e-3
     state = dict(network.state_dict()) | optimiser.state
     job = {"bank": bank.fingerprint, "runs": runs, "steps": steps, "seed": seed}

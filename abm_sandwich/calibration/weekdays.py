@@ -23,7 +23,7 @@ def draw_weekday_factors(windows: Windows, values: Values, rng: np.random.Genera
     counts, reported = np.nan_to_num(windows.counts[:, 0]), windows.reported[:, 0]
     usual = _centred_week(counts) / np.maximum(_centred_week(reported), 1) * reported
 
-    def by_weekday(points: NDArray[np.number]) -> Array:
+    def by_weekday(points: NDArray[np.number | np.bool]) -> Array:
         return points.reshape(len(windows), 1, -1, 7).sum(axis=2)
 
     ratio = by_weekday(counts) / np.maximum(by_weekday(usual), 1e-9)

@@ -11,7 +11,11 @@ from abm_sandwich.cli.calibrating import calibration_options, usable_curves
 from abm_sandwich.cli.reading import CaseReader, reading_options
 from abm_sandwich.files import write_csv
 
-SCORES = {"scores.csv": (), "scores_by_horizon.csv": "horizon", "scores_by_location.csv": "location"}
+SCORES = {
+    "scores.csv": (),
+    "scores_by_horizon.csv": "horizon",
+    "scores_by_location.csv": "location",
+}
 
 
 @click.command()

@@ -68,10 +68,14 @@ def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
         from abm_sandwich.model.model import Model
 
         if calibrator and model:
-            raise InputError("A calibrator holds its model. Give --calibrator or --model, not both.")
+            raise InputError(
+                "A calibrator holds its model. Give --calibrator or --model, not both."
+            )
         names = ("infectious_days", "reported_share", "incomplete", "seed")
         settings = {name: arguments.pop(name) for name in names}
-        settings["calibrator"] = Model.load(model) if model else calibrator and resolve(calibrator, 1)
+        settings["calibrator"] = (
+            Model.load(model) if model else calibrator and resolve(calibrator, 1)
+        )
         settings["known"] = dict(map(_named_value, known))
         command(settings=settings, **arguments)
 

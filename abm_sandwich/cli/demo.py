@@ -45,4 +45,6 @@ def command(out: Path) -> None:
         outputs.write_sandwich_tables(result, folder)
         write_csv(scores, folder / "scores.csv")
         command = outputs.command_line()
-        sw.write_report(result, folder / "report.html", command=command, held_out=towns, scores=scores)
+        sw.write_report(
+            result, folder / "report.html", command=command, held_out=towns, scores=scores
+        )

@@ -48,7 +48,9 @@ def parse_intervention(text: str) -> Intervention:
     help="hubverse also writes the sandwich's forecast as a hub's file.",
 )
 @click.option("--target", default="wk inc flu hosp", show_default=True, help="The hub's target.")
-@click.option("--model-id", default="abm-sandwich", show_default=True, help="TEAM-MODEL at the hub.")
+@click.option(
+    "--model-id", default="abm-sandwich", show_default=True, help="TEAM-MODEL at the hub."
+)
 @calibration_options
 @reading_options
 def command(

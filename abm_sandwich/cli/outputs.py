@@ -25,7 +25,9 @@ out_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder to write to.",
 )
-horizon_option = click.option("--horizon", type=int, help="In the file's steps.  [default: 14 days, or 4 weeks]")
+horizon_option = click.option(
+    "--horizon", type=int, help="In the file's steps.  [default: 14 days, or 4 weeks]"
+)
 SANDWICH_FILES = ("forecast.csv", "parameters.csv", "totals.csv", "scenarios.csv", "report.html")
 
 
@@ -36,10 +38,16 @@ def command_line() -> str:
 def check_not_input(outputs: Iterable[Path]) -> None:
     """Refuse to write over a file that the running command was given to read."""
     given = click.get_current_context().params
-    paths = [Path(value) for name, value in given.items() if name != "out" and isinstance(value, str | Path)]
+    paths = [
+        Path(value)
+        for name, value in given.items()
+        if name != "out" and isinstance(value, str | Path)
+    ]
     for output in outputs:
         if output.exists() and any(path.is_file() and path.samefile(output) for path in paths):
-            raise InputError(f"{output} is an input, and would be overwritten. Choose another --out.")
+            raise InputError(
+                f"{output} is an input, and would be overwritten. Choose another --out."
+            )
 
 
 @contextmanager
@@ -53,13 +61,19 @@ def staging(out: Path, names: Iterable[str]) -> Iterator[Path]:
     nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=nearest) as scratch:
         yield Path(scratch)
-        written = {out / path.relative_to(scratch): path for path in Path(scratch).rglob("*") if path.is_file()}
+        written = {
+            out / path.relative_to(scratch): path
+            for path in Path(scratch).rglob("*")
+            if path.is_file()
+        }
         for target, path in written.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             path.replace(target)
     for stale in set(targets) - set(written):
         stale.unlink(missing_ok=True)
-    click.echo(f"Wrote {', '.join(sorted({p.relative_to(out).parts[0] for p in written}))} to {out}")
+    click.echo(
+        f"Wrote {', '.join(sorted({p.relative_to(out).parts[0] for p in written}))} to {out}"
+    )
 
 
 def write_sandwich_tables(result: "SandwichResult", folder: Path) -> None:
@@ -72,8 +86,8 @@ def write_sandwich_tables(result: "SandwichResult", folder: Path) -> None:
     write_csv(result.totals(), folder / "totals.csv")
 
 
-def show(table: "pd.DataFrame") -> None:
-    click.echo(table.to_string(index=False, float_format="{:,.3f}".format))
+def show(table: "pd.DataFrame", number: str = "{:,.3f}") -> None:
+    click.echo(table.to_string(index=False, float_format=number.format))
 
 
 def horizon_for(curve: "Epicurve", horizon: int | None) -> int:

@@ -1,7 +1,7 @@
 """The options for further series: history, and earlier snapshots of the case file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -34,8 +34,9 @@ def read_history(path: Path | None, column: str | None) -> "list[Epicurve]":
 def read_snapshots(folder: Path | None, reader: CaseReader) -> "Snapshots | None":
     if folder is None:
         return None
-    options = reader.options | {"until": None}
+    options: dict[str, Any] = reader.options | {"until": None}
     files = sorted(path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
     return sw.Snapshots.of(
-        sw.read_epicurves(path, on_error=lambda location, message: None, **options) for path in files
+        sw.read_epicurves(path, on_error=lambda location, message: None, **options)
+        for path in files
     )

@@ -20,10 +20,14 @@ observed_option = click.option(
     type=click.Path(path_type=Path),
     help="The counts to score against.",
 )
-target_option = click.option("--target", metavar="NAME", help="The hub's target, if the files hold several.")
+target_option = click.option(
+    "--target", metavar="NAME", help="The hub's target, if the files hold several."
+)
 
 
-def read_both(forecasts: Path, observed: Path, target: str | None, reader: CaseReader) -> "tuple[pd.DataFrame, list[sw.Epicurve]]":
+def read_both(
+    forecasts: Path, observed: Path, target: str | None, reader: CaseReader
+) -> "tuple[pd.DataFrame, list[sw.Epicurve]]":
     curves = reader.read(observed)
     table = sw.read_forecasts(
         forecasts,

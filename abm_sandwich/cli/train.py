@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from abm_sandwich.calibration.training import train_calibrator
-from abm_sandwich.simulation.bank import Bank
+import abm_sandwich as sw
+from abm_sandwich.cli.outputs import show
 
 
 @click.command()
@@ -21,8 +21,8 @@ from abm_sandwich.simulation.bank import Bank
 @click.option("--device", help="Such as cpu or cuda.  [default: a GPU where there is one]")
 def command(bank: Path, out: Path, seed: int, steps: int | None, device: str | None) -> None:
     """Train a calibrator on BANK. If it is cut off, the same command goes on from there."""
-    calibrator = train_calibrator(
-        Bank.open(bank),
+    calibrator = sw.train_calibrator(
+        sw.Bank.open(bank),
         seed=seed,
         steps=steps,
         device=device,
@@ -31,5 +31,5 @@ def command(bank: Path, out: Path, seed: int, steps: int | None, device: str | N
     )
     calibrator.save(out)
     click.echo("Mean absolute error and coverage on held-out runs:")
-    click.echo(calibrator.to_frame().to_string(index=False, float_format="{:.4g}".format))
+    show(calibrator.to_frame(), "{:.4g}")
     click.echo(f"Wrote {out}")

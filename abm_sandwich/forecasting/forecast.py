@@ -79,7 +79,10 @@ class Forecast:
         if self.scenario is None:
             return baseline
         changed = np.ravel([self.scenario_quantiles(model) for model in self.quantiles])
-        both = [baseline.assign(scenario="baseline"), baseline.assign(scenario="intervention", value=changed)]
+        both = [
+            baseline.assign(scenario="baseline"),
+            baseline.assign(scenario="intervention", value=changed),
+        ]
         return pd.concat(both, ignore_index=True)
 
     def to_table(self) -> pd.DataFrame:
@@ -104,11 +107,16 @@ class Forecast:
         return pd.DataFrame(rows, columns=["model", "location", "total", *_SUMMARY])
 
     def scenario_quantiles(self, model: str) -> Array:
-        """A head has no input for an action, so the ABM's effect is carried over to its baseline."""
+        """A head has no input for an action, so the ABM's effect is carried over to it."""
         paths = self._paths(model)
-        before, after = sample_quantiles(paths), sample_quantiles(self._scenario_paths(model, paths))
+        before, after = (
+            sample_quantiles(paths),
+            sample_quantiles(self._scenario_paths(model, paths)),
+        )
         ratio = np.divide(after, before, out=np.ones_like(after), where=before > 0)
-        return np.sort(np.where(before > 0, self.quantiles[model] * ratio, self.quantiles[model] + after))
+        return np.sort(
+            np.where(before > 0, self.quantiles[model] * ratio, self.quantiles[model] + after)
+        )
 
     def _is_abm(self, model: str) -> bool:
         return np.array_equal(self.quantiles[model], self.quantiles["abm"])
@@ -117,7 +125,9 @@ class Forecast:
         """The ABM's draws, each moved to the same rank in this model's distribution."""
         if self._is_abm(model):
             return self.samples.astype(float)
-        ranks = (self.samples.argsort(axis=0, kind="stable").argsort(axis=0) + 0.5) / len(self.samples)
+        ranks = (self.samples.argsort(axis=0, kind="stable").argsort(axis=0) + 0.5) / len(
+            self.samples
+        )
         steps = zip(ranks.T, self.quantiles[model], strict=True)
         return np.column_stack([np.interp(rank, LEVELS, quantiles) for rank, quantiles in steps])
 

@@ -48,7 +48,9 @@ def forecast(
     return Forecast(curve, {"abm": sample_quantiles(samples)}, samples, scenario)
 
 
-def check_request(curve: Epicurve, horizon: int, interventions: Sequence[Intervention] = ()) -> None:
+def check_request(
+    curve: Epicurve, horizon: int, interventions: Sequence[Intervention] = ()
+) -> None:
     most = MAX_HORIZON_DAYS // curve.step_days
     if not isinstance(horizon, Integral) or not 1 <= horizon <= most:
         raise InputError(f"horizon must be 1 to {most} {curve.unit}s, got {horizon!r}.")

@@ -28,7 +28,9 @@ def read_file(source: PathLike) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"Give a TOML file or one of the presets {', '.join(preset_names())}.")
     try:
-        definition = {"name": path.stem} | tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        definition: dict[str, Any] = {"name": path.stem} | tomllib.loads(
+            path.read_text(encoding="utf-8-sig")
+        )
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"This is not TOML in UTF-8: {error}.") from None
     for table in ("priors", "network"):

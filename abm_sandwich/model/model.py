@@ -28,8 +28,8 @@ class Model:
 
     `dynamics` is one of `DYNAMICS`, or a function `(parameters, seed) -> curves`, itself or named
     as "module:function" or "file.py:function". A whole-curve model observes exact counts on days
-    1 to `days`. A `surveillance` model observes noisy reports of an outbreak of unknown age, through
-    a window of at most `days` days. `known` parameters are given at calibration, not estimated.
+    1 to `days`. A `surveillance` model observes noisy reports of an outbreak of unknown age,
+    through a window of `days` days. `known` parameters are given at calibration, not estimated.
     """
 
     days: int

@@ -66,8 +66,8 @@ def backtest(
     """Forecast from each date between `start` and `end` as `run_sandwich` would have then.
 
     The dates are those of the `snapshots`, or else `every` steps apart, a week by default. With
-    neither `start` nor snapshots, they are the last twelve. Each finished date is kept in the folder
-    `resume_in`, and is not done again while its data and settings stay the same.
+    neither `start` nor snapshots, they are the last twelve. Each finished date is kept in the
+    folder `resume_in`, and is not done again while its data and settings stay the same.
     """
     if not curves:
         raise InputError("There are no series to backtest.")
@@ -137,7 +137,13 @@ def _replay(
         if path.exists():
             return pd.read_parquet(path)
     result = run_sandwich(
-        curves, horizon, calibrator=calibrator, history=history, earlier=earlier, ml_alone=True, **options
+        curves,
+        horizon,
+        calibrator=calibrator,
+        history=history,
+        earlier=earlier,
+        ml_alone=True,
+        **options,
     )
     flat = [quantile_table("baseline", curve, flat_baseline(curve, horizon)) for curve in curves]
     table = pd.concat([*flat, result.to_table()], ignore_index=True)

@@ -14,8 +14,8 @@ from abm_sandwich.pipeline.panel import Array
 from abm_sandwich.pipeline.tasks import Tasks
 
 # The ABM's fixed weight falls from the first towards the second as the heads see more weeks.
-ABM_WEIGHTS = (0.7, 0.35)
-LEARNING_WEEKS = 60
+ABM_WEIGHTS = (0.9, 0.25)
+LEARNING_WEEKS = 90
 # Past scores get half of their say after this many weeks.
 EVIDENCE_WEEKS = 12
 SHARPNESS = 4.0
@@ -39,7 +39,8 @@ class Blend:
         """Move with how `parts` scored on `past` tasks, which none of them was trained on."""
         say = weeks_of(past) / (weeks_of(past) + EVIDENCE_WEEKS)
         weights = {
-            name: weight * (1 + weighted_interval_score(past.outcome, parts[name]).sum()) ** (-SHARPNESS * say)
+            name: weight
+            * (1 + weighted_interval_score(past.outcome, parts[name]).sum()) ** (-SHARPNESS * say)
             for name, weight in self.weights.items()
         }
         weights = {name: float(weight / sum(weights.values())) for name, weight in weights.items()}

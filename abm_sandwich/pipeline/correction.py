@@ -52,7 +52,7 @@ def correct(
     seed: int = 0,
     progress: bool = False,
 ) -> Correction:
-    """Learn from one model's past forecasts, as `read_forecasts` gives them, and correct its latest.
+    """Learn from the past forecasts in one model's forecast table, and correct its latest.
 
     With `snapshots`, each correction sees the counts as they stood at its date.
     """
@@ -63,7 +63,9 @@ def correct(
         raise InputError(f"Correct one model at a time; these are {model}, {', '.join(others)}.")
     foreign = ForeignForecasts.of(forecasts, observed, snapshots)
     today = int(day_numbers(forecasts["origin"]).max())
-    latest = forecasts.loc[day_numbers(forecasts["origin"]) == today, COLUMNS].reset_index(drop=True)
+    latest = forecasts.loc[day_numbers(forecasts["origin"]) == today, COLUMNS].reset_index(
+        drop=True
+    )
 
     rounds = _walk_forward(foreign, today, seed, progress)
     after = forecasts.iloc[:0][COLUMNS]
@@ -79,12 +81,16 @@ def correct(
     if not any(done.tasks.is_known_by(today).any() for done in rounds):
         verdict = f"{learning.TOO_LITTLE_HISTORY} and test them, so the input is returned."
         return Correction(latest, both, pd.DataFrame(), False, verdict, observed)
-    ratio = score(judged, foreign.counts_on(today), baseline=model).set_index("model")["relative_wis"][model + SUFFIX]
+    ratio = score(judged, foreign.counts_on(today), baseline=model).set_index("model")[
+        "relative_wis"
+    ][model + SUFFIX]
     is_corrected = bool(ratio < 1 - LEAST_GAIN)
     verdict = f"In the backtest, correction gives {ratio:.3f} of the input's error (WIS)"
     if is_corrected:
         chosen = day_numbers(forecasts["origin"]) == today
-        latest["value"] = after["value"].reindex(forecasts.index[chosen]).fillna(forecasts["value"]).to_numpy()
+        latest["value"] = (
+            after["value"].reindex(forecasts.index[chosen]).fillna(forecasts["value"]).to_numpy()
+        )
         verdict += ", so the forecasts are corrected."
     else:
         verdict += ". That is no clear gain, so the input is returned."
@@ -95,15 +101,26 @@ def correct(
 def _walk_forward(foreign: ForeignForecasts, today: int, seed: int, progress: bool) -> list[Round]:
     """Refit at a few dates; each fit serves the forecasts up to the next."""
     origins = np.unique(foreign.tasks.origin)
-    first = next((i for i, day in enumerate(origins) if learning.is_enough(foreign.as_of(day).known_by(day))), None)
+    first = next(
+        (
+            i
+            for i, day in enumerate(origins)
+            if learning.is_enough(foreign.as_of(day).known_by(day))
+        ),
+        None,
+    )
     if first is None:
         return []
-    cutoffs = np.unique(origins[np.linspace(first, len(origins) - 1, MAX_ROUNDS).round().astype(int)])
+    cutoffs = np.unique(
+        origins[np.linspace(first, len(origins) - 1, MAX_ROUNDS).round().astype(int)]
+    )
     rounds: list[Round] = []
     with progress_bar("Correcting", len(cutoffs), progress) as advance:
         for cutoff, stop in zip(cutoffs, [*cutoffs[1:], today + 1], strict=True):
             tasks = foreign.as_of(cutoff)
-            rounds = [replace(done, tasks=tasks[done.tasks.features.index.to_numpy()]) for done in rounds]
+            rounds = [
+                replace(done, tasks=tasks[done.tasks.features.index.to_numpy()]) for done in rounds
+            ]
             wanted = tasks[(tasks.origin >= cutoff) & (tasks.origin < stop)]
             rounds.append(next_round(tasks.known_by(cutoff), wanted, cutoff, rounds, seed))
             advance(1)

@@ -19,7 +19,7 @@ SEASONAL = ("season_sine", "season_cosine", "holiday_ahead", "holiday_now", "hol
 def features_at(
     panel: Panel, rows: Positions, origins: Positions, horizons: Positions
 ) -> pd.DataFrame:
-    """One row for each location, origin and horizon. `level` is what a head predicts change from."""
+    """One row for each location, origin and horizon. Heads predict the change from `level`."""
     population = panel.populations[:, None]
     level = to_scale(_recent_mean(panel.counts, panel.week), population)
     reported = ~np.isnan(panel.counts)

@@ -85,8 +85,12 @@ class ForeignForecasts:
 
 def _in_order(curves: dict[str, Epicurve], version: dict[str, Epicurve]) -> list[Epicurve]:
     """A version's curves in the order of `curves`, with an empty one for each that it lacks."""
-    blank = replace(next(iter(version.values())), counts=np.full(1, np.nan), companions={}, covariates={})
-    return [version.get(name, replace(blank, location=curve.location)) for name, curve in curves.items()]
+    blank = replace(
+        next(iter(version.values())), counts=np.full(1, np.nan), companions={}, covariates={}
+    )
+    return [
+        version.get(name, replace(blank, location=curve.location)) for name, curve in curves.items()
+    ]
 
 
 def _at_our_levels(wide: pd.DataFrame) -> Array:

@@ -26,9 +26,10 @@ def comparable_history(
     first = curves[0]
     for series in history:
         if (series.step_days, series.is_dated) != (first.step_days, first.is_dated):
+            labels = "dates" if first.is_dated else "day numbers"
             raise InputError(
-                f"The history must go by {first.unit}s and {'dates' if first.is_dated else 'day numbers'}, "
-                f"as the counts do; that of {series.location} does not."
+                f"The history must go by {first.unit}s and {labels}, as the counts do; "
+                f"that of {series.location} does not."
             )
     known = cut_at(history, today)
     by_name = {curve.location.casefold(): curve for curve in curves}
@@ -40,7 +41,9 @@ def comparable_history(
     for series in known:
         if np.isnan(series.counts).all():
             continue
-        twin = by_name.get(series.location.casefold(), first if len(known) == len(curves) == 1 else None)
+        twin = by_name.get(
+            series.location.casefold(), first if len(known) == len(curves) == 1 else None
+        )
         population = series.population or (twin and twin.population) or typical
         series = replace(series, population=population)
         if twin is None or not _is_same_signal(series, twin):

@@ -23,8 +23,9 @@ TOO_LITTLE_HISTORY = (
 # With fewer weeks, a season's shape cannot be told from one year's accident.
 SEASONAL_WEEKS = 100
 PENALTY = 3.0
-SIZE_POWER = 0.5
-NETWORK: dict[str, Any] = {}
+SIZE_POWER = 0.25
+# Locations move together, so it is weeks, not rows, that say how much can be learnt.
+DECAY_OF_ONE_WEEK = 100.0
 
 
 def weeks_of(tasks: Tasks) -> int:
@@ -51,21 +52,26 @@ def head_forecasts(
 
     forecasts = {}
     for number, name in enumerate(names):
-        learner, hidden = _learner(name, len(known), seed + number)
+        learner, hidden = _learner(name, weeks_of(known), seed + number)
         learner.fit(inputs.drop(columns=hidden), known.change, sample_weight=weights)
         forecasts[name] = wanted.as_counts(learner.predict(asked.drop(columns=hidden)))
     return forecasts
 
 
-def _learner(name: str, tasks: int, seed: int) -> tuple[Any, list[str]]:
+def _learner(name: str, weeks: int, seed: int) -> tuple[Any, list[str]]:
     """A learner, and the mechanistic columns that it must not see."""
     from abm_sandwich.heads.error_correction import ErrorCorrection
     from abm_sandwich.heads.mechanistic_penalty import MechanisticPenalty
     from abm_sandwich.heads.network import NetworkRegressor
     from abm_sandwich.heads.predictions_as_feature import PredictionsAsFeature
 
-    steps = int(np.clip(4 * np.sqrt(tasks), 200, 1000))
-    settings = {"quantiles": LEVELS, "steps": steps, "random_state": seed} | NETWORK
+    settings: dict[str, Any] = {
+        "quantiles": LEVELS,
+        "members": 2,
+        "steps": 400,
+        "weight_decay": DECAY_OF_ONE_WEEK / weeks**0.5,
+        "random_state": seed,
+    }
     if name == "mechanistic_penalty":
         return MechanisticPenalty(penalty=PENALTY, **settings), list(MECHANISTIC[1:])
     if name == ML_ALONE:

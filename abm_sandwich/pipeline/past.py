@@ -26,7 +26,9 @@ MIN_PAST_WEEKS = 2
 _last_history: dict[str, Tasks] = {}
 
 
-def screened(curves: Sequence[Epicurve], calibrator: Calibrator, knowledge: Knowledge) -> list[Epicurve]:
+def screened(
+    curves: Sequence[Epicurve], calibrator: Calibrator, knowledge: Knowledge
+) -> list[Epicurve]:
     """The curves without the incomplete and the outlying counts, which calibration skips too."""
     series = series_of(curves, calibrator.model, knowledge, max(map(len, curves)))
     unused = isolated_outliers(series, calibrator.model) | ~series.reported[:, 0]
@@ -51,11 +53,15 @@ def past_tasks(
     windows = series.ending_at(rows, ends, model.points)
     quantiles = quantiles_ahead(calibrator, windows, steps, LEVELS, DRAWS, rng)
 
-    lags = (panel.days[-1] - np.array([day_number(curve.end) for curve in curves])) // panel.step_days
+    lags = (
+        panel.days[-1] - np.array([day_number(curve.end) for curve in curves])
+    ) // panel.step_days
     origins = ends + len(panel.days) - series.counts.shape[2] - lags[rows]
     horizons = np.tile(np.arange(1, steps + 1), len(rows))
     mechanistic = quantiles.reshape(-1, LEVELS.size)
-    tasks = Tasks.of(panel, rows.repeat(steps), origins.repeat(steps), horizons, mechanistic, is_history)
+    tasks = Tasks.of(
+        panel, rows.repeat(steps), origins.repeat(steps), horizons, mechanistic, is_history
+    )
     return tasks.known_by(panel.days[-1])
 
 

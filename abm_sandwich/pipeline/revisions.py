@@ -17,7 +17,7 @@ SMALL_COUNT = 5
 def with_expected_revisions(
     curves: Sequence[Epicurve], earlier: Sequence[Sequence[Epicurve]]
 ) -> list[Epicurve]:
-    """Scale each curve's last counts by how much counts of that age grew since `earlier` snapshots."""
+    """Scale each curve's last counts as counts of that age grew since `earlier` snapshots."""
     ages = REVISED_WEEKS * 7 // curves[0].step_days
     snapshots = [{curve.location: curve for curve in snapshot} for snapshot in earlier]
     counts = [curve.counts.copy() for curve in curves]
@@ -29,7 +29,9 @@ def with_expected_revisions(
             ratios = np.log((pair[:, 1] + SMALL_COUNT) / (pair[:, 0] + SMALL_COUNT))
             own = np.median(ratios) if ratios.size else common
             if age < values.size:
-                values[-1 - age] *= np.exp(np.average([own, common], weights=[ratios.size, SHRINKAGE]))
+                values[-1 - age] *= np.exp(
+                    np.average([own, common], weights=[ratios.size, SHRINKAGE])
+                )
     return [replace(curve, counts=values) for curve, values in zip(curves, counts, strict=True)]
 
 

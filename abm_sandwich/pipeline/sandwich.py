@@ -142,7 +142,9 @@ def _present_tasks(
     lags = np.repeat([posteriors[row].lag for row in rows], horizon)
     horizons = lags + np.tile(np.arange(1, horizon + 1), len(rows))
     mechanistic = np.concatenate([forecasts[row].quantiles["abm"] for row in rows])
-    return Tasks.of(panel, np.repeat(rows, horizon), len(panel.days) - 1 - lags, horizons, mechanistic)
+    return Tasks.of(
+        panel, np.repeat(rows, horizon), len(panel.days) - 1 - lags, horizons, mechanistic
+    )
 
 
 def _corrected(forecasts: list[Forecast], final: Round | None) -> list[Forecast]:

@@ -43,7 +43,7 @@ class Tasks:
         mechanistic: Array,
         is_history: bool = False,
     ) -> Tasks:
-        """`origins` are positions in the panel, and `mechanistic` quantiles (tasks, 23) of counts."""
+        """`origins` are positions in the panel, and `mechanistic` is (tasks, 23) counts."""
         features = features_at(panel, rows, origins, horizons)
         population = panel.populations[rows]
         levels = [level_index(0.1), MEDIAN, level_index(0.9)]
@@ -56,7 +56,9 @@ class Tasks:
         origin = panel.days[origins]
         date = origin + horizons * panel.step_days
         row = -1 - rows if is_history else rows
-        return cls(row, origin, date, population, mechanistic, panel.counts_on(rows, date), features)
+        return cls(
+            row, origin, date, population, mechanistic, panel.counts_on(rows, date), features
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Tasks]) -> Tasks:

@@ -30,9 +30,9 @@ PARAMETERS = {
     "reported_share": "Share of infections reported",
     "importation": "Imported infections per person per day",
     "drift": "Weekly drift of log contacts",
-    "change_rate": "Weekly chance of a jump in contacts",
+    "jumpiness": "How often contacts jump",
     "adaptation": "Response of contacts to growth",
-    "caution": "Further response of contacts to a fast rise",
+    "caution": "How soon a rise is checked",
     "noise": "Relative noise of reports",
     "slow_noise": "Slow swings in reporting",
 }

@@ -14,6 +14,10 @@ JUMP_SD = 0.4
 # scaled by the root of the generation's length over this one.
 REFERENCE_DAYS = 5.0
 MAX_RESPONSE = 0.7
+# A response to a rise takes away this share of log Rt. On average, at most MAX_CAUTION of
+# them come while cases grow e-fold.
+CHECKED_SHARE = (0.5, 1.1)
+MAX_CAUTION = 2.5
 MAX_R0 = 12.0
 
 
@@ -95,21 +99,26 @@ def _next_week(
     values: Values,
     rng: np.random.Generator,
 ) -> NDArray[np.float64]:
-    """Seven days of contact rates: a straight line in logs, and sometimes a step."""
+    """Seven days of contact rates: a straight line in logs, and sometimes a step or two."""
     runs = len(contact_rate)
     generation = values["infectious_days"] + values.get("incubation_days", 0)
     scale = np.sqrt(generation / REFERENCE_DAYS)
     rt = reproduction_number(contact_rate, susceptible, values)
-    response = np.log(np.clip(rt, np.exp(-MAX_RESPONSE), np.exp(MAX_RESPONSE)))
-    # People and authorities answer a fast rise sooner than a slow one.
-    weekly_rise = np.maximum(response, 0) * 7 / generation
-    pull = np.minimum(values["adaptation"] + values["caution"] * weekly_rise, 1)
-    slope = values["drift"] * scale * rng.standard_normal(runs) - pull * response
-    change = np.outer(slope, np.arange(1, 8) / 7)
+    log_rt, drift = np.log(np.maximum(rt, np.exp(-MAX_RESPONSE))), values["drift"]
+    pull = values["adaptation"] * np.minimum(log_rt, MAX_RESPONSE)
+    change = np.outer(drift * scale * rng.standard_normal(runs) - pull, np.arange(1, 8) / 7)
 
-    jumps = np.flatnonzero(rng.random(runs) < values["change_rate"])
+    # Where contacts drift more, they also jump more often and answer a rise sooner. So a curve
+    # that has kept one growth rate for long is expected to keep it, and a sudden rise is not.
+    jumps = np.flatnonzero(rng.random(runs) < values["jumpiness"] * drift)
     size = JUMP_SD * scale[jumps] * rng.standard_normal(jumps.size)
     change[jumps] += size[:, None] * (np.arange(7) >= rng.integers(7, size=(jumps.size, 1)))
+
+    hazard = np.minimum(values["caution"] * drift, MAX_CAUTION) * log_rt / generation
+    waits = rng.standard_exponential(runs)
+    checks = np.flatnonzero(waits < 7 * hazard)
+    size = log_rt[checks] * rng.uniform(*CHECKED_SHARE, checks.size)
+    change[checks] -= size[:, None] * (np.arange(1, 8) > (waits[checks] / hazard[checks])[:, None])
 
     # Without a ceiling, contacts would rise for ever after an outbreak has burnt out.
     ceiling = MAX_R0 * values["recovery_rate"] / values["transmission_rate"]

@@ -65,7 +65,8 @@ def _windows(
     is_cut = rng.random((runs, 1)) < CUT_SHORT_SHARE
     unseen = (steps < 0) | (is_cut & (position < rng.integers(model.points, size=(runs, 1))))
     factors = reporting.weekday_factors(values["weekday_effect"] * (model.step_days == 1), rng)
-    values["weekday_spread"] = factors.std(axis=1)
+    values |= dict(zip(reporting.WEEKDAYS, factors.T, strict=True))
+    values |= {"weekday_spread": factors.std(axis=1), "reports_per_case": values["reported_share"]}
     unseen |= reporting.gaps(factors, model.points, model.step_days, rng)
 
     start_swing = values["slow_noise"] * rng.standard_normal(runs)

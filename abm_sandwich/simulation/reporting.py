@@ -8,6 +8,8 @@ Array = NDArray[np.float64]
 OUTLIER_SHARE = 0.02
 OUTLIER_SD = 0.6
 SWING_MEMORY = {1: 0.85, 7: 0.55}
+# The factor of the window's points k, k + 7, … Windows are whole weeks, so it serves ahead too.
+WEEKDAYS = tuple(f"weekday_{k}" for k in range(7))
 BACKLOG_SHARE = 0.15
 CLOSED_DAYS = {1: 0.15, 2: 0.7, 6: 0.15}
 
@@ -27,7 +29,9 @@ def noise_factors(noise: Array, points: int, rng: np.random.Generator) -> Array:
     return factors
 
 
-def swings(last: Array, spread: Array, points: int, step_days: int, rng: np.random.Generator) -> Array:
+def swings(
+    last: Array, spread: Array, points: int, step_days: int, rng: np.random.Generator
+) -> Array:
     """Passing changes in how much is reported: an AR(1) in logs, going on from `last`."""
     memory = SWING_MEMORY[step_days]
     path = rng.standard_normal((points, len(last))) * (spread * np.sqrt(1 - memory**2))

@@ -1,0 +1,188 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import abm_sandwich as sw
+from abm_sandwich.calibration import calibrator as storage
+from abm_sandwich.calibration import defaults, training
+from abm_sandwich.calibration.mixture import Mixture
+
+STORED = Path(__file__).with_name("calibrators_of_format_1")
+
+
+def noisy_mean(parameters, seed):
+    return 50 + parameters["mean"] + 4 * np.random.default_rng(seed).standard_normal(4)
+
+
+@pytest.fixture(scope="module")
+def bank():
+    return sw.simulate_bank(sw.Model.preset("sirconn"), 4_000, seed=1)
+
+
+@pytest.fixture(scope="module")
+def trained(bank):
+    return sw.train_calibrator(bank, seed=2, steps=500)
+
+
+def same_weights(first, second):
+    pairs = zip(*(c.network.state_dict().values() for c in (first, second)), strict=True)
+    return all(torch.equal(*pair) for pair in pairs)
+
+
+def test_a_mixtures_density_and_draws_are_those_of_its_gaussians():
+    shears = torch.tensor([[[[0, 0], [0.8, 0]], [[0, 0], [-2.0, 0]]]])
+    means, log_precisions = (
+        torch.tensor([[[0.0, 1], [3, -1]]]),
+        torch.tensor([[[0.0, 0.5], [-0.3, 1]]]),
+    )
+    weights = torch.tensor([0.3, 0.7])
+    mixture = Mixture(weights.log()[None], means, log_precisions, shears)
+    factors = (torch.eye(2) + shears[0]) * log_precisions[0, :, None].exp()
+    gaussians = torch.distributions.MultivariateNormal(
+        means[0], precision_matrix=factors.mT @ factors
+    )
+    peer = torch.distributions.MixtureSameFamily(
+        torch.distributions.Categorical(weights), gaussians
+    )
+
+    point = torch.tensor([[1.0, -0.5]])
+    assert mixture.log_prob(point).item() == pytest.approx(peer.log_prob(point).item(), abs=1e-5)
+    draws = mixture.sample(200_000, np.random.default_rng(0))[0]
+    assert draws.mean(axis=0) == pytest.approx(peer.mean.numpy(), abs=0.01)
+    assert draws.var(axis=0) == pytest.approx(peer.variance.numpy(), rel=0.02)
+
+
+def test_the_posterior_is_the_known_one_of_a_normal_mean():
+    model = sw.Model(dynamics=noisy_mean, days=4, priors={"mean": {"uniform": [-20, 20]}})
+    calibrator = sw.train_calibrator(sw.simulate_bank(model, 8_000, seed=1, n_jobs=1), steps=300)
+    draws = sw.calibrate(
+        sw.Epicurve([49, 57, 51, 55]), replace(calibrator, can_simulate=False)
+    ).draws
+    assert draws["mean"].mean() == pytest.approx(3, abs=0.4)
+    assert draws["mean"].std() == pytest.approx(2, rel=0.2)
+
+
+def test_training_beats_the_prior(trained):
+    scores = trained.to_frame().set_index("parameter")
+    assert (scores["error"] < 0.85 * scores["prior_error"]).all()
+    assert scores.loc["R0", "error"] < 0.2 * scores.loc["R0", "prior_error"]
+
+
+@pytest.mark.parametrize(
+    ("widening", "low", "high"), [(1, 0.06, 0.15), (0.4, 0.3, 1), (2.5, 0, 0.02)]
+)
+def test_rank_histograms_tell_honest_from_narrow_and_wide(trained, tmp_path, widening, low, high):
+    trained.save(tmp_path / "copy")
+    copy = sw.Calibrator.load(tmp_path / "copy")
+    copy.network.widening.mul_(widening)
+    shares = sw.rank_histograms(copy, sw.simulate_bank(trained.model, 1_000, seed=5))
+    assert shares.iloc[[0, -1]].sum().between(low, high).all()
+
+
+def test_a_saved_calibrator_gives_the_same_posterior(trained, bank, tmp_path):
+    trained.save(tmp_path / "file")
+    curve = sw.Epicurve(bank.read(0, 1).curves[0, 0])
+    assert (
+        sw.calibrate(curve, tmp_path / "file")
+        .to_frame()
+        .equals(sw.calibrate(curve, trained).to_frame())
+    )
+
+
+@pytest.mark.parametrize("name", ["sirconn", "daily"])
+def test_a_calibrator_of_format_1_means_what_it_meant(name):
+    expected = json.loads((STORED / "expected.json").read_text())[name]
+    curve = sw.Epicurve(expected["counts"], population=50_000)
+    posterior = sw.calibrate(curve, STORED / f"{name}.safetensors", draws=20_000)
+    medians = posterior.to_frame().set_index("parameter")["median"]
+    assert medians[list(expected["medians"])].to_dict() == pytest.approx(
+        expected["medians"], rel=0.03
+    )
+
+
+def test_other_files_are_refused(trained, tmp_path, monkeypatch):
+    (tmp_path / "text").write_text("date,cases")
+    with pytest.raises(sw.InputError, match="damaged"):
+        sw.Calibrator.load(tmp_path / "text")
+    with monkeypatch.context() as later:
+        later.setattr(storage, "FORMAT_VERSION", 2)
+        trained.save(tmp_path / "newer")
+    with pytest.raises(sw.InputError, match="Upgrade"):
+        sw.Calibrator.load(tmp_path / "newer")
+
+
+def test_a_loaded_calibrator_never_runs_the_function_that_it_names(tmp_path):
+    model = sw.Model(dynamics=noisy_mean, days=4, priors={"mean": {"uniform": [-20, 20]}})
+    calibrator = sw.train_calibrator(sw.simulate_bank(model, 200, seed=1, n_jobs=1), steps=2)
+    (tmp_path / "code.py").write_text("raise SystemExit('it ran')")
+    replace(calibrator, model=replace(model, dynamics=f"{tmp_path}/code.py:f")).save(
+        tmp_path / "file"
+    )
+    posterior = sw.calibrate(sw.Epicurve([49, 57, 51, 55]), tmp_path / "file")
+    assert "unchecked" in posterior.warnings[0]
+    assert posterior.fit().empty
+    with pytest.raises(sw.InputError, match="run it yourself"):
+        sw.forecast(posterior, 2)
+
+
+def test_training_that_was_cut_off_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+    bank = sw.simulate_bank(sw.Model.preset("weekly"), 600, seed=1)
+    monkeypatch.setattr("abm_sandwich.calibration.batches.COUNTS_A_PART", 200 * 32)
+    state = torch.random.get_rng_state()
+    unbroken = sw.train_calibrator(bank, steps=12)
+    assert torch.equal(state, torch.random.get_rng_state())
+
+    loss, calls = training._loss, []
+
+    def counted(*batch):
+        calls.append(None)
+        if len(calls) == 8:
+            raise KeyboardInterrupt
+        return loss(*batch)
+
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training, "_loss", counted)
+    with pytest.raises(KeyboardInterrupt):
+        sw.train_calibrator(bank, steps=12, checkpoint=tmp_path / "state")
+    assert same_weights(
+        sw.train_calibrator(bank, steps=12, checkpoint=tmp_path / "state"), unbroken
+    )
+    assert len(calls) == 13
+    assert not (tmp_path / "state").exists()
+
+
+def test_a_model_is_trained_once_and_found_again_by_content(trained, monkeypatch):
+    trainings = []
+    monkeypatch.setattr(defaults, "_train", lambda model, _: trainings.append(model) or trained)
+    for model in (trained.model, replace(trained.model, name="renamed")):
+        assert same_weights(sw.calibrator_for(model), trained)
+    assert len(trainings) == 1
+
+
+def test_a_whole_curve_model_forecasts_and_refuses_other_curves(trained):
+    true = sw.simulate(
+        population=50_000,
+        days=57,
+        prevalence=0.004,
+        contact_rate=2.6,
+        transmission_rate=0.22,
+        recovery_rate=0.5,
+        seed=1,
+    ).incidence[0]
+    forecast = sw.forecast(sw.calibrate(sw.Epicurve(true[:50]), trained), 7)
+    assert forecast.totals()["median"][0] == pytest.approx(true[50:].sum(), rel=0.4)
+    assert sw.calibrate(sw.Epicurve(np.tile([900, 0], 25)), trained).check.flag == "misfit"
+    with pytest.raises(sw.InputError, match="exactly 50"):
+        sw.calibrate(sw.Epicurve(true), trained)
+    with pytest.raises(sw.InputError, match="50,000 people"):
+        sw.calibrate(sw.Epicurve(true[:50], population=9_000), trained)
+
+
+@pytest.mark.parametrize("options", [{"device": "abacus"}, {"steps": 0}, {"held_out": 1}])
+def test_bad_settings_are_named(bank, options):
+    with pytest.raises(sw.InputError, match=next(iter(options))):
+        sw.train_calibrator(bank, **options)

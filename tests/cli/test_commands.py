@@ -1,0 +1,164 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import abm_sandwich as sw
+from abm_sandwich.cli import demo
+from abm_sandwich.cli.calibrating import SpanType
+from abm_sandwich.cli.main import SUMMARIES, main
+
+ROOT = Path(__file__).parents[2]
+CASES = [ROOT / "data" / "cases.csv", "--population", "100,000"]
+AWKWARD = ROOT / "tests" / "surveillance" / "files"
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def test_help_and_simulation_do_not_import_torch():
+    code = (
+        "import sys, abm_sandwich as sw; from abm_sandwich.cli.main import main\n"
+        f"for words in [[], *([name] for name in {list(SUMMARIES)})]:\n"
+        "    main([*words, '--help'], standalone_mode=False)\n"
+        "sw.simulate_bank(sw.Model.preset('weekly'), 5, seed=1)\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "span"),
+    [
+        ("4", (4, 4)),
+        ("3-5", (3, 5)),
+        ("3,5", (3, 5)),
+        ("1e-3-1e-2", (0.001, 0.01)),
+        ("1-5%", (0.01, 0.05)),
+    ],
+)
+def test_a_span_is_read_as_people_type_it(text, span):
+    assert SpanType().convert(text, None, None) == pytest.approx(span)
+
+
+def test_calibrate_prints_each_locations_parameters():
+    result = run("calibrate", AWKWARD / "counties.csv", "--infectious-days", "4")
+    table = pd.read_csv(io.StringIO(result.stdout), dtype={"location": str})
+    assert list(table.columns[:5]) == ["location", "parameter", "median", "lower", "upper"]
+    assert table.groupby("location")["flag"].first()["01003"] == "no_cases"
+    assert set(table.query("parameter == 'recovery_rate'")["median"]) == {0.25}
+    assert "01003: No case" in result.stderr
+
+
+def test_a_series_without_reports_does_not_stop_the_others(tmp_path):
+    rows = [
+        f"{name},{day},{count}" for day in range(1, 15) for name, count in (("A", day), ("B", ""))
+    ]
+    (tmp_path / "cases.csv").write_text("\n".join(["location,day,cases", *rows]))
+    result = run(
+        "forecast", tmp_path / "cases.csv", "--population", 9000, "--out", tmp_path, status=1
+    )
+    assert "B" in result.stderr
+    table = pd.read_csv(tmp_path / "forecast.csv")
+    assert set(table["location"]) == {"A"}
+    assert sorted(set(table["date"])) == list(range(15, 29))
+
+
+def test_forecast_writes_its_tables_and_leaves_no_stale_one(tmp_path):
+    run("forecast", *CASES, "--horizon", 5, "--out", tmp_path, "--intervention", "2026-02-17,0.3")
+    both, baseline = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("scenarios", "forecast"))
+    assert list(baseline) == ["model", "location", "date", "quantile", "value"]
+    assert len(both) == 2 * len(baseline) == 2 * 2 * 5 * 23
+    assert (pd.read_csv(tmp_path / "totals.csv").query("total == 'averted'")["lower"] > 0).all()
+
+    run("forecast", *CASES, "--horizon", 5, "--out", tmp_path)
+    assert pd.read_csv(tmp_path / "forecast.csv").equals(baseline)
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "forecast.csv",
+        "parameters.csv",
+        "totals.csv",
+        "report.html",
+    }
+
+
+def test_forecast_writes_a_hubs_file(tmp_path):
+    run(
+        "forecast",
+        AWKWARD / "wide.csv",
+        "--population",
+        9000,
+        "--out",
+        tmp_path,
+        "--format",
+        "hubverse",
+    )
+    table = pd.read_csv(tmp_path / "abm-sandwich" / "2026-01-24-abm-sandwich.csv")
+    assert set(table["horizon"]) == {0, 1, 2, 3}
+    assert table["value"].dtype == int
+    assert "<b>West</b>" not in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--horizon", "0"], "horizon must be"),
+        (["--intervention", "0.3"], "START,SCALE"),
+        (["--intervention", "2026-01-20,0.3"], "already show"),
+        (["--format", "hubverse"], "week"),
+        (["--model", "absent.toml"], "one of the presets"),
+        (["--calibrator", "absent"], "no file"),
+    ],
+)
+def test_bad_input_ends_with_status_2_and_writes_nothing(tmp_path, options, message):
+    assert message in run("forecast", *CASES, "--out", tmp_path / "out", *options, status=2).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    cases = tmp_path / "forecast.csv"
+    cases.write_bytes(CASES[0].read_bytes())
+    run("forecast", cases, *CASES[1:], "--out", tmp_path, status=2)
+    run("calibrate", cases, *CASES[1:], "--out", cases, status=2)
+    assert cases.read_bytes() == CASES[0].read_bytes()
+
+
+def test_seirconn_goes_from_bank_to_forecast(tmp_path):
+    run("simulate", "--model", "seirconn", "-n", 3000, "--seed", 1, "--out", tmp_path / "bank")
+    assert (
+        "coverage_90"
+        in run("train", tmp_path / "bank", "--out", tmp_path / "file", "--steps", 200).stdout
+    )
+    run("forecast", *CASES, "--calibrator", tmp_path / "file", "--out", tmp_path)
+    assert "incubation_days" in set(pd.read_csv(tmp_path / "parameters.csv")["parameter"])
+    assert (
+        35 < pd.read_csv(tmp_path / "forecast.csv").query("quantile == 0.5")["value"].iloc[0] < 180
+    )
+
+
+def test_backtest_scores_what_it_writes(tmp_path):
+    run("backtest", *CASES, "--horizon", 7, "--out", tmp_path)
+    observed = sw.read_epicurves(CASES[0])
+    scores = sw.score(sw.read_forecasts(tmp_path / "forecasts.csv"), observed)
+    assert list(pd.read_csv(tmp_path / "scores.csv")["wis"]) == pytest.approx(list(scores["wis"]))
+    assert set(pd.read_csv(tmp_path / "scores_by_horizon.csv")["horizon"]) == set(range(1, 8))
+
+
+def test_the_demo_scores_every_part(tmp_path, monkeypatch):
+    for name, value in {"RUNS": 3_000, "STEPS": 100, "HELD_OUT_DATES": 1}.items():
+        monkeypatch.setattr(demo, name, value)
+    printed = run("demo", "--out", tmp_path).stdout.split()
+    assert {
+        "abm",
+        "ml",
+        "error_correction",
+        "predictions_as_feature",
+        "mechanistic_penalty",
+    } <= set(printed)
+    assert (tmp_path / "report.html").stat().st_size > 100_000

@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import abm_sandwich as sw
+from abm_sandwich.model.definitions import preset_names
+from abm_sandwich.model.parameters import growth_from, rt_from
+
+
+def load(tmp_path, text):
+    (tmp_path / "mine.toml").write_text(text)
+    return sw.Model.load(tmp_path / "mine.toml")
+
+
+@pytest.mark.parametrize("name", preset_names())
+def test_a_preset_survives_storage(name):
+    model = sw.Model.preset(name)
+    assert sw.Model.from_dict(model.to_dict()) == model
+
+
+def test_sirconn_has_the_published_priors():
+    values = sw.Model.preset("sirconn").sample(np.random.default_rng(0), 50_000)
+    means = [
+        values[name].mean()
+        for name in ("prevalence", "contact_rate", "transmission_rate", "recovery_rate")
+    ]
+    assert means == pytest.approx([0.021, 5, 0.3, 0.5], rel=0.01)
+    assert values["R0"] == pytest.approx(
+        values["contact_rate"] * values["transmission_rate"] / values["recovery_rate"]
+    )
+
+
+def test_transmission_that_follows_from_r0_is_capped():
+    values = sw.Model.preset("bilstm").sample(np.random.default_rng(0), 50_000)
+    assert values["transmission_rate"].max() == 1
+    assert values["R0"].max() <= 5
+
+
+def test_a_prior_takes_the_place_of_its_alternative(tmp_path):
+    model = load(tmp_path, 'extends = "daily"\n[priors]\ncontact_rate = 4\nrecovery_rate = 0.2')
+    assert {"R0", "infectious_days"}.isdisjoint(model.priors)
+    assert model.priors["noise"] == sw.Model.preset("daily").priors["noise"]
+
+
+def test_the_fingerprint_follows_the_content_alone():
+    model = sw.Model.preset("sirconn")
+    assert replace(model, name="other").fingerprint == model.fingerprint
+    assert replace(model, days=51).fingerprint != model.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('extends = "daily"\n[priors]\nrecovry_rate = 0.2', "no parameter 'recovry_rate'"),
+        ('extends = "daily"\n[priors]\nrecovery_rate = { gamma = [2, 9] }', "must lie in 0…1"),
+        ('extends = "daily"\ndays = 30', "whole weeks"),
+        ('extends = "daily"\nobserve = ["deaths"]', "observe takes"),
+        ('extends = "daily"\nwindow = 3', "no key 'window'"),
+        ('extends = "yearly"', "no preset 'yearly'"),
+        ("days = 50\n[priors]\npopulation = 100", "exactly 2 of"),
+        ("days = ", "not TOML"),
+    ],
+)
+def test_a_bad_model_file_is_explained(tmp_path, text, message):
+    with pytest.raises(sw.InputError, match=f"mine.toml.*{message}"):
+        load(tmp_path, text)
+
+
+@given(st.floats(0.05, 10), st.floats(1, 21), st.sampled_from([0.0, 1.0, 6.0]))
+def test_growth_and_rt_are_inverse(rt, infectious, incubation):
+    values = {"infectious_days": infectious, "incubation_days": incubation}
+    assert rt_from(growth_from(np.array(rt), values), values) == pytest.approx(rt)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"start": "2026-02-01", "contact_scale": -1},
+        {"start": "2026-02-01", "contact_scale": 70},
+        {"start": "2026-02-01", "contact_scale": float("nan")},
+        {"start": "01/02/2026", "contact_scale": 0.5},
+        {"start": "2026-02-01", "end": "2026-01-31", "contact_scale": 0.5},
+        {"start": "2026-02-01", "end": 40, "contact_scale": 0.5},
+    ],
+)
+def test_a_bad_intervention_is_refused(fields):
+    with pytest.raises(sw.InputError):
+        sw.Intervention(**fields)
