@@ -20,7 +20,7 @@ TARGET = "wk inc flu hosp"
 HORIZON = 4
 WEEK = dt.timedelta(weeks=1)
 # What is known of influenza, whatever the season: admissions are a small share of infections.
-INFLUENZA = {"infectious_days": (2, 5), "reported_share": (0.001, 0.01)}
+INFLUENZA = {"infectious_days": (2, 5), "reported_share": (0.002, 0.02)}
 # COVID-19 swamped influenza-like illness from then on.
 ILI_ENDS = "2020-02-29"
 PEERS = ("FluSight-baseline", "FluSight-ensemble", "UMass-flusion", "PSI-PROF")

@@ -1,6 +1,6 @@
-"""Calibrate the fully connected SIR from 20,000 runs, and draw predicted against true.
+"""Calibrate the fully connected SIR from a bank of runs, and draw predicted against true.
 
-70% of the bank is trained on. Errors are measured on a second bank, which nothing else sees.
+Of 20,000 runs, 70% are trained on. Errors are measured on a second bank, which nothing else sees.
 """
 
 import argparse
@@ -29,14 +29,17 @@ TARGETS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--task", choices=TARGETS, default="sirconn")
+    parser.add_argument("--runs", type=int, default=20_000)
     parser.add_argument("--out", type=Path, default=Path("out/sirconn"))
     args = parser.parse_args()
 
     model = sw.Model.preset(args.task)
-    bank = sw.simulate_bank(model, 20_000, seed=1)
+    bank = sw.simulate_bank(model, args.runs, seed=1)
     started = time.perf_counter()
     calibrator = sw.train_calibrator(bank, seed=2, held_out=0.3, progress=True)
-    print(f"Training took {time.perf_counter() - started:.0f} s (target: at most 60 s on 2 cores)")
+    print(
+        f"Training took {time.perf_counter() - started:.0f} s (target: 60 s for 20,000 runs on 2 cores)"
+    )
 
     test = sw.simulate_bank(model, 10_000, seed=3)
     scores = sw.accuracy(calibrator, test)

@@ -36,7 +36,9 @@ PRIORS = {
     "initial_infectious": {"loguniform": [1, 1000]},
 }
 TRANSMISSION = 0.25
+RUNS = 40_000
 NOISE_SEEDS = 200
+OTHER_OUTBREAKS = 400
 
 
 def abm_against_discrete(ax: Axes) -> dict[str, float]:
@@ -86,7 +88,7 @@ def paths_ahead(draws: dict[str, np.ndarray], cut: float) -> np.ndarray:
 
 def train(gamma: object) -> sw.Calibrator:
     model = sw.Model(dynamics=noisy_reports, days=OBSERVED, priors=PRIORS | {"gamma": gamma})
-    bank = sw.simulate_bank(model, 40_000, seed=1, n_jobs=1, progress=True)
+    bank = sw.simulate_bank(model, RUNS, seed=1, n_jobs=1, progress=True)
     # The reports come from the model itself, so the check by simulation is not needed.
     return replace(sw.train_calibrator(bank, seed=2, progress=True), can_simulate=False)
 
@@ -130,9 +132,10 @@ def intervals_over_seeds(calibrators: dict[str, sw.Calibrator], ax: Axes) -> dic
 def heads_under_the_cut(calibrator: sw.Calibrator, ax: Axes) -> dict[str, dict[str, float]]:
     """The heads learn from other simulated outbreaks how the ABM's median errs."""
     rng = np.random.default_rng(3)
-    others = calibrator.model.sample(rng, 400)
+    others = calibrator.model.sample(rng, OTHER_OUTBREAKS)
     reports = [
-        noisy_reports({name: others[name][run] for name in PRIORS}, run) for run in range(400)
+        noisy_reports({name: others[name][run] for name in PRIORS}, run)
+        for run in range(OTHER_OUTBREAKS)
     ]
     example = run_experiment(SEED)
     *past, present = sw.calibrate(
@@ -163,7 +166,7 @@ def heads_under_the_cut(calibrator: sw.Calibrator, ax: Axes) -> dict[str, dict[s
         ax.plot(FUTURE, under, color=colour, label=name)
     ax.set(xlabel="Week", ylabel="Cases a week", yscale="log", xticks=FUTURE[::5])
     ax.set_title("(c) With the cut, and without (dotted)")
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", loc="lower left")
     return {name: {"baseline": a.sum(), "cut": b.sum()} for name, (a, b) in pairs.items()}
 
 

@@ -9,17 +9,16 @@ import torch
 
 from abm_sandwich.calibration.batches import Examples, batches, part_size, read_examples
 from abm_sandwich.calibration.calibrator import Calibrator, read_tensors, write_tensors
-from abm_sandwich.calibration.coordinates import coordinate_names, encode
+from abm_sandwich.calibration.coordinates import coordinate_names
 from abm_sandwich.calibration.diagnostics import accuracy
 from abm_sandwich.calibration.network import Architecture, PosteriorNetwork, empty_network
 from abm_sandwich.calibration.optimiser import Optimiser
-from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.calibration.widths import correct_widths
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.model.model import Model
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.simulation.bank import Bank
-from abm_sandwich.simulation.blocks import Block
 
 MIN_RUNS = 100
 MAX_HELD_OUT = 8_000
@@ -70,7 +69,7 @@ def train_calibrator(
         "abm_sandwich": version("abm-sandwich"),
     }
     calibrator = Calibrator(bank.model, network.cpu(), training)
-    _correct_width(calibrator, bank.read(runs, runs + half), rng)
+    correct_widths(calibrator, bank.read(runs, runs + half), seed)
     scores = accuracy(calibrator, bank.read(runs + half, len(bank)), seed=seed)
     if checkpoint is not None:
         Path(checkpoint).unlink(missing_ok=True)
@@ -183,14 +182,3 @@ def _loss(
     point, mixture = network(channels, context)
     target = network.coordinate_scaler(truth)
     return POINT_WEIGHT * (point - target).abs().mean() - mixture.log_prob(target).mean()
-
-
-def _correct_width(calibrator: Calibrator, block: Block, rng: np.random.Generator) -> None:
-    """Widen each coordinate until its 90% interval holds 90% of these unseen runs."""
-    windows = Windows.of_runs(calibrator.model, block.curves, block.values, rng)
-    truth = encode(block.values, windows, calibrator.model, rng)
-    draws = calibrator.draw_coordinates(windows, 400, rng)
-    low, middle, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=1, method="weibull")
-    reach = (truth - middle) / np.where(truth > middle, high - middle, low - middle)
-    widening = np.quantile(reach, 0.9, axis=0, method="weibull")
-    calibrator.network.widening.copy_(torch.from_numpy(widening))

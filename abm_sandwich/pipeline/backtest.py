@@ -36,6 +36,7 @@ class Backtest:
 
     forecasts: pd.DataFrame
     observed: Sequence[Epicurve]
+    seed: int = 0
 
     def __repr__(self) -> str:
         table = self.forecasts
@@ -89,7 +90,7 @@ def backtest(
             advance(1)
     if not tables:
         raise InputError("No count had been reported by any of these dates. Choose later ones.")
-    return Backtest(pd.concat(tables, ignore_index=True), curves)
+    return Backtest(pd.concat(tables, ignore_index=True), curves, options.get("seed", 0))
 
 
 def _dates(

@@ -36,6 +36,7 @@ class Correction:
     is_corrected: bool
     verdict: str
     observed: Sequence[Epicurve]
+    seed: int = 0
 
     def __repr__(self) -> str:
         return f"Correction({self.verdict})"
@@ -80,7 +81,7 @@ def correct(
     judged = both[day_numbers(both["date"]) <= today]
     if not any(done.tasks.is_known_by(today).any() for done in rounds):
         verdict = f"{learning.TOO_LITTLE_HISTORY} and test them, so the input is returned."
-        return Correction(latest, both, pd.DataFrame(), False, verdict, observed)
+        return Correction(latest, both, pd.DataFrame(), False, verdict, observed, seed)
     ratio = score(judged, foreign.counts_on(today), baseline=model).set_index("model")[
         "relative_wis"
     ][model + SUFFIX]
@@ -95,7 +96,7 @@ def correct(
     else:
         verdict += ". That is no clear gain, so the input is returned."
     scores = score(both, observed, baseline=model)
-    return Correction(latest, both, scores, is_corrected, verdict, observed)
+    return Correction(latest, both, scores, is_corrected, verdict, observed, seed)
 
 
 def _walk_forward(foreign: ForeignForecasts, today: int, seed: int, progress: bool) -> list[Round]:

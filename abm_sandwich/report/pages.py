@@ -61,7 +61,11 @@ def write_report(
         template, page = "correction.html", correction_page(result)
 
     versions = {name: version(name) for name in PACKAGES} | {"Python": platform.python_version()}
-    html = _environment().get_template(template).render(page, command=command, versions=versions)
+    html = (
+        _environment()
+        .get_template(template)
+        .render(page, command=command, seed=result.seed, versions=versions)
+    )
     with replacing(path) as scratch:
         # A file's name in the command need not be valid Unicode.
         scratch.write_text(html, encoding="utf-8", errors="backslashreplace")
