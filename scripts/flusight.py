@@ -55,11 +55,17 @@ def ending_on(curve: sw.Epicurve, day: dt.date) -> sw.Epicurve:
     return replace(curve, counts=np.append(curve.counts, [np.nan] * absent))
 
 
-def read_peers(hub: Path, tasks: pd.DataFrame) -> list[pd.DataFrame]:
+def read_peers(hub: Path, tasks: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The forecasts of those peers that the clone holds, for the replayed tasks."""
-    folders = [hub / "model-output" / name for name in PEERS]
-    tables = [sw.read_forecasts(folder, target=TARGET) for folder in folders if folder.is_dir()]
-    return [table.merge(tasks) for table in tables]
+    tables = {}
+    for name in PEERS:
+        try:
+            tables[name] = sw.read_forecasts(hub / "model-output" / name, target=TARGET).merge(
+                tasks
+            )
+        except sw.InputError as error:
+            print(f"{name} is left out: {error}")
+    return {name: table for name, table in tables.items() if len(table)}
 
 
 def main() -> None:
@@ -74,7 +80,9 @@ def main() -> None:
     started = time.perf_counter()
     first, last = args.first - WEEK, args.last - WEEK
     snapshots = read_snapshots(args.hub, first, last)
-    observed = read_admissions(args.hub, args.hub / "target-data/target-hospital-admissions.csv")
+    final = args.hub / "target-data" / "target-hospital-admissions.csv"
+    latest = list(snapshots.versions.values())[-1]
+    observed = read_admissions(args.hub, final) if final.exists() else latest
     history = args.ili and sw.read_epicurves(
         args.ili, count_column="unweighted_ili", until=ILI_ENDS
     )
@@ -97,11 +105,11 @@ def main() -> None:
         print("No outcome is known yet, so nothing is scored.")
         return
     peers = read_peers(args.hub, ours[["location", "origin", "date"]].drop_duplicates())
-    if (args.hub / "model-output" / PEERS[0]).is_dir() and len(peers[0]):
+    if PEERS[0] in peers:
         # As the hub does, score only the tasks that its baseline answered.
-        tasks = peers[0][["location", "origin", "date"]].drop_duplicates()
+        tasks = peers[PEERS[0]][["location", "origin", "date"]].drop_duplicates()
         ours = ours[ours["model"] != "baseline"].merge(tasks)
-    scores = sw.score(pd.concat([ours, *peers], ignore_index=True), observed)
+    scores = sw.score(pd.concat([ours, *peers.values()], ignore_index=True), observed)
     if args.first <= DEVELOPMENT_ENDS:
         print("Development season: the settings were chosen with hindsight.")
     print(scores.sort_values("relative_wis").to_string(index=False, float_format="{:.3f}".format))

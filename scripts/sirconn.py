@@ -37,9 +37,7 @@ def main() -> None:
     bank = sw.simulate_bank(model, args.runs, seed=1)
     started = time.perf_counter()
     calibrator = sw.train_calibrator(bank, seed=2, held_out=0.3, progress=True)
-    print(
-        f"Training took {time.perf_counter() - started:.0f} s (target: 60 s for 20,000 runs on 2 cores)"
-    )
+    print(f"Training took {time.perf_counter() - started:.0f} s (target: 60 s for 20,000 runs)")
 
     test = sw.simulate_bank(model, 10_000, seed=3)
     scores = sw.accuracy(calibrator, test)

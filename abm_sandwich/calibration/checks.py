@@ -1,6 +1,7 @@
 """Whether the model can produce a curve: each calibration is checked by simulating from it."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,12 +44,12 @@ def isolated_outliers(windows: Windows, model: Model) -> Marks:
     """
     counts = windows.counts[:, 0].astype(float)
     is_daily = model.step_days == 1
-    highest = np.fmax.reduce(_neighbours(counts, range(1, 8) if is_daily else (1, 2)))
+    highest = reduce(np.fmax, _neighbours(counts, range(1, 8) if is_daily else (1, 2)))
     spikes = counts > SPIKE * (highest + SLACK)
     spikes[:, -1] = False
     # Days are held against the same weekday, since weekends may always be empty.
-    lowest = np.fmin.reduce(_neighbours(counts, (7, 14) if is_daily else (1, 2)))
-    adjacent = np.fmax.reduce(_neighbours(counts, (1,)))
+    lowest = reduce(np.fmin, _neighbours(counts, (7, 14) if is_daily else (1, 2)))
+    adjacent = reduce(np.fmax, _neighbours(counts, (1,)))
     return spikes | (DIP * (counts + 1) < np.minimum(lowest, adjacent))
 
 

@@ -51,7 +51,7 @@ def command(
             curves,
             outputs.horizon_for(curves[0], horizon),
             snapshots=replaying.read_snapshots(snapshots, reader),
-            history=replaying.read_history(history, history_column),
+            history=replaying.read_history(history, history_column, reader),
             resume_in=out / "dates",
             progress=True,
             **dates,

@@ -78,7 +78,7 @@ def command(
             curves,
             outputs.horizon_for(curves[0], horizon),
             interventions=planned,
-            history=replaying.read_history(history, history_column),
+            history=replaying.read_history(history, history_column, reader),
             earlier=versions.before(last_day(curves)) if versions else (),
             progress=True,
             **settings,

@@ -28,6 +28,7 @@ out_option = click.option(
 horizon_option = click.option(
     "--horizon", type=int, help="In the file's steps.  [default: 14 days, or 4 weeks]"
 )
+OUR_HEADERS = (b"model,location,date,quantile,", b"model,location,origin,", b"model,tasks,wis,")
 SANDWICH_FILES = ("forecast.csv", "parameters.csv", "totals.csv", "scenarios.csv", "report.html")
 
 
@@ -54,7 +55,7 @@ def check_not_input(outputs: Iterable[Path]) -> None:
 def staging(out: Path, names: Iterable[str]) -> Iterator[Path]:
     """Yield a scratch folder, whose files move to `out` only if the block succeeds.
 
-    Those of `names` that this run does not write are removed, so that no older run's stay.
+    A table of `names` that an earlier run wrote and this one does not is removed.
     """
     targets = [out / name for name in names]
     check_not_input(targets)
@@ -70,7 +71,8 @@ def staging(out: Path, names: Iterable[str]) -> Iterator[Path]:
             target.parent.mkdir(parents=True, exist_ok=True)
             path.replace(target)
     for stale in set(targets) - set(written):
-        stale.unlink(missing_ok=True)
+        if stale.is_file() and stale.read_bytes().startswith(OUR_HEADERS):
+            stale.unlink()
     click.echo(
         f"Wrote {', '.join(sorted({p.relative_to(out).parts[0] for p in written}))} to {out}"
     )

@@ -65,13 +65,15 @@ class CaseReader:
     options: dict[str, Any]
     failures: list[tuple[str, str]] = field(default_factory=list)
 
-    def read(self, path: PathLike, *, brief: bool = True, **overrides: Any) -> list[Epicurve]:
+    def read(
+        self, path: PathLike, *, brief: bool = True, with_notes: bool = True, **overrides: Any
+    ) -> list[Epicurve]:
         """The readable curves. Notes and unreadable series go to standard error."""
         from abm_sandwich.surveillance.reading import read_epicurves
 
         failed: dict[str, str] = {}
         curves = read_epicurves(path, on_error=failed.__setitem__, **self.options | overrides)
-        notes = _note_lines(curves)
+        notes = _note_lines(curves) if with_notes else []
         errors = [f"{name!r}: {message}" for name, message in failed.items()]
         for label, lines in (("Note", notes), ("Not read", errors)):
             if brief and len(lines) > MOST_LINES:

@@ -1,12 +1,13 @@
 """The options for further series: history, and earlier snapshots of the case file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 import abm_sandwich as sw
 from abm_sandwich.cli.reading import CaseReader
+from abm_sandwich.errors import InputError
 
 if TYPE_CHECKING:
     from abm_sandwich.pipeline.snapshots import Snapshots
@@ -27,16 +28,18 @@ snapshots_option = click.option(
 )
 
 
-def read_history(path: Path | None, column: str | None) -> "list[Epicurve]":
-    return [] if path is None else CaseReader({"count_column": column}).read(path)
+def read_history(path: Path | None, column: str | None, reader: CaseReader) -> "list[Epicurve]":
+    if path is None:
+        return []
+    spelling = {name: reader.options[name] for name in ("date_order", "weeks", "decimal")}
+    try:
+        return CaseReader(spelling, reader.failures).read(path, count_column=column)
+    except InputError as error:
+        raise InputError(str(error).replace("--count-column", "--history-column")) from None
 
 
 def read_snapshots(folder: Path | None, reader: CaseReader) -> "Snapshots | None":
     if folder is None:
         return None
-    options: dict[str, Any] = reader.options | {"until": None}
     files = sorted(path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
-    return sw.Snapshots.of(
-        sw.read_epicurves(path, on_error=lambda location, message: None, **options)
-        for path in files
-    )
+    return sw.Snapshots.of(reader.read(path, with_notes=False, until=None) for path in files)

@@ -7,7 +7,7 @@ import numpy as np
 
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.checks import isolated_outliers
-from abm_sandwich.calibration.observed import Knowledge, series_of
+from abm_sandwich.calibration.observed import Knowledge, check_curve, series_of
 from abm_sandwich.calibration.outlook import quantiles_ahead
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.forecasting.levels import LEVELS
@@ -72,6 +72,8 @@ def history_tasks(
     knowledge = replace(knowledge, incomplete=0)
     key = digest(history, calibrator, knowledge, steps, seed)
     if (tasks := _last_history.get(key)) is None:
+        for series in history:
+            check_curve(series, calibrator.model, knowledge)
         usable = screened(history, calibrator, knowledge)
         tasks = past_tasks(usable, calibrator, knowledge, steps, seed, is_history=True)
         _last_history.clear()

@@ -12,6 +12,7 @@ REVISED_WEEKS = 2
 # A location's own revisions count as much as the common ones once it has shown this many.
 SHRINKAGE = 2
 SMALL_COUNT = 5
+NOTE = "The last two weeks' counts are scaled by the revisions that earlier snapshots show."
 
 
 def with_expected_revisions(
@@ -32,7 +33,10 @@ def with_expected_revisions(
                 values[-1 - age] *= np.exp(
                     np.average([own, common], weights=[ratios.size, SHRINKAGE])
                 )
-    return [replace(curve, counts=values) for curve, values in zip(curves, counts, strict=True)]
+    return [
+        replace(curve, counts=values, notes=(*curve.notes, NOTE))
+        for curve, values in zip(curves, counts, strict=True)
+    ]
 
 
 def _then_and_now(curve: Epicurve, snapshots: list[dict[str, Epicurve]], age: int) -> np.ndarray:

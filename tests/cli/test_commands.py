@@ -121,6 +121,12 @@ def test_bad_input_ends_with_status_2_and_writes_nothing(tmp_path, options, mess
     assert not list(tmp_path.iterdir())
 
 
+def test_a_users_own_file_in_the_folder_is_kept(tmp_path):
+    (tmp_path / "scenarios.csv").write_text("my,plans")
+    run("forecast", *CASES, "--out", tmp_path)
+    assert (tmp_path / "scenarios.csv").read_text() == "my,plans"
+
+
 def test_an_input_is_never_overwritten(tmp_path):
     cases = tmp_path / "forecast.csv"
     cases.write_bytes(CASES[0].read_bytes())

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 from sklearn.base import clone
@@ -54,3 +57,9 @@ def test_other_files_are_refused(tmp_path, metadata, message):
     path.write_bytes(path.read_bytes()[:20])
     with pytest.raises(sw.InputError, match="damaged"):
         sw.load_head(path)
+
+
+def test_a_head_of_format_1_predicts_what_it_did():
+    head = sw.load_head(Path(__file__).with_name("head_of_format_1.safetensors"))
+    predicted = head.predict(pd.DataFrame({"abm": [50.0, 50.0], "x": [0.0, 1.0]}))
+    assert predicted == pytest.approx([50.00504, 44.9355], abs=1e-4)
