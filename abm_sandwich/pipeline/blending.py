@@ -14,8 +14,9 @@ from abm_sandwich.pipeline.panel import Array
 from abm_sandwich.pipeline.tasks import Tasks
 
 # The ABM's fixed weight falls from the first towards the second as the heads see more weeks.
-ABM_WEIGHTS = (0.9, 0.25)
-LEARNING_WEEKS = 90
+# It falls slowly at first: heads that have seen part of one season mistake it for the rule.
+ABM_WEIGHTS = (1.0, 0.25)
+LEARNING_WEEKS = 100
 # Past scores get half of their say after this many weeks.
 EVIDENCE_WEEKS = 12
 SHARPNESS = 4.0
@@ -32,7 +33,7 @@ class Blend:
     @classmethod
     def fixed(cls, weeks: int) -> Blend:
         first, last = ABM_WEIGHTS
-        abm = last + (first - last) * float(np.exp(-weeks / LEARNING_WEEKS))
+        abm = last + (first - last) * float(np.exp(-((weeks / LEARNING_WEEKS) ** 2)))
         return cls({"abm": abm} | dict.fromkeys(HEADS, (1 - abm) / len(HEADS)))
 
     def updated(self, past: Tasks, parts: Mapping[str, Array]) -> Blend:
