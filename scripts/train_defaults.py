@@ -8,9 +8,9 @@ import abm_sandwich as sw
 
 # Runs and training steps.
 SIZES = {
-    "daily": (2_000_000, 16_000),
-    "weekly": (2_000_000, 16_000),
-    "daily-prevalence": (500_000, 4_000),
+    "daily": (1_600_000, 11_000),
+    "weekly": (1_600_000, 11_000),
+    "daily-prevalence": (400_000, 3_000),
 }
 
 

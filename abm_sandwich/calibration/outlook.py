@@ -48,7 +48,9 @@ def simulate_ahead(
 
     def expected_under(contacts: Array | None) -> tuple[Array, Array]:
         weeks = -(-steps * model.step_days // 7)
-        course = run_course(values, weeks, engine_seed, contacts=contacts, n_jobs=None)
+        course = run_course(
+            values, weeks, engine_seed, is_ahead=True, contacts=contacts, n_jobs=None
+        )
         true = by_step(course.series[model.observe[0]], model.observe[0], model.step_days)
         return true[:, :steps].astype(float) * values["reports_per_case"][:, None], course.contacts
 

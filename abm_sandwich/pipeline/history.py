@@ -20,8 +20,9 @@ def comparable_history(
 ) -> list[Epicurve]:
     """The history up to `today`, with populations, and in the units of `curves`.
 
-    Whole numbers for the same locations, which do not contradict the curves, are past seasons and
-    stay as they are. Any other signal is stretched so that its lows and highs match theirs.
+    Whole numbers stay as they are if they are for a location of the curves and do not contradict
+    it, or for another whose population is given. Any other signal is stretched so that its lows
+    and highs match theirs.
     """
     first = curves[0]
     for series in history:
@@ -45,8 +46,9 @@ def comparable_history(
             series.location.casefold(), first if len(known) == len(curves) == 1 else None
         )
         population = series.population or (twin and twin.population) or typical
+        is_same = _is_same_signal(series, twin)
         series = replace(series, population=population)
-        if twin is None or not _is_same_signal(series, twin):
+        if not is_same:
             series = replace(series, counts=_stretched(series, lows_and_highs))
         comparable.append(series)
     return comparable
@@ -57,9 +59,11 @@ def _range(curves: Sequence[Epicurve]) -> Array:
     return np.nanquantile(to_scale(panel.counts, panel.populations[:, None]), MATCHED_LEVELS)
 
 
-def _is_same_signal(series: Epicurve, twin: Epicurve) -> bool:
+def _is_same_signal(series: Epicurve, twin: Epicurve | None) -> bool:
     if np.nansum(series.counts % 1):
         return False
+    if twin is None:
+        return series.population is not None
     both = Panel.of([series, twin]).counts
     theirs, ours = both[:, ~np.isnan(both).any(axis=0)].sum(axis=1) + 1
     return bool(max(theirs / ours, ours / theirs) <= SAME_SIGNAL_RATIO)

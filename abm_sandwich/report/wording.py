@@ -33,6 +33,7 @@ PARAMETERS = {
     "jumpiness": "How often contacts jump",
     "adaptation": "Response of contacts to growth",
     "caution": "How soon a rise is checked",
+    "caution_ahead": "How soon a rise is checked from now on",
     "noise": "Relative noise of reports",
     "slow_noise": "Slow swings in reporting",
 }

@@ -14,6 +14,7 @@ JUMP_SD = 0.4
 # scaled by the root of the generation's length over this one.
 REFERENCE_DAYS = 5.0
 MAX_RESPONSE = 0.7
+MAX_PULL = 0.5
 # A response to a rise takes away this share of log Rt. On average, at most MAX_CAUTION of
 # them come while cases grow e-fold.
 CHECKED_SHARE = (0.5, 1.1)
@@ -35,12 +36,14 @@ def run_course(
     weeks: int,
     seed: int,
     *,
+    is_ahead: bool = False,
     contacts: NDArray[np.float64] | None = None,
     engine: str = "counts",
     n_jobs: int | None = 1,
 ) -> Course:
     """Run on from the `STATES` and the `present_contact_rate` in `values`.
 
+    A course that `is_ahead` of the reports checks a rise at least as `caution_ahead` says.
     Given `contacts` take the place of the simulated ones. With the same seed, such a run
     shares its luck with the run whose contacts it changes.
     """
@@ -55,10 +58,15 @@ def run_course(
         {name: np.empty((runs, weeks), np.int64) for name in STATES},
     )
     contact_rate = values["present_contact_rate"]
+    caution = np.minimum(values["caution"] * values["drift"], MAX_CAUTION)
+    if is_ahead:
+        caution = np.maximum(caution, values["caution_ahead"])
     for week in range(weeks):
         days = slice(7 * week, 7 * week + 7)
         if contacts is None:
-            course.contacts[:, days] = _next_week(contact_rate, state["susceptible"], values, rng)
+            course.contacts[:, days] = _next_week(
+                contact_rate, state["susceptible"], caution, values, rng
+            )
             contact_rate = course.contacts[:, days.stop - 1]
         result = simulate(
             population=population,
@@ -96,25 +104,27 @@ _SERIES = {"incidence": "incidence", "recoveries": "recoveries", "prevalence": "
 def _next_week(
     contact_rate: NDArray[np.float64],
     susceptible: NDArray[np.int64],
+    caution: NDArray[np.float64],
     values: Values,
     rng: np.random.Generator,
 ) -> NDArray[np.float64]:
-    """Seven days of contact rates: a straight line in logs, and sometimes a step or two."""
+    """Seven days of contact rates: a straight line in logs, and sometimes a step or two.
+
+    Every change goes with `drift`, so that where it is small the epidemic is a textbook one.
+    """
     runs = len(contact_rate)
     generation = values["infectious_days"] + values.get("incubation_days", 0)
     scale = np.sqrt(generation / REFERENCE_DAYS)
     rt = reproduction_number(contact_rate, susceptible, values)
     log_rt, drift = np.log(np.maximum(rt, np.exp(-MAX_RESPONSE))), values["drift"]
-    pull = values["adaptation"] * np.minimum(log_rt, MAX_RESPONSE)
+    pull = np.minimum(values["adaptation"] * drift, MAX_PULL) * np.minimum(log_rt, MAX_RESPONSE)
     change = np.outer(drift * scale * rng.standard_normal(runs) - pull, np.arange(1, 8) / 7)
 
-    # Where contacts drift more, they also jump more often and answer a rise sooner. So a curve
-    # that has kept one growth rate for long is expected to keep it, and a sudden rise is not.
     jumps = np.flatnonzero(rng.random(runs) < values["jumpiness"] * drift)
     size = JUMP_SD * scale[jumps] * rng.standard_normal(jumps.size)
     change[jumps] += size[:, None] * (np.arange(7) >= rng.integers(7, size=(jumps.size, 1)))
 
-    hazard = np.minimum(values["caution"] * drift, MAX_CAUTION) * log_rt / generation
+    hazard = caution * log_rt / generation
     waits = rng.standard_exponential(runs)
     checks = np.flatnonzero(waits < 7 * hazard)
     size = log_rt[checks] * rng.uniform(*CHECKED_SHARE, checks.size)

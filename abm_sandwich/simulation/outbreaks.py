@@ -9,11 +9,12 @@ from abm_sandwich.model.parameters import Values
 from abm_sandwich.simulation import reporting
 from abm_sandwich.simulation.course import STATES, reproduction_number, run_course
 
-# Windows with hardly a recent case teach little. Keeping fewer of them depends on the reports
-# alone, so it changes no posterior.
-QUIET_DAYS = 42
+# Most of a run is its tail, while most forecasts are wanted on the way up. Keeping fewer quiet
+# and falling windows depends on the reports alone, so it changes no posterior.
+RECENT_DAYS = 21
+FALLING_KEPT = 0.4
 QUIET_TOTAL = 8
-QUIET_KEPT = 0.1
+QUIET_KEPT = 0.12
 CUT_SHORT_SHARE = 0.35
 LEAD_WEEKS = 16
 # A course costs far more than its reports, so each is seen at several times, by several systems.
@@ -33,15 +34,26 @@ def simulate_outbreaks(
             raise InputError(
                 f"The model {model.name} hardly ever gives a report: check its priors."
             )
-        curves, values = _windows(model, 2 * (size - found) + size // 4, rng, engine)
-        is_busy = np.nansum(curves[:, 0, -QUIET_DAYS // model.step_days :], axis=1) >= QUIET_TOTAL
-        kept = (is_busy | (rng.random(len(curves)) < QUIET_KEPT)) & ~np.isnan(curves[:, 0, -1])
+        curves, values = _windows(model, 3 * (size - found) + size // 4, rng, engine)
+        kept = rng.random(len(curves)) < _chance_kept(curves[:, 0], model.step_days)
         rounds.append((curves[kept], {name: value[kept] for name, value in values.items()}))
         found += int(kept.sum())
     return (
         np.concatenate([curves for curves, _ in rounds])[:size],
         {name: np.concatenate([values[name] for _, values in rounds])[:size] for name in values},
     )
+
+
+def _chance_kept(reports: NDArray[np.float32], step_days: int) -> NDArray[np.float64]:
+    span = RECENT_DAYS // step_days
+    last, before = (
+        np.nansum(reports[:, -span:], axis=1),
+        np.nansum(reports[:, -2 * span : -span], axis=1),
+    )
+    chance = np.where(last > before, 1, FALLING_KEPT) * np.where(
+        last + before < QUIET_TOTAL, QUIET_KEPT, 1
+    )
+    return chance * ~np.isnan(reports[:, -1])
 
 
 def _windows(

@@ -41,7 +41,7 @@ def test_coordinates_lead_back_to_the_values(name):
 @pytest.mark.parametrize(("name", "horizon"), [("daily", 7), ("weekly", 2)])
 def test_rt_and_forecasts_are_honest_and_narrower_ones_are_not(name, horizon):
     calibrator = sw.Calibrator.load(defaults.PACKAGED / f"{name}.safetensors")
-    bank = sw.simulate_bank(calibrator.model, 1_200, seed=7)
+    bank = sw.simulate_bank(calibrator.model, 3_000, seed=7)
 
     def coverage():
         ranks = sw.recovery(calibrator, bank, horizon=horizon).pivot(

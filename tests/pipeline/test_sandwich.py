@@ -125,6 +125,8 @@ def test_past_seasons_stay_as_they_are_and_another_signal_is_rescaled():
     assert np.array_equal(same.counts, season.counts)
     assert np.median(related.counts) == pytest.approx(np.median(curves[0].counts), rel=0.3)
     assert related.population == curves[0].population
+    [neighbour] = comparable_history([replace(season, location="next door")], curves, curves[0].end)
+    assert np.array_equal(neighbour.counts, season.counts)
 
 
 def test_the_blend_favours_what_scored_well_and_widens_what_covered_badly():

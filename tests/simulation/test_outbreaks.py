@@ -33,10 +33,20 @@ def test_with_steady_contacts_a_course_grows_as_the_law_says():
     )
 
 
-@pytest.mark.parametrize("response", [{"adaptation": 0.5}, {"drift": 0.01, "caution": 250}])
+@pytest.mark.parametrize(
+    "response", [{"drift": 0.01, "adaptation": 50}, {"drift": 0.01, "caution": 250}]
+)
 def test_a_response_brings_rt_back_towards_one(response):
     contacts = run_course(start(**response), 8, seed=1).contacts[:, -1]
     assert np.median(contacts) * 0.1 * 0.9 / 0.2 == pytest.approx(1, abs=0.1)
+
+
+def test_caution_ahead_checks_half_of_rises_within_a_doubling_and_only_ahead():
+    values = start(runs=2_000, caution_ahead=1)
+    assert (run_course(values, 2, seed=1).contacts == 3).all()
+    doubling_days = round(np.log(2) * 5 / np.log(1.35))
+    contacts = run_course(values, 2, seed=1, is_ahead=True).contacts
+    assert (contacts[:, doubling_days - 1] < 3).mean() == pytest.approx(0.5, abs=0.04)
 
 
 def test_a_course_under_its_own_contacts_is_the_same_course():
@@ -68,7 +78,7 @@ def test_a_window_ends_on_a_report_of_its_recorded_state(name):
     last, expected = curves[:, 0, -1], values["last_expected"] * values["weekday_6"]
     assert not np.isnan(last).any()
     assert np.isnan(curves).any()
-    assert np.median(last[expected > 30] / expected[expected > 30]) == pytest.approx(1, abs=0.03)
+    assert np.mean(last[expected > 30] / expected[expected > 30]) == pytest.approx(1, abs=0.03)
     assert (
         values["susceptible"] + values["exposed"] + values["infectious"] <= values["population"]
     ).all()
