@@ -6,6 +6,7 @@ Needs epiworldpy, from the `benchmark` extra, and a quiet machine with at least 
 import runpy
 import timeit
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import abm_sandwich as sw
 
 POPULATION, DAYS = 50_000, 50
 RUNS, AGENT_RUNS = 20_000, 40
-ROUNDS = 3
+ROUNDS = 5
 QUICK_REPEATS = 5
 
 Parameters = dict[str, np.ndarray]
@@ -46,6 +47,12 @@ def run_numpy(parameters: Parameters) -> None:
     numpy_law(population=POPULATION, days=DAYS, infectious=infectious, runs=RUNS, seed=1, **rates)
 
 
+def run_twice(pool: ProcessPoolExecutor, task: Callable[[], object]) -> None:
+    """Processes share nothing of ours, so they show what the machine's second core can give."""
+    for running in [pool.submit(task), pool.submit(task)]:
+        running.result()
+
+
 def run_floor(uniforms: int) -> None:
     """Draw the uniforms with numpy's fastest generator, and write two series."""
     rng, buffer = np.random.Generator(np.random.SFC64(1)), np.empty(4_096)
@@ -70,11 +77,13 @@ def main() -> None:
     counts, agents = partial(simulate, **many), partial(simulate, **few, engine="epiworld")
     # One uniform for each infection or recovery draw whose result is not certain.
     uniforms = 2 * (RUNS + np.count_nonzero(counts().infectious[:, :-1]))
+    pool = ProcessPoolExecutor(2)
     seconds = best_times(
         {
             "epiworldpy": (partial(run_epiworldpy, few), AGENT_RUNS),
             "epiworld": (agents, AGENT_RUNS),
             "epiworld, 2 threads": (partial(agents, n_jobs=2), AGENT_RUNS),
+            "epiworld, 2 processes": (partial(run_twice, pool, agents), 2 * AGENT_RUNS),
             "numpy": (partial(run_numpy, many), RUNS),
             "counts, 300 million": (partial(counts, population=300_000_000), RUNS),
             "counts": (counts, RUNS),
@@ -82,6 +91,7 @@ def main() -> None:
             "floor": (partial(run_floor, uniforms), RUNS),
         }
     )
+    pool.shutdown()
     for name, value in seconds.items():
         print(f"{name:<22}{value * 1e6:>14,.2f} µs a curve")
 
@@ -97,7 +107,8 @@ def main() -> None:
         ratio = seconds[above] / seconds[below]
         met, target = (ratio >= low, f"≥ {low:,}") if low else (ratio <= high, f"≤ {high}")
         print(f"{above + ' ÷ ' + below:<36}{ratio:>12,.2f}   {target} {'met' if met else 'MISSED'}")
-    print(f"{'counts ÷ floor':<36}{seconds['counts'] / seconds['floor']:>12,.2f}")
+    for above, below in [("epiworld", "epiworld, 2 processes"), ("counts", "floor")]:
+        print(f"{above + ' ÷ ' + below:<36}{seconds[above] / seconds[below]:>12,.2f}")
 
 
 if __name__ == "__main__":

@@ -42,12 +42,20 @@ inline Real infection_probability(Real infectious, Real meeting, Real resistance
   Real term = series_limit < contacts ? Real{} : contacts / (resistance + 1);
   Real sum = term;
   // A term this small no longer changes its sum, so a lane is not affected by slower neighbours.
-  // They come in fours, because a mispredicted end of the loop costs more than spare terms.
-  for (Real j = all_lanes(1); less(absolute(sum) * 0x1p-55, absolute(term));) {
+  // They come in fours over a common denominator, since divisions and mispredicted ends of the loop
+  // cost more than spare terms. Capping the resistance keeps that denominator finite.
+  const Real capped = smaller(resistance, all_lanes(1e60));
+  for (double j = 1; less(absolute(sum) * 0x1p-55, absolute(term));) {
+    Real numerator = all_lanes(1), denominator = all_lanes(1), numerators{};
     for (int i = 0; i < 4; ++i, j += 1) {
-      term *= (j - infectious) * meeting / (resistance + (j + 1));
-      sum += term;
+      const Real divisor = capped + (j + 1);
+      numerator *= (j - infectious) * meeting;
+      denominator *= divisor;
+      numerators = numerators * divisor + numerator;
     }
+    const Real unit = term * (1 / denominator);
+    sum += unit * numerators;
+    term = unit * numerator;
   }
   sum = patch(sum, less(series_limit, contacts), [&](int lane) {
     const auto method = lane_of(contacts, lane) < 1e5 ? infection_by_summing : infection_by_moments;
