@@ -43,10 +43,10 @@ def with_sbi(bank: sw.Bank, curves: np.ndarray) -> tuple[np.ndarray, float, floa
     torch.manual_seed(2)
     block = bank.read(0, len(bank))
     parameters = torch.tensor(np.column_stack([block.values[name] for name in NAMES])).float()
-    inference = NPE(show_progress_bars=False)
-    inference.append_simulations(parameters, torch.tensor(np.log1p(block.curves[:, 0])).float())
-    started = time.perf_counter()
     with tempfile.TemporaryDirectory() as logs, contextlib.chdir(logs):
+        inference = NPE(show_progress_bars=False)
+        inference.append_simulations(parameters, torch.tensor(np.log1p(block.curves[:, 0])).float())
+        started = time.perf_counter()
         density = inference.train()
     trained = time.perf_counter()
     with torch.no_grad():

@@ -96,7 +96,7 @@ def plot_ranks(
         low, high = binom.interval(0.99, runs, 1 / bins)
         ax.axhspan(low / runs, high / runs, color=style.GREY, alpha=0.25, linewidth=0)
     ax.set(xlim=(0, 1), ylabel="Share of runs")
-    ax.set_xlabel(f"Rank of the true {style.literal(name)} among the draws")
+    ax.set_xlabel(f"Rank of the true {style.literal(name)}")
     return ax
 
 
