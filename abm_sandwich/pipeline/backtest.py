@@ -113,6 +113,10 @@ def _dates(
     low = -np.inf if start is None else latest.days_to(start)
     high = np.inf if end is None else latest.days_to(end)
     dates = [day for day in dates if low <= latest.days_to(day) <= high][::stride]
+    if not dates and snapshots:
+        bound = high if start is None else low
+        nearest = min(snapshots.versions, key=lambda day: abs(latest.days_to(day) - bound))
+        raise InputError(f"No snapshot ends in that range. The nearest ends on {nearest}.")
     if not dates:
         raise InputError(
             f"No forecast date lies in that range. The counts end on {latest.end}; a date needs a "
