@@ -88,6 +88,15 @@ def test_a_forecast_is_the_same_whatever_came_after_its_date():
     )
 
 
+@pytest.mark.parametrize(("first", "last", "nearest"), [(6, 6, 5), (None, 2, 5), (9, None, 8)])
+def test_a_range_without_a_snapshot_names_the_nearest(first, last, nearest):
+    [town] = towns(weeks=12, count=1)
+    snapshots = sw.Snapshots.of([town.until(town.day_at(end))] for end in (5, 8))
+    start, end = (week and town.day_at(week) for week in (first, last))
+    with pytest.raises(sw.InputError, match=f"nearest ends on {town.day_at(nearest)}"):
+        sw.backtest([town], 1, snapshots=snapshots, start=start, end=end)
+
+
 def test_a_backtest_forecasts_from_the_snapshot_and_resumes(tmp_path, monkeypatch):
     final = towns(weeks=9, count=1)
     tenth = [replace(final[0], counts=final[0].counts / 10)]
