@@ -132,7 +132,12 @@ def _rounds(
     rounds.append(next_round(known, wanted, today, rounds, seed, learners))
     left_out = len(posteriors) - len(rows)
     note = f"{left_out} series end early, have no recent cases or fit badly; for them, no head ran."
-    return rounds, [note] * bool(left_out)
+    return [_in_whole_cases(done) for done in rounds], [note] * bool(left_out)
+
+
+def _in_whole_cases(done: Round) -> Round:
+    """A band that starts at 0.02 cases would never hold a count of zero."""
+    return replace(done, quantiles={name: q.round() for name, q in done.quantiles.items()})
 
 
 def _present_tasks(
