@@ -91,6 +91,8 @@ def command(
         tell_warnings(result.posteriors)
         for line in (*result.notes, *map(_summary, result.forecasts[:MOST_LINES])):
             click.echo(line)
+        if len(result.forecasts) > MOST_LINES:
+            click.echo(f"{len(result.forecasts) - MOST_LINES:,} more locations are in totals.csv.")
 
 
 def _summary(forecast: "sw.Forecast") -> str:

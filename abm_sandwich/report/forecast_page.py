@@ -44,13 +44,13 @@ def forecast_page(
         _chapter(answer, followed.get(answer.location), is_detailed)
         for answer in sorted(largest, key=lambda answer: answer.location.casefold())
     ]
-    reliable = [answer for answer in answers if answer.trend != "unreliable"]
+    active = [answer for answer in answers if answer.has_trend]
     trends = Counter(answer.trend for answer in answers)
     return {
         "result": result,
         "answers": sorted(answers, key=_urgency),
         "latest": max(answers, key=lambda answer: answer.forecast.curve.end),
-        "reliable": reliable,
+        "busiest": max(active, key=lambda answer: answer.expected.median, default=None),
         "trends": {trend: trends[trend] for trend in TRENDS if trends[trend]},
         "chapters": chapters,
         "anchors": {chapter.answer.location: f"place-{n}" for n, chapter in enumerate(chapters, 1)},

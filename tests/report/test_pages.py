@@ -92,10 +92,18 @@ def test_every_location_is_listed_and_the_largest_are_drawn(
     assert page.headline == "Probably growing in 3 of 5 locations"
     assert re.search(r"C Very likely growing.*Dale No recent cases", page.text)
     assert "the 2 of 5 locations with the most recent cases" in page.text
-    assert "the 4 locations that the model fits" in page.text
+    assert re.search(r"The forecast is highest for [ABC]: about \d", page.text)
     assert page.values("tag").count("article") == 2
     assert not any("Dale" in text for text in page.values("alt"))
     assert "more cases (" in page.text
+
+
+def test_a_country_is_not_added_to_its_regions(posterior, tmp_path):
+    posteriors = [renamed(posterior, name) for name in ("Country", "Its only region")]
+    forecasts = [sw.forecast(p, 14) for p in posteriors]
+    page = Page(result_of(posteriors, forecasts), tmp_path)
+    first_figure = re.search(r"about ([\d,]+) reported cases", page.text)[1].replace(",", "")
+    assert int(first_figure) == pytest.approx(forecasts[0].totals()["median"][0], rel=0.1)
 
 
 def test_a_whole_curve_model_needs_no_rt(whole_curve, tmp_path):
