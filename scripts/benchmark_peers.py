@@ -86,7 +86,7 @@ def with_pyabc(curves: np.ndarray, simulations: int) -> tuple[np.ndarray, float,
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--abc-curves", type=int, default=20)
+    parser.add_argument("--abc-curves", type=int, default=60)
     parser.add_argument("--abc-simulations", type=int, default=10_000)
     args = parser.parse_args()
 
