@@ -150,14 +150,14 @@ class Answer:
             ]
         return [self._on_trend(), self._on_cases()]
 
-    def on_scenario(self) -> str:
+    def on_scenario(self, subject: str = "The intervention") -> str:
         lower, median, upper = self.totals["averted"]
         unit = self.forecast.curve.unit
         noun = f"person-{unit}s of illness" if self.is_prevalence else self.noun
         is_worse = lower + upper < 0 if median == 0 else median < 0
         change = Estimate(-upper, -median, -lower) if is_worse else self.totals["averted"]
         return (
-            f"The intervention would {'add' if is_worse else 'avert'} about "
+            f"{subject} would {'add' if is_worse else 'avert'} about "
             f"{roughly(change.median)} {noun} by {day(self.forecast.dates[-1])} "
             f"(90% interval {_between(change)})."
         )

@@ -106,6 +106,15 @@ def test_a_country_is_not_added_to_its_regions(posterior, tmp_path):
     assert int(first_figure) == pytest.approx(forecasts[0].totals()["median"][0], rel=0.1)
 
 
+def test_the_opening_names_where_cases_are_averted(posterior, tmp_path):
+    cut = sw.Intervention(start=posterior.curve.day_at(len(posterior.curve)), contact_scale=0.5)
+    posteriors = [renamed(posterior, HOSTILE + name) for name in "AB"]
+    forecasts = [sw.forecast(p, 14, interventions=[cut]) for p in posteriors]
+    page = Page(result_of(posteriors, forecasts), tmp_path)
+    assert page.stands_alone()
+    assert re.search(rf"In {re.escape(HOSTILE)}[AB], it would avert about \d", page.text)
+
+
 def test_a_whole_curve_model_needs_no_rt(whole_curve, tmp_path):
     calibrator, bank = whole_curve
     curve = sw.Epicurve(bank.read(0, 1).curves[0, 0])
