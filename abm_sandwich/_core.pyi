@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.simulation.batch import Batch
+from abm_sandwich.engine.batch import Batch
 
 def supported_lanes() -> list[int]: ...
 def run_counts(

@@ -10,9 +10,9 @@ from abm_sandwich.calibration.defaults import CalibratorSource, calibrator_for, 
 from abm_sandwich.calibration.observed import Knowledge, Span, check_curve, series_of
 from abm_sandwich.calibration.posterior import Posterior
 from abm_sandwich.calibration.review import review
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.progress import progress_bar
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 BATCH = 200
 MAX_DRAWS = 100_000

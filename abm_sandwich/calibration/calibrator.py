@@ -24,7 +24,7 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike, replacing
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
-from abm_sandwich.simulation.reporting import WEEKDAYS
+from abm_sandwich.process.reporting import WEEKDAYS
 
 FORMAT = "abm-sandwich calibrator"
 # The meaning of the inputs and coordinates is part of the format.

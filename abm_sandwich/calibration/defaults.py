@@ -48,8 +48,8 @@ def _packaged() -> dict[str, Calibrator]:
 
 
 def _train(model: Model, progress: bool) -> Calibrator:
-    from abm_sandwich.calibration.training import train_calibrator
-    from abm_sandwich.simulation.filling import simulate_bank
+    from abm_sandwich.bank.filling import simulate_bank
+    from abm_sandwich.training.calibrators import train_calibrator
 
     runs = 80_000 if model.surveillance else 5_000 if model.is_function else 20_000
     return train_calibrator(

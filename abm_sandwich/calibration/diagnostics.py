@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from abm_sandwich.bank.bank import Bank
+from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.names import reported_names
 from abm_sandwich.calibration.outlook import simulate_ahead
@@ -11,8 +13,6 @@ from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values, with_present
-from abm_sandwich.simulation.bank import Bank
-from abm_sandwich.simulation.blocks import Block
 
 DRAWS = 499
 BATCH = 250

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from abm_sandwich.calibration.names import given_names, narrowable_names
 from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import RANGES
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 Span = float | tuple[float, float]
 

@@ -10,9 +10,9 @@ from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
-from abm_sandwich.simulation.course import run_course
-from abm_sandwich.simulation.curves import simulate_curves
-from abm_sandwich.simulation.reporting import WEEKDAYS, by_step, noise_factors, swings
+from abm_sandwich.process.course import run_course
+from abm_sandwich.process.curves import simulate_curves
+from abm_sandwich.process.reporting import WEEKDAYS, by_step, noise_factors, swings
 
 Array = NDArray[np.float64]
 

@@ -15,9 +15,9 @@ from abm_sandwich.calibration.names import PRESENT, reported_names
 from abm_sandwich.calibration.observed import Knowledge
 from abm_sandwich.calibration.outlook import fitted_reports
 from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 INTERVAL = (0.05, 0.5, 0.95)
 # A 90% interval that holds this much of the prior is hardly narrower than the prior's own.

@@ -10,8 +10,8 @@ from abm_sandwich.calibration import checks
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.checks import Check
 from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.model.model import Model
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 MIN_POINTS = {1: 10, 7: 4}
 _GRAVITY = ("", "short", "no_cases", "outlier", "misfit")

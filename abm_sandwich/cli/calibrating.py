@@ -13,7 +13,7 @@ from abm_sandwich.errors import InputError
 
 if TYPE_CHECKING:
     from abm_sandwich.calibration.posterior import Posterior
-    from abm_sandwich.surveillance.epicurve import Epicurve
+    from abm_sandwich.data.epicurve import Epicurve
 
 _NUMBER = r"(\d*\.?\d+(?:[eE]-?\d+)?)\s*(%?)"
 

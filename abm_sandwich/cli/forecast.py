@@ -68,7 +68,7 @@ def command(
     reader: CaseReader,
 ) -> None:
     """Take the counts in CASES to parameters, forecasts, scenarios and a report."""
-    from abm_sandwich.pipeline.snapshots import last_day
+    from abm_sandwich.data.snapshots import last_day
 
     planned = [parse_intervention(text) for text in interventions]
     with outputs.staging(out, outputs.SANDWICH_FILES) as folder:

@@ -16,8 +16,8 @@ from abm_sandwich.files import write_csv
 if TYPE_CHECKING:
     import pandas as pd
 
+    from abm_sandwich.data.epicurve import Epicurve
     from abm_sandwich.pipeline.result import SandwichResult
-    from abm_sandwich.surveillance.epicurve import Epicurve
 
 out_option = click.option(
     "--out",

@@ -15,7 +15,7 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 
 if TYPE_CHECKING:
-    from abm_sandwich.surveillance.epicurve import Epicurve
+    from abm_sandwich.data.epicurve import Epicurve
 
 MOST_LINES = 20
 DECIMAL_MARKS = {"point": ".", "comma": ","}
@@ -69,7 +69,7 @@ class CaseReader:
         self, path: PathLike, *, brief: bool = True, with_notes: bool = True, **overrides: Any
     ) -> list[Epicurve]:
         """The readable curves. Notes and unreadable series go to standard error."""
-        from abm_sandwich.surveillance.reading import read_epicurves
+        from abm_sandwich.data.readers.reading import read_epicurves
 
         failed: dict[str, str] = {}
         curves = read_epicurves(path, on_error=failed.__setitem__, **self.options | overrides)
@@ -113,7 +113,7 @@ def _population(text: str | None) -> float | Path | None:
         return None
     import pandas as pd
 
-    from abm_sandwich.surveillance.numbers import scan_numbers
+    from abm_sandwich.data.readers.numbers import scan_numbers
 
     [number] = scan_numbers(pd.Series([text.strip().replace("_", "")]), whole=True).values
     if number.is_integer():

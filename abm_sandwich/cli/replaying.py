@@ -10,8 +10,8 @@ from abm_sandwich.cli.reading import CaseReader
 from abm_sandwich.errors import InputError
 
 if TYPE_CHECKING:
-    from abm_sandwich.pipeline.snapshots import Snapshots
-    from abm_sandwich.surveillance.epicurve import Epicurve
+    from abm_sandwich.data.epicurve import Epicurve
+    from abm_sandwich.data.snapshots import Snapshots
 
 history_option = click.option(
     "--history",

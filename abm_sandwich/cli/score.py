@@ -70,9 +70,9 @@ def command(
 
     Prints WIS, relative WIS, MAE and coverage as CSV. The options for columns describe CASES.
     """
-    from abm_sandwich.forecasting.scoring import baseline_model, score
+    from abm_sandwich.data.readers.messages import listing
+    from abm_sandwich.evaluation.scoring import baseline_model, score
     from abm_sandwich.forecasting.table import matching_curves
-    from abm_sandwich.surveillance.messages import listing
 
     check_not_input([out] if out else [])
     table, curves = read_both(forecasts, observed, target, reader)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
+from abm_sandwich.bank.filling import simulate_bank
+from abm_sandwich.engine.runs import ENGINES
 from abm_sandwich.model.definitions import preset_names
 from abm_sandwich.model.model import Model
-from abm_sandwich.simulation.filling import simulate_bank
-from abm_sandwich.simulation.runs import ENGINES
 
 SHOWN_ERRORS = 3
 

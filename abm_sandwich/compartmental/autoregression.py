@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from abm_sandwich.compartmental.discrete_sir import Array
 from abm_sandwich.compartmental.sir_fit import as_epicurve
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,7 @@ import pandas as pd
 
 from abm_sandwich.compartmental.discrete_sir import Array, check_population
 from abm_sandwich.compartmental.systems import check_names
-from abm_sandwich.errors import InputError
-from abm_sandwich.files import PathLike
-from abm_sandwich.surveillance.columns import (
+from abm_sandwich.data.readers.columns import (
     DATE_NAMES,
     DAY_NAMES,
     POPULATION_NAMES,
@@ -20,11 +18,13 @@ from abm_sandwich.surveillance.columns import (
     find_column,
     require_column,
 )
-from abm_sandwich.surveillance.dates import parse_dates
-from abm_sandwich.surveillance.limits import check_limit
-from abm_sandwich.surveillance.messages import cell_at, listing, source_of
-from abm_sandwich.surveillance.numbers import parse_numbers, scan_numbers
-from abm_sandwich.surveillance.tables import read_table
+from abm_sandwich.data.readers.dates import parse_dates
+from abm_sandwich.data.readers.limits import check_limit
+from abm_sandwich.data.readers.messages import cell_at, listing, source_of
+from abm_sandwich.data.readers.numbers import parse_numbers, scan_numbers
+from abm_sandwich.data.readers.tables import read_table
+from abm_sandwich.errors import InputError
+from abm_sandwich.files import PathLike
 
 MIN_ROWS, MAX_ROWS, MAX_SPAN_DAYS = 5, 10_000, 10_000
 NOISE_ALLOWANCE = 0.25  # how far noise may carry a row's sum from 1, or a value below 0

@@ -17,8 +17,8 @@ from abm_sandwich.compartmental.discrete_sir import (
     multipliers_by_step,
     simulate_sir,
 )
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 BETA_BOUNDS = (0.01, 1.0)
 GAMMA_BOUNDS = (0.02, 0.99)

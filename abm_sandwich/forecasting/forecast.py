@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.levels import LEVELS, MEDIAN
 from abm_sandwich.forecasting.table import quantile_table
 from abm_sandwich.model.intervention import Intervention
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 Array = NDArray[np.float64]
 Samples = NDArray[np.float32]

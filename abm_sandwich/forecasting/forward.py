@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from abm_sandwich.calibration.outlook import simulate_ahead
 from abm_sandwich.calibration.posterior import Posterior
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.forecast import Forecast, Scenario, sample_quantiles
 from abm_sandwich.model.intervention import Intervention
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 MAX_HORIZON_DAYS = 371
 

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.levels import LEVELS
-from abm_sandwich.surveillance.epicurve import Epicurve
-from abm_sandwich.surveillance.locations import location_key
 
 TASK = ["location", "origin", "date"]
 FORECAST = ["model", *TASK]

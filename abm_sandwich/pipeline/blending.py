@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from abm_sandwich.evaluation.scoring import weighted_interval_score
 from abm_sandwich.forecasting.levels import MEDIAN, level_index
-from abm_sandwich.forecasting.scoring import weighted_interval_score
 from abm_sandwich.pipeline.learning import HEADS, weeks_of
 from abm_sandwich.pipeline.panel import Array
 from abm_sandwich.pipeline.tasks import Tasks

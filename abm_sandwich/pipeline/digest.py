@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.surveillance.epicurve import Epicurve
+from abm_sandwich.data.epicurve import Epicurve
 
 
 def digest(curves: Sequence[Epicurve], calibrator: Calibrator, *settings: object) -> str:

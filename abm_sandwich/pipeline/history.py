@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.snapshots import cut_at
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day
 from abm_sandwich.pipeline.panel import PER, Array, Panel, from_scale, to_scale
-from abm_sandwich.pipeline.snapshots import cut_at
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 MATCHED_LEVELS = (0.15, 0.95)
 SAME_SIGNAL_RATIO = 1.25

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.model.days import day_number
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 Array = NDArray[np.float64]
 

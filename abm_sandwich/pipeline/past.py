@@ -10,12 +10,12 @@ from abm_sandwich.calibration.checks import isolated_outliers
 from abm_sandwich.calibration.observed import Knowledge, check_curve, series_of
 from abm_sandwich.calibration.outlook import quantiles_ahead
 from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.model.days import day_number
 from abm_sandwich.pipeline.digest import digest
 from abm_sandwich.pipeline.panel import Panel
 from abm_sandwich.pipeline.tasks import Tasks
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 DRAWS = 100
 # These bound the time and the memory of any number of locations and years.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from abm_sandwich.calibration.posterior import Posterior
+from abm_sandwich.evaluation.scoring import weighted_interval_score
 from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.levels import MEDIAN, level_index
-from abm_sandwich.forecasting.scoring import weighted_interval_score
 from abm_sandwich.pipeline.rounds import Round
 
 

@@ -10,6 +10,8 @@ import pandas as pd
 from abm_sandwich.calibration.calibrate import calibrate
 from abm_sandwich.calibration.defaults import CalibratorSource
 from abm_sandwich.calibration.posterior import Posterior
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.revisions import with_expected_revisions
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.forward import check_request, forecast
@@ -20,11 +22,9 @@ from abm_sandwich.pipeline.history import comparable_history
 from abm_sandwich.pipeline.panel import Panel
 from abm_sandwich.pipeline.past import history_tasks, past_tasks, screened
 from abm_sandwich.pipeline.result import SandwichResult, past_scores
-from abm_sandwich.pipeline.revisions import with_expected_revisions
 from abm_sandwich.pipeline.rounds import Round, next_round
 from abm_sandwich.pipeline.tasks import Tasks
 from abm_sandwich.progress import progress_bar
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 TRIAL_WEEKS = 14
 MAX_SILENT_DAYS = 7

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from abm_sandwich.calibration.posterior import Posterior
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.levels import level_index
@@ -19,7 +20,6 @@ from abm_sandwich.forecasting.table import day_numbers
 from abm_sandwich.model.days import as_day, day_number
 from abm_sandwich.report import style
 from abm_sandwich.report.wording import model_label
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 Array = NDArray[np.float64]
 Entry = tuple[Artist | tuple[Artist, ...], str]

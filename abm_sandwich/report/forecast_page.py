@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from abm_sandwich.calibration.posterior import INTERVAL, Posterior
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.pipeline.result import SandwichResult
 from abm_sandwich.report.answer import TRENDS, Answer, Estimate
 from abm_sandwich.report.curve_figures import RECENT_POINTS, plot_fit, plot_forecast, plot_scenario
 from abm_sandwich.report.images import MAX_DRAWN, SMALL, image
 from abm_sandwich.report.parameter_figures import has_ridge, plot_parameter, plot_ridge
 from abm_sandwich.report.wording import PARAMETERS
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 # Up to this many locations, parameters get figures as well as a table.
 MAX_DETAILED = 4

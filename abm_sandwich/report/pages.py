@@ -7,16 +7,16 @@ from importlib.metadata import version
 import jinja2
 import pandas as pd
 
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
+from abm_sandwich.evaluation.backtest import Backtest
+from abm_sandwich.evaluation.correction import Correction
 from abm_sandwich.files import PathLike, replacing
-from abm_sandwich.pipeline.backtest import Backtest
-from abm_sandwich.pipeline.correction import Correction
 from abm_sandwich.pipeline.result import SandwichResult
 from abm_sandwich.report import wording
 from abm_sandwich.report.answer import TRENDS
 from abm_sandwich.report.forecast_page import forecast_page
 from abm_sandwich.report.replay_pages import backtest_page, correction_page
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 # The results depend on these.
 PACKAGES = ("abm-sandwich", "numpy", "scipy", "pandas", "scikit-learn", "torch")

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.forecasting.scoring import score
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.evaluation.backtest import Backtest
+from abm_sandwich.evaluation.correction import SUFFIX, Correction
+from abm_sandwich.evaluation.scoring import score
 from abm_sandwich.forecasting.table import matching_curves
-from abm_sandwich.pipeline.backtest import Backtest
-from abm_sandwich.pipeline.correction import SUFFIX, Correction
 from abm_sandwich.report.curve_figures import plot_past_forecasts
 from abm_sandwich.report.images import LABELLED, MAX_DRAWN, image
 from abm_sandwich.report.score_figures import plot_scores, plot_scores_by_horizon
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 
 def backtest_page(result: Backtest) -> dict[str, Any]:

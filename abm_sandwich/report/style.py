@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, DateFormatter, num2date
 from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.model.days import day_number
-from abm_sandwich.surveillance.epicurve import Epicurve
 
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7"
 INK, GREY, PALE = "#1F2933", "#7B8794", "#E4E7EB"

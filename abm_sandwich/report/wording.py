@@ -3,8 +3,8 @@
 import datetime as dt
 import math
 
+from abm_sandwich.evaluation.correction import SUFFIX
 from abm_sandwich.model.days import as_day
-from abm_sandwich.pipeline.correction import SUFFIX
 
 MISSING = "–"
 

@@ -8,8 +8,9 @@ import torch
 
 import abm_sandwich as sw
 from abm_sandwich.calibration import calibrator as storage
-from abm_sandwich.calibration import defaults, training
+from abm_sandwich.calibration import defaults
 from abm_sandwich.calibration.mixture import Mixture
+from abm_sandwich.training import calibrators as training
 
 STORED = Path(__file__).with_name("calibrators_of_format_1")
 
@@ -131,7 +132,7 @@ def test_a_loaded_calibrator_never_runs_the_function_that_it_names(tmp_path):
 
 def test_training_that_was_cut_off_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     bank = sw.simulate_bank(sw.Model.preset("weekly"), 600, seed=1)
-    monkeypatch.setattr("abm_sandwich.calibration.batches.COUNTS_A_PART", 200 * 32)
+    monkeypatch.setattr("abm_sandwich.training.batches.COUNTS_A_PART", 200 * 32)
     state = torch.random.get_rng_state()
     unbroken = sw.train_calibrator(bank, steps=12)
     assert torch.equal(state, torch.random.get_rng_state())

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from outbreak_tools import SATURDAY, daily, exponential, towns
 
 import abm_sandwich as sw
-from abm_sandwich.pipeline import backtest as replaying
+from abm_sandwich.data.revisions import with_expected_revisions
+from abm_sandwich.evaluation import backtest as replaying
 from abm_sandwich.pipeline.blending import Blend
 from abm_sandwich.pipeline.features import features_at
 from abm_sandwich.pipeline.history import comparable_history
 from abm_sandwich.pipeline.learning import HEADS
 from abm_sandwich.pipeline.panel import Panel, from_scale, to_scale
-from abm_sandwich.pipeline.revisions import with_expected_revisions
 from abm_sandwich.pipeline.tasks import Tasks
 
 

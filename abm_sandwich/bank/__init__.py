@@ -1,0 +1,1 @@
+"""Banks of simulated runs: filling, storage and clusters."""

@@ -1,0 +1,155 @@
+"""Numbers as people and spreadsheets spell them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from abm_sandwich.data.readers.messages import cell_at, source_of
+from abm_sandwich.errors import InputError
+
+MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|nan|nat|<na>|null|none|missing|unknown|nr|\.+|[-–—]+|\?)"
+_SUPPRESSED = r"(?i:(?:<=?|≤) ?\d+|\d ?(?:-|–|to) ?\d\d?|\*+|suppressed|masked|redacted)"
+_AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column's values, NaN where a cell is missing, suppressed or unreadable."""
+
+    values: NDArray[np.float64]
+    suppressed: NDArray[np.bool_]
+    unreadable: NDArray[np.bool_]
+    notes: tuple[str, ...]
+
+
+def parse_numbers(
+    cells: pd.Series, *, decimal: str | None = None, counts: bool = False, whole: bool = False
+) -> NDArray[np.float64]:
+    """The numbers in a column of `read_table`, NaN where missing. Any other text is refused.
+
+    `decimal` is the decimal mark, where the column does not show it. `counts` says that the
+    numbers are usually whole, which speaks for 1,040 being a thousand and forty; `whole` says
+    that they always are, which settles it.
+    """
+    numbers = scan_numbers(cells, decimal=decimal, counts=counts, whole=whole)
+    refused = numbers.unreadable | numbers.suppressed
+    if refused.any():
+        raise InputError(not_a_number(cells, int(refused.argmax())))
+    return numbers.values
+
+
+def scan_numbers(
+    cells: pd.Series, *, decimal: str | None = None, counts: bool = False, whole: bool = False
+) -> Numbers:
+    """As `parse_numbers`, but marking the cells that are not numbers."""
+    if decimal not in (None, *_OTHER_MARK):
+        raise InputError(f"The decimal mark must be '.' or ',', got {decimal!r}.")
+    codes, distinct = pd.factorize(cells)
+    texts = _normalised(pd.Series(distinct))
+    notes: tuple[str, ...] = ()
+    decimal = decimal or _shown_decimal(texts, cells, counts)
+    if decimal is None and whole:
+        decimal = "," if texts.str.contains(".", regex=False).any() else "."
+    elif decimal is None:
+        decimal, notes = _likely_decimal(texts, codes, cells, counts)
+
+    is_number = _matches(texts, _spelling(decimal))
+    digits = texts[is_number].str.replace(f"[{_OTHER_MARK[decimal]} ']", "", regex=True)
+    values = np.full(len(texts), np.nan)
+    values[is_number] = digits.str.replace(decimal, ".").astype(float) + 0.0  # no negative zero
+    values[np.isinf(values)] = np.nan
+    suppressed = _matches(texts, _SUPPRESSED)
+    unreadable = np.isnan(values) & ~suppressed & ~_matches(texts, MISSING)
+    return Numbers(values[codes], suppressed[codes], unreadable[codes], notes)
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Whether a column's cells are numbers at least as often as other text."""
+    if cells.str.isdecimal().mean() > 0.5:  # spares a wide table thousands of regex searches
+        return True
+    texts = _normalised(pd.Series(cells.unique()))
+    numeric = _matches(texts, f"{_spelling('.')}|{_spelling(',')}|{_SUPPRESSED}").sum()
+    return bool(2 * numeric >= (~_matches(texts, MISSING)).sum())
+
+
+def not_a_number(cells: pd.Series, position: int) -> str:
+    return (
+        f"{cell_at(cells, position)} is not a number, or is not spelled like the others. "
+        "Correct it, or leave the cell empty."
+    )
+
+
+def _normalised(texts: pd.Series) -> pd.Series:
+    """With plain digits, spaces and signs in place of their typographic forms."""
+    if texts.str.contains(r"[^ -~]").any():
+        plain = texts.str.replace("[⁰¹²³⁴-⁹]", "^", regex=True)  # footnote marks are not digits
+        return plain.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'")
+    return texts
+
+
+def _matches(texts: pd.Series, pattern: str) -> NDArray[np.bool_]:
+    return texts.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+
+
+def _spelling(decimal: str) -> str:
+    group = f"[{_OTHER_MARK[decimal]} ']"
+    # Groups of two are India's: 1,02,225.
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}})"
+    return rf"[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+
+
+def _shown_decimal(texts: pd.Series, cells: pd.Series, counts: bool) -> str | None:
+    """The mark under which more cells are numbers; None if cells such as 1.040 stay in doubt."""
+    point, comma = (_matches(texts, _spelling(mark)).sum() for mark in ".,")
+    doubtful = texts[_matches(texts, _AMBIGUOUS)]
+    if point == comma:
+        return None if len(doubtful) else "."
+    mark = "." if point > comma else ","
+    # One slip, 1,04 for 1,040, must not turn every other thousand into a fraction.
+    usual = cells.attrs.get("usual_decimal")
+    doubtful = doubtful[doubtful.str.contains(mark, regex=False)]
+    if counts and usual == _OTHER_MARK[mark] and abs(point - comma) < len(doubtful):
+        clear = texts[
+            _matches(texts, _spelling(mark)) & ~_matches(texts, _spelling(_OTHER_MARK[mark]))
+        ]
+        raise InputError(
+            f"{source_of(cells)}: in column {cells.name!r}, {clear.iloc[0]!r} has decimals, but "
+            f"{doubtful.iloc[0]!r} looks like thousands. Correct it, or give --decimal-mark."
+        )
+    return mark
+
+
+def _likely_decimal(
+    texts: pd.Series, codes: NDArray[np.intp], cells: pd.Series, counts: bool
+) -> tuple[str, tuple[str, ...]]:
+    """Settle whether 1.040 or 1,040 has three decimals or a thousands mark, or else refuse."""
+    is_marked = _matches(texts, _AMBIGUOUS)
+    marked = texts[is_marked]
+    position = int(is_marked[codes].argmax())
+    example = marked.iloc[0]
+    mark = example[-4]
+    usual = cells.attrs.get("usual_decimal")
+    wholes = _matches(texts, r"[-+]?\d+")[codes].sum()
+
+    # A program that writes 980 without decimals does not pad 1.04 to 1.040.
+    is_padded = wholes and marked.str.endswith("0").any()
+    if mark == ",":
+        is_mostly_whole = wholes > is_marked[codes].sum()
+        groups = usual == "." or (counts and (usual is None or is_mostly_whole))
+    else:
+        groups = counts and usual == ","
+    if marked.str[-4].nunique() == 1:
+        if is_padded or groups:
+            note = f"Took the {mark!r} in column {cells.name!r} for a thousands mark."
+            return _OTHER_MARK[mark], (note,)
+        if mark == usual == "." and not (counts and wholes):
+            return ".", ()
+    raise InputError(
+        f"{cell_at(cells, position)} could be {example.replace(mark, '')} or have three decimals. "
+        "Write it without a thousands mark, or give --decimal-mark point or comma."
+    )

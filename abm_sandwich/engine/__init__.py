@@ -1,0 +1,1 @@
+"""The compiled engines, and the only importer of the compiled core."""

@@ -1,0 +1,170 @@
+"""Simulate a batch of epidemics."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from abm_sandwich import _core
+from abm_sandwich.engine.agents import run_agents
+from abm_sandwich.engine.batch import checked_batch, whole_number
+from abm_sandwich.engine.batch import seed_count as seed_count
+from abm_sandwich.errors import InputError
+from abm_sandwich.progress import progress_bar
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Counts = NDArray[np.int32]
+
+ENGINES = ("counts", "epiworld")
+MAX_JOBS = 4096
+_STATES = ("susceptible", "exposed", "infectious")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Runs:
+    """Daily series of shape (runs, days); column 0 is day 1.
+
+    `infections` leave the susceptible. `incidence` counts those who become infectious: the same
+    people in SIR, and onsets in SEIR. `susceptible`, `exposed` and `infectious` are the states at
+    the end of each day. `seed` repeats the batch, also when none was given.
+    """
+
+    infections: Counts
+    incidence: Counts
+    recoveries: Counts
+    seed: int
+    _start: dict[str, NDArray[np.float64]] = field(kw_only=True)
+    reproduction_number: NDArray[np.float64] | None = None
+    generation_time: NDArray[np.float64] | None = None
+
+    @cached_property
+    def susceptible(self) -> Counts:
+        return self._state("susceptible", -self.infections)
+
+    @cached_property
+    def exposed(self) -> Counts:
+        return self._state("exposed", self.infections - self.incidence)
+
+    @cached_property
+    def infectious(self) -> Counts:
+        return self._state("infectious", self.incidence - self.recoveries)
+
+    def _state(self, name: str, change: Counts) -> Counts:
+        change[:, 0] += self._start[name].astype(np.int32)
+        return np.cumsum(change, axis=1, dtype=np.int32, out=change)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each run and day."""
+        import pandas as pd
+
+        run, day = np.indices(self.incidence.shape)
+        names = ["incidence", "recoveries", *_STATES]
+        if self.reproduction_number is not None:
+            names += ["reproduction_number", "generation_time"]
+        columns = {"run": run, "day": day + 1} | {name: getattr(self, name) for name in names}
+        return pd.DataFrame({name: column.ravel() for name, column in columns.items()})
+
+    def __repr__(self) -> str:
+        runs, days = self.incidence.shape
+        return f"Runs(runs={runs}, days={days}, seed={self.seed})"
+
+
+def simulate(
+    *,
+    population: ArrayLike,
+    days: int,
+    contact_rate: ArrayLike | None = None,
+    transmission_rate: ArrayLike,
+    recovery_rate: ArrayLike,
+    prevalence: ArrayLike | None = None,
+    infectious: ArrayLike | None = None,
+    exposed: ArrayLike | None = None,
+    recovered: ArrayLike = 0,
+    incubation_days: ArrayLike | None = None,
+    importation: ArrayLike = 0.0,
+    contact_multiplier: ArrayLike | None = None,
+    network: ArrayLike | None = None,
+    agent_series: bool = False,
+    runs: int | None = None,
+    seed: int | None = None,
+    engine: str = "counts",
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Runs:
+    """Simulate SIR or SEIR epidemics in daily steps.
+
+    Each count and rate is one value, or one value a run.
+
+    Args:
+        population: The number of people.
+        days: The number of days to simulate.
+        contact_rate: A person's mean contacts a day. Left out on a network.
+        transmission_rate: The probability that a lone infectious contact infects.
+        recovery_rate: An infectious person's daily probability of recovery.
+        prevalence: The share infected at the start, rounded down; exposed, in SEIR.
+        infectious, exposed: Exact counts at the start, in place of `prevalence`.
+        recovered: The number immune at the start.
+        incubation_days: The mean days from infection to onset, at least 1. Selects SEIR.
+        importation: A susceptible's daily probability of infection from outside.
+        contact_multiplier: Shape (days,) or (runs, days). Scales that same day's contact rate,
+            or its transmission rate on a network.
+        network: Shape (edges, 2), pairs of agents numbered from 0. SIR on `epiworld` only.
+        agent_series: Also give `reproduction_number` and `generation_time`. `epiworld` only.
+        runs: The number of runs; by default the length of the per-run values, or 1.
+        seed: Run i depends on the seed and on i, but not on `runs` or `n_jobs`.
+        engine: `counts`, or `epiworld` for real agents. Both follow one law.
+        n_jobs: The number of threads; None or -1 for all cores.
+        progress: Show a progress bar on standard error.
+    """
+    if engine not in ENGINES:
+        raise InputError(f"engine must be 'counts' or 'epiworld', not {engine!r}.")
+    if engine == "counts" and (network is not None or agent_series):
+        needs_agents = "agent_series" if agent_series else "network"
+        raise InputError(f"{needs_agents} needs agents. Use engine='epiworld'.")
+    if (network is None) == (contact_rate is None):
+        raise InputError("Give either contact_rate or a network, whose edges are the contacts.")
+    optional = {
+        "contact_rate": contact_rate,
+        "prevalence": prevalence,
+        "infectious": infectious,
+        "exposed": exposed,
+        "incubation_days": incubation_days,
+    }
+    parameters = {
+        "population": population,
+        "transmission_rate": transmission_rate,
+        "recovery_rate": recovery_rate,
+        "recovered": recovered,
+        "importation": importation,
+    } | {name: value for name, value in optional.items() if value is not None}
+    batch = checked_batch(parameters, contact_multiplier, runs=runs, days=days, seed=seed)
+    threads = thread_count(n_jobs)
+
+    with progress_bar("Simulating", batch.runs, progress) as advance:
+        if engine == "counts":
+            series = _core.run_counts(batch, _core.supported_lanes()[0], threads, advance)
+        else:
+            series = run_agents(batch, network, agent_series, threads, advance)
+
+    return Runs(
+        incidence=series.pop("onsets", series["infections"]),
+        seed=batch.seed,
+        _start={name: getattr(batch, name) for name in _STATES},
+        **series,
+    )
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core that this process may use."""
+    if n_jobs is not None and n_jobs != -1:
+        return whole_number("n_jobs, unless -1 for all cores,", n_jobs, 1, MAX_JOBS)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""Forecast files, scores, backtests, corrections of other models, and hubs."""

@@ -1,0 +1,43 @@
+"""The forecast to beat: tomorrow is like today."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.levels import LEVELS
+
+_WALKS = 2000
+
+
+def flat_baseline(curve: Epicurve, horizon: int) -> NDArray[np.float64]:
+    """Quantiles (horizon, 23) of a random walk from the last count, floored at 0.
+
+    Its steps are the curve's own past changes, each with either sign, so the median is flat.
+    """
+    if horizon < 1:
+        raise InputError(f"horizon must be at least 1, got {horizon}.")
+    known = np.flatnonzero(~np.isnan(curve.counts))
+    if not known.size:
+        raise InputError(f"{curve.location} has no count to forecast from.")
+    counts = curve.counts[known]
+    # A walk's change over a gap grows as the root of its length.
+    changes = np.diff(counts) / np.sqrt(np.diff(known)) if known.size > 1 else np.zeros(1)
+    choices = np.sort(np.concatenate([changes, -changes]))
+
+    unreported = len(curve) - 1 - known[-1]
+    steps = choices[(_uniforms(unreported + horizon) * choices.size).astype(np.intp)]
+    distances = np.sort(np.abs(steps.cumsum(axis=0)[unreported:]), axis=1)
+    spread = distances[:, (np.abs(2 * LEVELS - 1) * _WALKS).round().astype(np.intp)]
+    return np.maximum(counts[-1] + np.sign(LEVELS - 0.5) * spread, 0)
+
+
+@lru_cache(maxsize=8)
+def _uniforms(steps: int) -> NDArray[np.float64]:
+    """A fixed Latin hypercube (steps, walks), so that a curve always gets the same baseline."""
+    strata = (np.arange(_WALKS) + 0.5) / _WALKS
+    return np.random.default_rng(0).permuted(np.tile(strata, (steps, 1)), axis=1)

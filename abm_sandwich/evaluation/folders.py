@@ -1,0 +1,73 @@
+"""Finding forecast files, and whose forecasts they hold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+import pandas as pd
+
+from abm_sandwich.data.readers.columns import find_column
+from abm_sandwich.data.readers.tables import read_table
+from abm_sandwich.errors import InputError
+from abm_sandwich.evaluation.rows import HUB_DATES
+from abm_sandwich.files import PathLike
+
+_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq")
+_HUB_FILE = re.compile(r"\d{4}-\d\d-\d\d-(.+?)(?:\.gz|\.snappy)?")
+_FILES_AT_ONCE = 32
+
+
+def forecast_files(source: PathLike | pd.DataFrame) -> Iterator[tuple[pd.DataFrame, str]]:
+    """Each `read_table`, with the name of its model in case it has no column for that."""
+    if isinstance(source, pd.DataFrame):
+        yield read_table(source), "model"
+    elif not (path := Path(source)).is_dir():
+        yield read_table(path), _hub_model(path) or path.stem
+    else:
+        for (folder, model), group in groupby(_files(path), lambda f: (f.parent, _hub_model(f))):
+            files = list(group)
+            for start in range(0, len(files), _FILES_AT_ONCE):
+                for table in _tables(files[start : start + _FILES_AT_ONCE]):
+                    yield table, model or folder.resolve().name
+
+
+def _files(folder: Path) -> list[Path]:
+    if (folder / "model-output").is_dir():
+        folder /= "model-output"
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.suffix.lower() in _SUFFIXES
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    ]
+    if not files:
+        raise InputError(f"{folder} holds no CSV or Parquet file. Give a folder of forecasts.")
+    return files
+
+
+def _hub_model(file: Path) -> str | None:
+    match = _HUB_FILE.fullmatch(file.stem)
+    return match[1] if match else None
+
+
+def _tables(files: list[Path]) -> list[pd.DataFrame]:
+    """A hub's Parquet files are joined, since a small table costs as much to parse as a large.
+
+    Others stay apart: each may spell numbers in its own way, or have an origin that it omits.
+    """
+    tables = [read_table(file) for file in files]
+    if not find_column(tables[0], HUB_DATES) or any(
+        file.suffix != ".parquet" or set(table) != set(tables[0])
+        for file, table in zip(files, tables, strict=True)
+    ):
+        return tables
+    joined = pd.concat(
+        table.set_axis(f"{file.name}, row " + table.index.astype(str))
+        for file, table in zip(files, tables, strict=True)
+    ).rename_axis("file")
+    joined.attrs = {"source": str(files[0].parent)}
+    return [joined]

@@ -1,0 +1,173 @@
+"""One forecast file's rows, under common names and with their kind of output."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from abm_sandwich.data.readers import columns
+from abm_sandwich.data.readers.dates import parse_dates
+from abm_sandwich.data.readers.messages import cell_at, listing, source_of
+from abm_sandwich.data.readers.numbers import MISSING, parse_numbers
+from abm_sandwich.errors import InputError
+from abm_sandwich.evaluation.origins import with_origins
+from abm_sandwich.forecasting.table import day_numbers, is_dated
+
+# Kinds of output, the most telling first.
+QUANTILE, SAMPLE, MEDIAN, MEAN = range(4)
+_KINDS = {"quantile": QUANTILE, "sample": SAMPLE, "median": MEDIAN, "point": MEDIAN, "mean": MEAN}
+_UNREAD_KINDS = ("pmf", "cdf", "observed")
+
+HUB_DATES = ("reference date",)
+_NAMES = {
+    "model": ("model", "model id", "model name"),
+    "location": columns.LOCATION_NAMES,
+    "target": ("target",),
+    "origin": ("origin", "last observed", "data until"),
+    "made": (*HUB_DATES, "forecast date", "origin date", "issue date", "forecast day", "as of"),
+    "date": (
+        *("target end date", "target date", "target day", "target week"),
+        *(columns.DATE_NAMES + columns.WEEK_NAMES + columns.DAY_NAMES),
+    ),
+    "horizon": ("horizon", "weeks ahead", "days ahead", "steps ahead", "lead time", "lead"),
+    "kind": ("output type", "type"),
+    "level": ("output type id", "quantile", "quantile level", "q"),
+    "run": (
+        *("run", "run id", "sample", "sample id", "draw", "replicate", "rep", "trajectory"),
+        *("simulation", "sim", "sim id", "sim num", "seed", "iteration"),
+    ),
+    "value": (
+        *("value", "forecast", "prediction", "predicted", "median", "point", "mean"),
+        *(name for name in columns.COUNT_NAMES if not name.startswith("observ")),
+    ),
+}
+
+
+def forecast_rows(
+    table: pd.DataFrame,
+    *,
+    model: str,
+    step_days: int | None,
+    date_order: str | None,
+    decimal: str | None,
+) -> pd.DataFrame | None:
+    """The rows of a `read_table` that forecast a count for a date, or None if there are none.
+
+    Dates come as day numbers, and `dated` tells whether they are calendar dates. `level` is a
+    quantile's level, and `run` tells samples apart.
+    """
+    found = _find_columns(table)
+    targets = _targets(table, found)
+    kinds = _kinds(table, found)
+    wanted = kinds.notna()
+    if "target" in found:
+        # A hub's targets for a whole season, such as its peak, have no date.
+        timing = found.get("date", found.get("horizon"))
+        wanted &= ~(_is_missing(table[timing]) & _is_missing(table[found.get("horizon", timing)]))
+    if not wanted.any():
+        return None
+    table, kinds = table[wanted], kinds[wanted].to_numpy(dtype=int)
+
+    for role in found.keys() & {"model", "location"}:
+        _refuse(table[found[role]], table[found[role]] == "", f"the name of a {role}")
+    levels = np.full(len(table), np.nan)
+    if (is_quantile := kinds == QUANTILE).any():
+        levels[is_quantile] = _levels(table.loc[is_quantile, found["level"]])
+    values = parse_numbers(table[found["value"]], decimal=decimal)
+    _refuse(table[found["value"]], np.isnan(values), "a number")
+    rows = {
+        "model": table[found["model"]] if "model" in found else model,
+        "location": table[found["location"]] if "location" in found else "all",
+        "target": targets[wanted],
+        "kind": kinds,
+        "level": levels,
+        "run": table[run] if (run := found.get("run", found.get("level"))) else "",
+        "value": values,
+    }
+    if "horizon" in found:
+        cells = table[found["horizon"]]
+        horizons = parse_numbers(cells)
+        _refuse(cells, ~(np.abs(horizons) < 1e6) | (horizons % 1 != 0), "a whole number of steps")
+        rows["horizon"] = horizons.astype(np.int64)
+    days = {
+        role: parse_dates(table[found[role]], order=date_order)
+        for role in ("origin", "made", "date")
+        if role in found
+    }
+    dated = {is_dated(column) for column in days.values()}
+    if len(dated) > 1:
+        raise InputError(
+            f"{source_of(table)} mixes dates and day numbers in "
+            f"{listing(found[role] for role in days)}. Use one or the other."
+        )
+    rows |= {role: day_numbers(column) for role, column in days.items()}
+    step = _named_step(table, found) or step_days
+    return with_origins(pd.DataFrame(rows), step, source_of(table)).assign(dated=any(dated))
+
+
+def _find_columns(table: pd.DataFrame) -> dict[str, str]:
+    found = {
+        role: column
+        for role, names in _NAMES.items()
+        if (column := columns.find_column(table, names))
+    }
+    if "value" not in found or not {"date", "horizon"} & set(found):
+        raise InputError(
+            f"{source_of(table)} needs a value column, and a date or horizon column. "
+            f"Its columns are {listing(table.columns)}."
+        )
+    if "origin" in found:
+        found.pop("made", None)
+    return found
+
+
+def _targets(table: pd.DataFrame, found: dict[str, str]) -> pd.Series:
+    if "target" not in found:
+        return pd.Series("", index=table.index)
+    # Older hubs write the horizon into the target's name.
+    return table[found["target"]].str.replace(r"^-?\d+ (wk|day) ahead ", r"\1 ", regex=True)
+
+
+def _kinds(table: pd.DataFrame, found: dict[str, str]) -> pd.Series:
+    """NaN for the kinds that are no forecast of a count."""
+    if "kind" in found:
+        cells = table[found["kind"]]
+        names = cells.str.lower()
+        _refuse(cells, ~names.isin([*_KINDS, *_UNREAD_KINDS]), f"one of {listing(_KINDS)}")
+        if "level" not in found:
+            _refuse(cells, names == "quantile", "readable without a quantile column")
+        return names.map(_KINDS)
+    kinds = pd.Series(MEDIAN, index=table.index)
+    for role, kind in (("run", SAMPLE), ("level", QUANTILE)):
+        if role in found:
+            kinds = kinds.where(_is_missing(table[found[role]]), kind)
+    return kinds
+
+
+def _levels(cells: pd.Series) -> NDArray[np.float64]:
+    levels = parse_numbers(cells.str.removesuffix("%"))
+    levels = np.where(cells.str.endswith("%"), levels / 100, levels).round(6)
+    _refuse(cells, ~((levels > 0) & (levels < 1)), "a level between 0 and 1, such as 0.95")
+    return levels
+
+
+def _named_step(table: pd.DataFrame, found: dict[str, str]) -> int | None:
+    """The step that the names of the horizon, the target or a hub's columns give away."""
+    words = found.get("horizon", "")
+    if "target" in found:
+        words += " " + table[found["target"]].iloc[0]
+    if columns.has_word(words, ["day", "days"]):
+        return 1
+    is_hub = columns.find_column(table, HUB_DATES) and "kind" in found
+    return 7 if is_hub or columns.has_word(words, ["wk", "week", "weeks"]) else None
+
+
+def _is_missing(cells: pd.Series) -> pd.Series:
+    return cells.str.fullmatch(MISSING)
+
+
+def _refuse(cells: pd.Series, faulty: ArrayLike, expected: str) -> None:
+    if np.any(faulty):
+        cell = cell_at(cells, int(np.argmax(faulty)))
+        raise InputError(f"{cell} is not {expected}. Correct it, or remove the row.")

@@ -1,0 +1,1 @@
+"""The one law: how an outbreak advances, and how it is observed."""

@@ -1,1 +1,0 @@
-"""Runs of the compiled engines, and banks of them."""

@@ -1,1 +1,0 @@
-"""Observed case counts, and the reading of case files."""

@@ -1,0 +1,1 @@
+"""Everything that fits a network, and so imports torch."""

@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from outbreak_tools import towns
+
+import abm_sandwich as sw
+from abm_sandwich.evaluation import correction
+
+CURVES = towns(weeks=36, count=6)
+
+
+@pytest.fixture(autouse=True)
+def few_rounds(monkeypatch):
+    monkeypatch.setattr(correction, "MAX_ROUNDS", 3)
+
+
+def forecasts(bias, levels=(0.1, 0.5, 0.9), origins=range(2, 32)):
+    """A model that knows the outcome, and multiplies it by `bias`."""
+    rows = [
+        (
+            c.location,
+            c.day_at(origin),
+            c.day_at(origin + 1),
+            level,
+            bias * c.counts[origin + 1] * (0.95 + level / 10),
+        )
+        for c in CURVES
+        for origin in origins
+        for level in levels
+    ]
+    table = pd.DataFrame(rows, columns=["location", "origin", "date", "quantile", "value"])
+    return sw.read_forecasts(
+        table.drop(columns="quantile") if len(levels) == 1 else table, step_days=7
+    )
+
+
+@pytest.mark.parametrize("levels", [(0.1, 0.5, 0.9), (0.5,)])
+def test_a_bias_is_corrected_in_the_form_that_came_in(levels):
+    given = forecasts(2, levels)
+    result = sw.correct(given, CURVES)
+    latest = given[given["origin"] == given["origin"].max()].reset_index(drop=True)
+    assert result.is_corrected
+    pd.testing.assert_frame_equal(
+        result.forecasts.drop(columns="value"), latest.drop(columns="value")
+    )
+    assert sw.score(result.forecasts, CURVES)["mae"][0] < 0.4 * sw.score(latest, CURVES)["mae"][0]
+
+
+def test_without_a_gain_the_input_comes_back():
+    given = forecasts(1, (0.5,))
+    result = sw.correct(given, CURVES)
+    assert not result.is_corrected
+    assert "input is returned" in result.verdict
+    assert list(result.forecasts["value"]) == list(
+        given[given["origin"] == given["origin"].max()]["value"]
+    )
+
+
+def test_too_few_past_forecasts_are_returned_as_they_are():
+    result = sw.correct(forecasts(2, origins=range(5, 8)), CURVES)
+    assert not result.is_corrected
+    assert "too little history" in result.verdict
+
+
+def test_counts_after_the_latest_origin_change_no_correction():
+    later = [replace(c, counts=np.where(np.arange(36) > 31, 9_000, c.counts)) for c in CURVES]
+    first, second = (sw.correct(forecasts(2), curves) for curves in (CURVES, later))
+    pd.testing.assert_frame_equal(first.backtest, second.backtest)
+    assert first.verdict == second.verdict
+
+
+def test_with_snapshots_the_final_counts_serve_only_to_score():
+    snapshots = sw.Snapshots.of([c.until(c.day_at(end)) for c in CURVES] for end in range(2, 32))
+    revised = [replace(curve, counts=3 * curve.counts) for curve in CURVES]
+    first, second = (
+        sw.correct(forecasts(2), final, snapshots=snapshots) for final in (CURVES, revised)
+    )
+    assert first.is_corrected
+    pd.testing.assert_frame_equal(first.forecasts, second.forecasts)
