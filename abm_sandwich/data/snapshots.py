@@ -2,36 +2,122 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import datetime as dt
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import overload
+
+import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.vintages import Integers, Vintages, WholeVintages, last_day_number
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.days import Day, day_number
+from abm_sandwich.model.days import Day, as_day, day_number
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Snapshots:
-    """Versions of one case file by the last date in each, from the oldest on."""
+class Snapshots(Sequence[list[Epicurve]]):
+    """The vintages of one case file: a sequence of its releases, from the oldest on.
 
-    versions: dict[Day, list[Epicurve]]
+    `snapshots[-1]` are the newest curves, and `snapshots[:-1]` the earlier snapshots, from which
+    `nowcast` and `run_sandwich` learn how counts are revised.
+    """
+
+    vintages: Vintages
+    releases: range
 
     @classmethod
-    def of(cls, versions: Iterable[Sequence[Epicurve]]) -> Snapshots:
-        """Of versions that end on one date, the first is kept: a later one knew more."""
-        by_end: dict[Day, list[Epicurve]] = {}
-        for curves in versions:
-            by_end.setdefault(last_day(curves), list(curves))
-        if not by_end:
+    def of(
+        cls, versions: Iterable[Sequence[Epicurve]], released: Iterable[Day | str] | None = None
+    ) -> Snapshots:
+        """Gather versions of a case file, each a list of curves, and the days of their release.
+
+        Without `released`, a version dates from its last count. Of versions with one date, the
+        first is kept: a later one knew more.
+        """
+        versions = [list(curves) for curves in versions]
+        if not versions or not all(versions):
             raise InputError("There are no snapshots. Give a folder of versions of the case file.")
-        return cls({end: by_end[end] for end in sorted(by_end, key=day_number)})
+        if len({(c.step_days, c.is_dated) for curves in versions for c in curves}) > 1:
+            raise InputError("Snapshots must be all daily or all weekly, and dated alike.")
+        if released is None:
+            days = [last_day_number(curves) for curves in versions]
+        else:
+            days = [day_number(as_day(day)) for day in released]
+        if len(days) != len(versions):
+            raise InputError(f"released needs {len(versions)} dates, got {len(days)}.")
+        distinct, first = np.unique(days, return_index=True)
+        return cls(WholeVintages([versions[i] for i in first], distinct), range(distinct.size))
 
     def __repr__(self) -> str:
-        ends = list(self.versions)
-        return f"Snapshots({len(ends)} versions, ending from {ends[0]} to {ends[-1]})"
+        if not self:
+            return "Snapshots(no versions)"
+        first, last = self._day(self.ends[0]), self._day(self.ends[-1])
+        return f"Snapshots({len(self)} versions, ending from {first} to {last})"
 
-    def before(self, day: Day) -> list[list[Epicurve]]:
-        return [self.versions[end] for end in self.versions if day_number(end) < day_number(day)]
+    def __len__(self) -> int:
+        return len(self.releases)
+
+    @overload
+    def __getitem__(self, index: int) -> list[Epicurve]: ...
+    @overload
+    def __getitem__(self, index: slice) -> Snapshots: ...
+    def __getitem__(self, index: int | slice) -> list[Epicurve] | Snapshots:
+        if isinstance(index, slice):
+            return replace(self, releases=self.releases[index])
+        return self.vintages.curves(self.releases[index])
+
+    @property
+    def ends(self) -> Integers:
+        """The day number of each release's last count."""
+        return self.vintages.ends[self.releases]
+
+    @property
+    def released(self) -> Integers:
+        """The day number of each release."""
+        return self.vintages.released[self.releases]
+
+    @cached_property
+    def versions(self) -> Mapping[Day, list[Epicurve]]:
+        """For each last date, the first release that reached it."""
+        ends, first = np.unique(self.ends, return_index=True)
+        return _Versions(self, {self._day(end): int(i) for end, i in zip(ends, first, strict=True)})
+
+    def before(self, day: Day) -> Snapshots:
+        """The releases before the first one whose counts reach `day`."""
+        return self[: int(np.searchsorted(np.maximum.accumulate(self.ends), day_number(day)))]
+
+    def as_of(self, day: Day | str) -> Snapshots:
+        """The releases up to and including `day`."""
+        day = as_day(day)
+        known = self[: int(np.searchsorted(self.released, day_number(day), side="right"))]
+        if not known:
+            first = f" The first release is of {self._day(self.released[0])}." if self else ""
+            raise InputError(f"Nothing had been reported by {day}.{first}")
+        return known
+
+    def _day(self, number: int) -> Day:
+        if self.vintages.is_dated:
+            return dt.date(1970, 1, 1) + dt.timedelta(int(number))
+        return int(number)
+
+
+@dataclass(frozen=True, eq=False)
+class _Versions(Mapping[Day, list[Epicurve]]):
+    """Builds a version when it is asked for, as hundreds of them would fill the memory."""
+
+    snapshots: Snapshots
+    positions: dict[Day, int]
+
+    def __getitem__(self, end: Day) -> list[Epicurve]:
+        return self.snapshots[self.positions[end]]
+
+    def __iter__(self) -> Iterator[Day]:
+        return iter(self.positions)
+
+    def __len__(self) -> int:
+        return len(self.positions)
 
 
 def last_day(curves: Sequence[Epicurve]) -> Day:

@@ -1,0 +1,1 @@
+"""What the recent counts will become once late reports are in."""

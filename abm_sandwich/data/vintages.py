@@ -1,0 +1,140 @@
+"""Two ways to store the vintages of a case file: whole, or as a log of reports."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.model.days import day_number
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+class Vintages(Protocol):
+    """Releases from the oldest on, with the day number of each and of its last count."""
+
+    released: Integers
+    ends: Integers
+    is_dated: bool
+
+    def curves(self, release: int) -> list[Epicurve]: ...
+
+    def counts(self, release: int, locations: Sequence[str], days: Integers) -> Floats:
+        """The release's counts (locations, days), NaN where it has none."""
+
+
+class WholeVintages:
+    """Each release's own curves."""
+
+    def __init__(self, versions: Sequence[Sequence[Epicurve]], released: ArrayLike) -> None:
+        self._versions = versions
+        self.released = np.asarray(released, dtype=np.int64)
+        self.ends = np.array([last_day_number(curves) for curves in versions], dtype=np.int64)
+        self.is_dated = versions[0][0].is_dated
+
+    def curves(self, release: int) -> list[Epicurve]:
+        return list(self._versions[release])
+
+    def counts(self, release: int, locations: Sequence[str], days: Integers) -> Floats:
+        return counts_on(self._versions[release], locations, days)
+
+
+class ReportLog:
+    """Reports that say: from this release on, this location's count for this date is that.
+
+    A report stands until the next one, so memory grows with the changes and not with
+    releases × dates. `newest` are the curves of the last release, and give each location's grid.
+    `rows` index them, `days` and `released` are day numbers, and `values` are the counts.
+    With `is_complete`, as in a line list, a date without a report counts as 0 once it has come.
+    """
+
+    def __init__(
+        self,
+        newest: Sequence[Epicurve],
+        rows: ArrayLike,
+        days: ArrayLike,
+        released: ArrayLike,
+        values: ArrayLike,
+        *,
+        is_complete: bool = False,
+    ) -> None:
+        self._newest, self._is_complete = list(newest), is_complete
+        self._row_of = {curve.location: row for row, curve in enumerate(newest)}
+        self._step, self.is_dated = newest[0].step_days, newest[0].is_dated
+        self._starts = np.array([day_number(curve.start) for curve in newest])
+        self._lengths = np.array([len(curve) for curve in newest])
+        self._offsets = np.cumsum(self._lengths) - self._lengths
+
+        rows, days, released = (np.asarray(a, dtype=np.int64) for a in (rows, days, released))
+        cells = self._cells(rows, days)
+        rows, days, released, values, cells = (
+            a[cells >= 0] for a in (rows, days, released, np.asarray(values, dtype=float), cells)
+        )
+        if is_complete:
+            self.released = np.arange(max(released.min(), self._starts.min()), released.max() + 1)
+            release = np.searchsorted(self.released, released)
+            whole_steps = (self.released - self._starts.min()) // self._step
+            self.ends = np.minimum(
+                self._starts.min() + whole_steps * self._step, last_day_number(newest)
+            )
+        else:
+            self.released, release = np.unique(released, return_inverse=True)
+            ends = np.full(self.released.size, days.min())
+            np.maximum.at(ends, release, days)
+            self.ends = np.maximum.accumulate(ends)
+        keys = cells * self.released.size + release
+        order = np.argsort(keys, kind="stable")
+        keys, cells, values = keys[order], cells[order], values[order]
+        is_news = np.r_[True, (np.diff(cells) != 0) | (np.diff(values) != 0)]
+        self._keys, self._values = keys[is_news], values[is_news]
+
+    def curves(self, release: int) -> list[Epicurve]:
+        standing = self._standing(np.arange(self._lengths.sum()), release)
+        curves = []
+        for curve, start, offset in zip(self._newest, self._starts, self._offsets, strict=True):
+            length = np.clip((self.ends[release] - start) // self._step + 1, 0, len(curve))
+            counts = standing[offset : offset + length]
+            if not np.isnan(counts).all():
+                cut = curve if length == len(curve) else curve.until(curve.day_at(length - 1))
+                curves.append(replace(cut, counts=counts))
+        return curves
+
+    def counts(self, release: int, locations: Sequence[str], days: Integers) -> Floats:
+        rows = np.array([self._row_of.get(location, -1) for location in locations])[:, None]
+        cells = self._cells(rows, days)
+        is_held = (rows >= 0) & (cells >= 0) & (days <= self.ends[release])
+        return np.where(is_held, self._standing(cells, release), np.nan)
+
+    def _cells(self, rows: Integers, days: Integers) -> Integers:
+        """Positions in all the curves laid end to end; −1 for a day that is not on the grid."""
+        steps, rest = np.divmod(days - self._starts[rows], self._step)
+        is_held = (rest == 0) & (steps >= 0) & (steps < self._lengths[rows])
+        return np.where(is_held, self._offsets[rows] + steps, -1)
+
+    def _standing(self, cells: Integers, release: int) -> Floats:
+        last = np.searchsorted(self._keys, cells * self.released.size + release, side="right") - 1
+        is_reported = (last >= 0) & (self._keys[last] // self.released.size == cells)
+        return np.where(is_reported, self._values[last], 0 if self._is_complete else np.nan)
+
+
+def last_day_number(curves: Sequence[Epicurve]) -> int:
+    return max(day_number(curve.start) + (len(curve) - 1) * curve.step_days for curve in curves)
+
+
+def counts_on(curves: Sequence[Epicurve], locations: Sequence[str], days: Integers) -> Floats:
+    """Counts (locations, days) on consecutive steps, NaN where the curves have none."""
+    by_location = {curve.location: curve for curve in curves}
+    counts, first_day = np.full((len(locations), len(days)), np.nan), int(days[0])
+    for row, location in enumerate(locations):
+        if (curve := by_location.get(location)) is not None:
+            first, rest = divmod(first_day - day_number(curve.start), curve.step_days)
+            low, high = max(first, 0), min(first + len(days), len(curve))
+            if not rest and low < high:
+                counts[row, low - first : high - first] = curve.counts[low:high]
+    return counts
