@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+
+_SCRATCH_PREFIX, _SCRATCH_LOCK = ".partial-", ".lock"
+_OUTPUT_SUFFIXES = {"", ".csv", ".html", ".json", ".parquet", ".png"}
 
 
 @contextmanager
@@ -28,6 +32,39 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder(destination: Path) -> Iterator[Path]:
+    """Yield an empty folder on the disk of `destination`, and clear those that killed runs left."""
+    from filelock import FileLock
+
+    destination = destination.absolute()
+    nearest = next(folder for folder in (destination, *destination.parents) if folder.exists())
+    for folder in {nearest, destination.parent}:
+        for leftover in folder.glob(f"{_SCRATCH_PREFIX}*/"):
+            _clear_if_abandoned(leftover)
+    scratch = nearest / f"{_SCRATCH_PREFIX}{uuid.uuid4().hex}"
+    # On Windows, files keep the owner-only permissions of a folder that tempfile makes.
+    scratch.mkdir()
+    try:
+        with FileLock(scratch / _SCRATCH_LOCK):
+            (scratch / "files").mkdir()
+            yield scratch / "files"
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _clear_if_abandoned(scratch: Path) -> None:
+    from filelock import FileLock
+
+    # A live run's lock times out, which is an OSError. So is another user's folder.
+    with suppress(OSError):
+        if not scratch.is_symlink() and all(
+            p.suffix in _OUTPUT_SUFFIXES for p in scratch.rglob("*")
+        ):
+            FileLock(scratch / _SCRATCH_LOCK).acquire(timeout=0).lock.release()
+            shutil.rmtree(scratch)
 
 
 def csv_text(table: pd.DataFrame) -> str:

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from abm_sandwich.files import csv_text, replacing, write_csv
+from abm_sandwich.files import csv_text, replacing, scratch_folder, write_csv
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -28,3 +28,11 @@ def test_formulas_are_guarded_and_numbers_are_not(dtype):
         "'=name,value",
         *(f"{name},-2.5" for name in ("'=A1", "'+1", "'-x", "'@y", "a=b", "")),
     ]
+
+
+def test_a_scratch_folder_has_ordinary_permissions(tmp_path):
+    (tmp_path / "ordinary").mkdir()
+    with scratch_folder(tmp_path / "out") as scratch:
+        modes = {folder.stat().st_mode for folder in (scratch, scratch.parent)}
+    assert modes == {(tmp_path / "ordinary").stat().st_mode}
+    assert not scratch.parent.exists()

@@ -42,11 +42,13 @@ class Folder:
         return Manifest.read(path) if path.is_file() else None
 
     def read(self, manifest: Manifest, number: int) -> Records:
-        """A memory map. Its checksum is checked at first use, and again if the file changes."""
+        """A shard's records. Their checksum is checked at first use, and if the file changes."""
         path, shard = self._shard_path(number), manifest.shards[number]
         try:
             state = (shard, path.stat().st_mtime_ns)
-            records = np.asarray(np.lib.format.open_memmap(path, "r"))[: shard.runs]
+            # Not a memory map: Windows cannot replace or delete a file while it is mapped.
+            with path.open("rb") as file:
+                records = np.lib.format.read_array(file)[: shard.runs]
         except PermissionError:
             raise
         except Exception as error:  # numpy's parser fails in many ways on a damaged header

@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from abm_sandwich import compartmental
+from abm_sandwich.cli import outputs
 from abm_sandwich.cli.reading import DECIMAL_MARKS
-from abm_sandwich.files import replacing, write_csv
+from abm_sandwich.files import write_csv
 
 
 def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict:
@@ -31,7 +32,7 @@ def _pairs_option(*names: str, metavar: str, help: str) -> Any:
 
 @click.command("dinn")
 @click.argument("table", type=click.Path(path_type=Path))
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True)
+@outputs.out_option
 @click.option(
     "--system",
     type=click.Choice(["sir", "sird", "two-region-sird", "multipatch-sis"], case_sensitive=False),
@@ -65,21 +66,20 @@ def command(
         raise click.UsageError("--system multipatch-sis and --patches N go together.")
     build = getattr(compartmental, system.replace("-", "_"))
     equations = build(patches) if patches else build()
-    fit = compartmental.fit_dinn(
-        table,
-        equations,
-        decimal=DECIMAL_MARKS.get(decimal_mark),
-        progress=sys.stderr.isatty(),
-        **options,
-    )
-
-    with replacing(out / "fit.png") as scratch:
-        compartmental.dinn_figure(fit).savefig(scratch, dpi=130)
-    write_csv(fit.to_frame(), out / "parameters.csv")
-    write_csv(fit.trajectories.reset_index(), out / "trajectories.csv")
-    diagnostics = {"converged": fit.converged, "warnings": fit.warnings, "losses": fit.losses}
-    with replacing(out / "diagnostics.json") as scratch:
-        scratch.write_text(json.dumps(diagnostics, indent=2) + "\n", encoding="utf-8")
+    with outputs.staging(out, ["parameters.csv"]) as folder:
+        fit = compartmental.fit_dinn(
+            table,
+            equations,
+            decimal=DECIMAL_MARKS.get(decimal_mark),
+            progress=sys.stderr.isatty(),
+            **options,
+        )
+        compartmental.dinn_figure(fit).savefig(folder / "fit.png", dpi=130)
+        write_csv(fit.to_frame(), folder / "parameters.csv")
+        write_csv(fit.trajectories.reset_index(), folder / "trajectories.csv")
+        diagnostics = {"converged": fit.converged, "warnings": fit.warnings, "losses": fit.losses}
+        text = json.dumps(diagnostics, indent=2) + "\n"
+        (folder / "diagnostics.json").write_text(text, encoding="utf-8")
 
     for name, value in fit.parameters.items():
         click.echo(f"{name} = {value:.6g} ± {value * fit.relative_errors[name]:.2g}")

@@ -1,17 +1,19 @@
 """The folder of tables and the report that a command leaves."""
 
+import functools
+import os
 import shlex
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from abm_sandwich.cli.ownership import Ledger, is_our_single_file
 from abm_sandwich.errors import InputError
-from abm_sandwich.files import write_csv
+from abm_sandwich.files import scratch_folder, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,16 +21,19 @@ if TYPE_CHECKING:
     from abm_sandwich.data.epicurve import Epicurve
     from abm_sandwich.pipeline.result import SandwichResult
 
-out_option = click.option(
-    "--out",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder to write to.",
+Command = Callable[..., None]
+
+_FORCE = "abm_sandwich.force"
+_force_option = click.option(
+    "--force",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, value: context.meta.update({_FORCE: value}),
+    help="Overwrite files in --out that this program did not write.",
 )
 horizon_option = click.option(
     "--horizon", type=int, help="In the file's steps.  [default: 14 days, or 4 weeks]"
 )
-OUR_HEADERS = (b"model,location,date,quantile,", b"model,location,origin,", b"model,tasks,wis,")
 SANDWICH_FILES = ("forecast.csv", "parameters.csv", "totals.csv", "scenarios.csv", "report.html")
 
 
@@ -36,45 +41,90 @@ def command_line() -> str:
     return shlex.join(["abm-sandwich", *sys.argv[1:]])
 
 
+def out_option(command: Command) -> Command:
+    """Add `--out FOLDER` and `--force`, for a command that writes through `staging`."""
+    folder = click.Path(file_okay=False, path_type=Path)
+    out = click.option("--out", required=True, type=folder, help="The folder to write to.")
+    return out(_force_option(command))
+
+
+def out_file_option(**settings: Any) -> Callable[[Command], Command]:
+    """Add `--out FILE` and `--force`, and refuse a file of the user's before the command runs."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def checked(**arguments: Any) -> None:
+            _check_replaceable(filter(None, [arguments["out"]]), is_our_single_file)
+            command(**arguments)
+
+        out = click.option("--out", type=click.Path(dir_okay=False, path_type=Path), **settings)
+        return out(_force_option(checked))
+
+    return decorate
+
+
 def check_not_input(outputs: Iterable[Path]) -> None:
     """Refuse to write over a file that the running command was given to read."""
-    given = click.get_current_context().params
-    paths = [
-        Path(value)
-        for name, value in given.items()
-        if name != "out" and isinstance(value, str | Path)
-    ]
-    for output in outputs:
-        if output.exists() and any(path.is_file() and path.samefile(output) for path in paths):
-            raise InputError(
-                f"{output} is an input, and would be overwritten. Choose another --out."
-            )
+    for output in filter(_is_input, outputs):
+        raise InputError(
+            f"{output} is an input, and would be overwritten. "
+            "Choose another --out, or give --force."
+        )
 
 
 @contextmanager
 def staging(out: Path, names: Iterable[str]) -> Iterator[Path]:
     """Yield a scratch folder, whose files move to `out` only if the block succeeds.
 
-    A table of `names` that an earlier run wrote and this one does not is removed.
+    `names` are the files that the command may write, of which it always writes the first. One
+    that an earlier run wrote and this one does not is removed. If a file of the user's is in the
+    way, nothing is written.
     """
     targets = [out / name for name in names]
-    check_not_input(targets)
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=nearest) as scratch:
-        yield Path(scratch)
-        written = {
-            out / path.relative_to(scratch): path
-            for path in Path(scratch).rglob("*")
-            if path.is_file()
-        }
-        for target, path in written.items():
+    # Checked again at the end; this spares the user a long run that cannot be saved.
+    _check_replaceable(targets[:1] + [t for t in targets if t.suffix == ".html"], Ledger(out).owns)
+    with scratch_folder(out) as scratch:
+        yield scratch
+        files = sorted(path for path in scratch.rglob("*") if path.is_file())
+        written = {out / path.relative_to(scratch): path for path in files}
+        ledger = Ledger(out)
+        _check_replaceable(written, ledger.owns)
+        stale = [t for t in targets if t not in written and ledger.owns(t) and not _is_input(t)]
+        for target in written:
             target.parent.mkdir(parents=True, exist_ok=True)
+        ledger.record(written)
+        for target, path in written.items():
             path.replace(target)
-    for stale in set(targets) - set(written):
-        if stale.is_file() and stale.read_bytes().startswith(OUR_HEADERS):
-            stale.unlink()
+        for target in stale:
+            target.unlink()
+        ledger.record({})
     click.echo(
         f"Wrote {', '.join(sorted({p.relative_to(out).parts[0] for p in written}))} to {out}"
+    )
+
+
+def _check_replaceable(outputs: Iterable[Path], is_ours: Callable[[Path], bool]) -> None:
+    for output in filter(Path.exists, outputs):
+        if output.is_dir():
+            raise InputError(f"{output} is a folder. Move it, or choose another --out.")
+        if click.get_current_context().meta.get(_FORCE):
+            continue
+        check_not_input([output])
+        if output.stat().st_size and not is_ours(output):
+            raise InputError(
+                f"{output} was not written by abm-sandwich, or has been changed since. "
+                "Choose another --out, or give --force to overwrite it."
+            )
+
+
+def _is_input(output: Path) -> bool:
+    """Whether the running command was given this file, or the folder that holds it."""
+    given = [value for name, value in click.get_current_context().params.items() if name != "out"]
+    values = [each for value in given for each in (value if isinstance(value, tuple) else [value])]
+    paths = [value for value in values if isinstance(value, str | Path) and os.path.exists(value)]  # noqa: PTH110
+    return output.exists() and any(
+        output.samefile(path) or (isinstance(path, Path) and output.parent.samefile(path))
+        for path in paths
     )
 
 

@@ -80,7 +80,7 @@ def test_forecast_writes_its_tables_and_leaves_no_stale_one(tmp_path):
 
     run("forecast", *CASES, "--horizon", 5, "--out", tmp_path)
     assert pd.read_csv(tmp_path / "forecast.csv").equals(baseline)
-    assert {path.name for path in tmp_path.iterdir()} == {
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {
         "forecast.csv",
         "parameters.csv",
         "totals.csv",
