@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, as_day, day_number
 
+Measure = Literal["count", "share", "percentage", "rate"]
+_Change = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+
+_UPPER_BOUNDS = {"share": 1.0, "percentage": 100.0}
+_FEWEST_DAYS_OF_A_WEEK = 4
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Epicurve:
@@ -20,7 +27,9 @@ class Epicurve:
 
     `start` is a date or a day number. `companions` are further series that a model observes,
     such as recoveries, and `covariates` are features for the heads; both share the counts' grid.
-    `notes` tell of each repair that reading made.
+    `notes` tell of each repair that reading made. `measure` says whether the numbers count people
+    or are a share, a percentage or a rate. `suppressed` gives the lowest and highest value at each
+    position whose count was published only as a range; `counts` holds the middle of that range.
     """
 
     counts: NDArray[np.float64]
@@ -31,6 +40,8 @@ class Epicurve:
     companions: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     covariates: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    measure: Measure = "count"
+    suppressed: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         counts = np.array(self.counts, dtype=np.float64)
@@ -67,6 +78,20 @@ class Epicurve:
         return "day" if self.step_days == 1 else "week"
 
     @property
+    def upper_bound(self) -> float:
+        """The largest value that the measure allows: 1 for a share, 100 for a percentage."""
+        return _UPPER_BOUNDS.get(self.measure, np.inf)
+
+    def require_counts(self) -> None:
+        """Refuse a series that does not count people."""
+        if self.measure != "count":
+            raise InputError(
+                f"The series of {self.location} is a {self.measure}, and the model needs counts of "
+                "people. Give the counts behind it. If these numbers do count people, give "
+                "--new-cases."
+            )
+
+    @property
     def is_dated(self) -> bool:
         return isinstance(self.start, dt.date)
 
@@ -79,7 +104,8 @@ class Epicurve:
         return self.day_at(len(self) - 1)
 
     def day_at(self, position: int) -> Day:
-        return as_day(self.dates_at([position])[0])
+        days = self.step_days * int(position)
+        return self.start + days if isinstance(self.start, int) else self.start + dt.timedelta(days)
 
     def dates_at(self, positions: ArrayLike) -> pd.Index:
         """Timestamps, or day numbers, of grid positions, which may lie past the end."""
@@ -99,13 +125,53 @@ class Epicurve:
         length = self.days_to(day) // self.step_days + 1
         if length < 1:
             raise InputError(f"The counts of {self.location} start on {self.start}, after {day}.")
-        return replace(
-            self,
-            counts=self.counts[:length],
-            companions={name: values[:length] for name, values in self.companions.items()},
-            covariates={name: values[:length] for name, values in self.covariates.items()},
-        )
+        return self.between(0, min(length, len(self)))
+
+    def between(self, first: int, stop: int) -> Epicurve:
+        """The positions from `first` up to `stop`. Those outside the curve are missing."""
+        before, after = max(-first, 0), max(stop - len(self), 0)
+
+        def part(values: NDArray[np.float64]) -> NDArray[np.float64]:
+            missing = np.full(before + after, np.nan)
+            return np.concatenate(
+                [missing[:before], values[max(first, 0) : stop], missing[before:]]
+            )
+
+        ranges = {at - first: ends for at, ends in self.suppressed.items() if first <= at < stop}
+        return self._mapped(part, part, start=self.day_at(first), suppressed=ranges)
+
+    def by_week(self, ending: Day) -> Epicurve:
+        """The sums of a daily curve over the whole weeks that end on the weekday of `ending`.
+
+        A week with up to three missing days is seven times the mean of the others. Covariates are
+        averaged.
+        """
+        first = (self.days_to(ending) + 1) % 7
+        days = self.between(first, first + 7 * max((len(self) - first) // 7, 1))
+
+        def mean(values: NDArray[np.float64]) -> NDArray[np.float64]:
+            weeks = values.reshape(-1, 7)
+            known = (~np.isnan(weeks)).sum(axis=1)
+            return np.nansum(weeks, 1) / np.where(known < _FEWEST_DAYS_OF_A_WEEK, np.nan, known)
+
+        def total(values: NDArray[np.float64]) -> NDArray[np.float64]:
+            return (7 * mean(values)).round(6)
+
+        return days._mapped(total, mean, start=days.day_at(6), step_days=7, suppressed={})
+
+    def with_note(self, note: str) -> Epicurve:
+        return self if note in self.notes else replace(self, notes=(*self.notes, note))
 
     def to_frame(self) -> pd.DataFrame:
         columns = {"location": self.location, "date": self.dates, "count": self.counts}
         return pd.DataFrame({**columns, **self.companions, **self.covariates})
+
+    def _mapped(self, counted: _Change, averaged: _Change, **fields: Any) -> Epicurve:
+        """With `counted` applied to the counts and companions, and `averaged` to the covariates."""
+        return replace(
+            self,
+            counts=counted(self.counts),
+            companions={name: counted(values) for name, values in self.companions.items()},
+            covariates={name: averaged(values) for name, values in self.covariates.items()},
+            **fields,
+        )

@@ -1,0 +1,75 @@
+"""Recognising last counts that are low because their reports are still coming in."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+
+_WINDOW = {1: 35, 7: 12}  # points, by the days in a step
+_MOST_INCOMPLETE = {1: 7, 7: 3}
+_LAST_SHARE = 0.45  # of the expected count, at most, in the last of several incomplete points
+_LONE_SHARE = {1: 0.17, 7: 0.45}  # and in a single one, which a holiday could also explain
+_COMPLETE_SHARE = 0.85
+_STANDARD_ERRORS = 4.0
+_LEAST_NOISE = 0.08
+
+
+def incomplete_points(windows: ArrayLike, step_days: int) -> NDArray[np.int64]:
+    """How many of the last counts look incomplete, for windows of shape (..., points).
+
+    Each number k is tried in turn. The counts before the last k give an expected count for each of
+    those: the one a week earlier, times the weekly growth. They look incomplete if they fall ever
+    further short of that, the last by more than half and by far more than the earlier noise. So a
+    steady decline, a usual weekend and a holiday's level dip do not count. Only the window is used.
+    """
+    counts = np.asarray(windows, dtype=np.float64)[..., -_WINDOW[step_days] :]
+    padding = [(0, 0)] * (counts.ndim - 1) + [(_WINDOW[step_days] - counts.shape[-1], 0)]
+    counts = np.pad(counts, padding, constant_values=np.nan)
+    found = np.zeros(counts.shape[:-1], dtype=np.int64)
+    for last in range(1, _MOST_INCOMPLETE[step_days] + 1):
+        found = np.where(_falls_short(counts, last, step_days), last, found)
+    return found
+
+
+def _falls_short(counts: Array, last: int, step_days: int) -> NDArray[np.bool_]:
+    week = 7 // step_days
+    earlier, recent = counts[..., :-last], counts[..., -last:]
+    now, before = earlier[..., week:], earlier[..., :-week]
+    changes = np.log((now + 1) / (before + 1))
+    growth = _mean(changes[..., -max(week, 2) :], (now + before)[..., -max(week, 2) :] + 1)
+    # Growth may stop at any time, so only half of it is counted on in judging the last count.
+    weeks_ahead = np.arange(last) // week + 1
+    base = earlier[..., np.arange(last) % week - week]
+    shares = (recent + 1) / (base * np.exp(growth * weeks_ahead) + 1)
+    least = base[..., -1:] * np.exp(np.minimum(growth, growth / 2) * weeks_ahead[-1]) + 1
+    last_share = (recent[..., -1:] + 1) / least
+
+    variance = _mean(np.diff(changes) ** 2, now[..., 1:] + 1) / 2
+    noise = np.sqrt(np.maximum(variance, _LEAST_NOISE**2) * weeks_ahead[-1] + 1 / least)
+    is_low = np.log(last_share) < -_STANDARD_ERRORS * noise
+    if last == 1:
+        is_open = (recent > 0) | (step_days > 1)  # a day with no report at all is a day off
+        return (is_low & is_open & (last_share < _LONE_SHARE[step_days]))[..., 0]
+    # Days that are always empty say nothing either way.
+    is_closed = base == 0
+    deepens = np.diff(np.log(shares)) < noise / 2
+    deepens |= is_closed[..., 1:] | is_closed[..., :-1]
+    return (
+        (is_low & (last_share < _LAST_SHARE))[..., 0]
+        & ((shares < _COMPLETE_SHARE) | is_closed)[..., 1:].all(axis=-1)
+        & (shares[..., 0] < _COMPLETE_SHARE)
+        & ((shares[..., -2] < np.exp(-2 * noise[..., 0])) | is_closed[..., -2])
+        & (shares[..., -1] < 0.6 * np.minimum(shares[..., 0], 1.25 * shares[..., -2]))
+        & (recent[..., 0] > 0)
+        & deepens.all(axis=-1)
+    )
+
+
+def _mean(values: Array, weights: Array) -> Array:
+    """The weighted mean of the last axis, NaN where fewer than two values are known."""
+    is_known = ~np.isnan(values)
+    weights = np.where(is_known, weights, 0)
+    total = np.where(is_known.sum(-1, keepdims=True) > 1, weights.sum(-1, keepdims=True), np.nan)
+    return np.nansum(values * weights, axis=-1, keepdims=True) / total
