@@ -39,7 +39,15 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Keep only this location. Repeatable.",
     },
     "--until": {"metavar": "DATE", "help": "Leave out the rows after this date or day number."},
-    "--cumulative": {"is_flag": True, "help": "The counts are running totals."},
+    "--where": {
+        "metavar": "COLUMN=VALUE",
+        "multiple": True,
+        "help": "Keep only the rows with this value. Repeatable.",
+    },
+    "--cumulative/--new-cases cumulative": {
+        "default": None,
+        "help": "The numbers are running totals, or are new cases whatever they look like.",
+    },
     "--line-list": {"is_flag": True, "help": "Each row is one case."},
     "--wide": {"is_flag": True, "help": "Each column of numbers is a location."},
     "--date-order": {
@@ -97,6 +105,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         if recoveries := options.pop("recoveries_column"):
             options["companions"] = {"recoveries": recoveries}
         options["population"] = _population(options["population"])
+        options["where"] = _conditions(options["where"])
         options["decimal"] = DECIMAL_MARKS.get(options["decimal"])
         reader = CaseReader(options)
         command(reader=reader, **arguments)
@@ -106,6 +115,16 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     for flags, settings in reversed(_OPTIONS.items()):
         click.option(*flags.split(), **settings)(with_reader)
     return with_reader
+
+
+def _conditions(texts: tuple[str, ...]) -> dict[str, list[str]]:
+    conditions: dict[str, list[str]] = {}
+    for text in texts:
+        column, sign, value = text.partition("=")
+        if not sign:
+            raise InputError(f"--where takes COLUMN=VALUE, as age_group=all; got {text!r}.")
+        conditions.setdefault(column.strip(), []).append(value)
+    return conditions
 
 
 def _population(text: str | None) -> float | Path | None:

@@ -99,3 +99,15 @@ def test_inspect_lists_every_note_and_other_commands_are_brief(inspect, path):
     brief = CliRunner().invoke(populations, [str(path)]).stderr.splitlines()
     assert len(brief) == MOST_LINES + 1
     assert "230 more" in brief[-1]
+
+
+def test_where_keeps_some_rows(inspect):
+    text = "day,sex,cases\n1,f,4\n1,m,5\n"
+    assert inspect(text, "--where", "sex=m").stdout == "location,date,count\nall,1,5\n"
+    assert "COLUMN=VALUE" in inspect(text, "--where", "m").stderr
+
+
+def test_new_cases_overrides_a_name(inspect):
+    text = "day,total\n1,4\n"
+    assert inspect(text).exit_code == 2
+    assert inspect(text, "--new-cases").stdout == "location,date,count\nall,1,4\n"

@@ -14,17 +14,21 @@ from abm_sandwich.data.readers.messages import listing, source_of
 from abm_sandwich.errors import InputError
 
 
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def _names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(","))
 
 
 DATE_NAMES = _names(
     "date, dates, datum, fecha, week ending, week end, week ending date, weekendingdate, "
-    "week starting, week start, week beginning, target end date, time value, meldedatum"
+    "target end date, week starting, week start, week beginning, time value, meldedatum"
 )
 WEEK_NAMES = _names(
     "week, epiweek, epi week, mmwr week, mmwrweek, iso week, isoweek, year week, yearweek, "
-    "week number, epidemiological week, woche, kalenderwoche, semana, semaine"
+    "week number, epidemiological week, woche, kalenderwoche, semana, semaine, settimana"
 )
 YEAR_NAMES = _names("year, mmwr year, mmwryear, iso year, isoyear, epi year, epiyear, jahr")
 DAY_NAMES = _names("day, days, day number, time, t, timestamp, datetime, tag, dia, jour")
@@ -57,8 +61,8 @@ def plain_name(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 
-def has_word(name: str, words: Iterable[str]) -> bool:
-    return not set(plain_name(name).split()).isdisjoint(words)
+def has_word(name: str, among: Iterable[str]) -> bool:
+    return not set(plain_name(name).split()).isdisjoint(among)
 
 
 def columns_named(table: pd.DataFrame, names: Sequence[str]) -> list[str]:

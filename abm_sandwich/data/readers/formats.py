@@ -5,8 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -14,7 +13,8 @@ import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
+import pyarrow.csv as pcsv
 from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -26,10 +26,11 @@ from abm_sandwich.errors import InputError
 # Each separator, with the decimal mark that files separated by it usually have.
 SEPARATORS = {",": ".", ";": ",", "\t": None, "|": None}
 # A table has too few words to tell further code pages apart: São Paulo would become Săo Paulo.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
-_CHUNK_CELLS = 20_000  # Python's strings take many times the room of Arrow's
+_GARBLED = r"[À-ÿ]{5}|\x00"  # no word is spelled so
 _SAMPLE_BYTES = 1_000_000
+_BLOCK_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,13 @@ class Grid:
 
 
 def text_grid(data: bytes, source: str) -> Grid:
-    check_limit(data.count(b"\n") - SAMPLE_ROWS, MAX_ROWS, "rows", source)
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS).best()
-    if decoded is None:
+    rows = data.count(b"\n") - SAMPLE_ROWS
+    check_limit(rows, MAX_ROWS, "rows", source)
+    # Judging only the first bytes, the library takes any valid UTF-8, however many signs it has.
+    decoded = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=8, cp_isolation=ENCODINGS
+    ).best()
+    if decoded is None or re.search(_GARBLED, str(decoded)[:_SAMPLE_BYTES]):
         raise InputError(
             f"{source} is not Excel, Parquet, or text in a known encoding. Save it as CSV UTF-8."
         )
@@ -55,10 +60,12 @@ def text_grid(data: bytes, source: str) -> Grid:
 
     sample = data[:_SAMPLE_BYTES].decode(errors="ignore").splitlines()[:SAMPLE_ROWS]
     separator = max(SEPARATORS, key=lambda separator: _fit(sample, separator))
-    rows = _text_rows(data, separator, source)
-    head = [row for _, row in islice(_text_rows(data, separator, source), SAMPLE_ROWS)]
-    header, columns, labels = _below_header(rows, find_header(head), source)
-    return Grid(header, columns, labels, "line", SEPARATORS[separator])
+    head = [row for _, row in islice(_text_rows(data, separator, source), SAMPLE_ROWS)] or [[]]
+    position = find_header(head)
+    header = head[position]
+    _check_size(rows, len(header), source)
+    table, numbers = _split(data, separator, len(header) or 1, position + 1, source)
+    return Grid(header, table.columns[: len(header)], numbers, "line", SEPARATORS[separator])
 
 
 def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
@@ -86,10 +93,14 @@ def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
         )
     _check_size(sheets[name].total_height, sheets[name].total_width, source)
     rows = (list(map(_text, row)) for row in sheets[name].to_python(skip_empty_area=False))
-    return Grid(*_below_header(enumerate(rows, 1), find_header(heads[name]), source))
+    position = find_header(heads[name])
+    header, below = heads[name][position], list(islice(rows, position + 1, None))
+    return Grid(header, _table(below, len(header)).columns, np.arange(len(below)) + position + 2)
 
 
 def parquet_grid(data: bytes, source: str) -> Grid:
+    import pyarrow.parquet as pq
+
     try:
         file = pq.ParquetFile(io.BytesIO(data))
         _check_size(file.metadata.num_rows, file.metadata.num_columns, source)
@@ -138,39 +149,69 @@ def _text_rows(data: bytes, separator: str, source: str) -> Iterator[tuple[int, 
         ) from None
 
 
-def _below_header(
-    rows: Iterable[tuple[int, list[str]]], header_position: int, source: str
-) -> tuple[list[str], list[pa.Array], NDArray[np.int64]]:
-    rows = islice(rows, header_position, None)
-    _, header = next(rows, (0, []))
-    width = len(header)
-    _check_size(0, width, source)
-    lines, pieces = array("q"), []
-    chunk: list[str] = []
-    for line, row in rows:
-        if len(row) != width:
-            if any(map(str.strip, row[width:])) and _holds_data(row):
+def _split(
+    data: bytes, separator: str, width: int, skipped: int, source: str
+) -> tuple[pa.Table, NDArray[np.int64]]:
+    """The rows after the first `skipped`, in `width` columns, and the line on which each starts."""
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: pcsv.InvalidRow) -> str:
+        uneven[row.number - 1] = row.text
+        return "skip"
+
+    names = list(map(str, range(width)))
+    try:
+        table = pcsv.read_csv(
+            pa.BufferReader(data or b"\n"),
+            # Only a single thread knows the numbers of the rows.
+            pcsv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+            pcsv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pcsv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{source} cannot be split into cells: {error}") from None
+    size = len(table) + len(uneven)
+    _check_size(size - skipped, width, source)
+    lines = np.arange(1, size + 1)
+    if b'"' in data and size != (data.count(b"\n") or data.count(b"\r")) + (
+        data[-1] not in b"\r\n"
+    ):
+        # A cell spans lines, or a quotation mark is astray.
+        lines = np.array([line for line, _ in _text_rows(data, separator, source)])
+        if len(lines) != size:
+            raise InputError(f"{source} has a space before a quoted cell of several lines.")
+    if uneven:
+        rows = [
+            next(csv.reader([t], delimiter=separator, skipinitialspace=True))
+            for t in uneven.values()
+        ]
+        for position, row in zip(uneven, rows, strict=True):
+            # A footnote may hold any number of commas.
+            if position >= skipped and any(map(str.strip, row[width:])) and any(map(is_value, row)):
                 raise InputError(
-                    f"{source}, line {line} has {len(row)} cells, but the header has {width}. "
-                    "Put quotation marks around a cell that holds the separator."
+                    f"{source}, line {lines[position]} has {len(row)} cells, but the header has "
+                    f"{width}. Put quotation marks around a cell that holds the separator."
                 )
-            row = row[:width] + [""] * (width - len(row))
-        lines.append(line)
-        chunk += row
-        if len(chunk) >= _CHUNK_CELLS:
-            _check_size(len(lines), width, source)
-            pieces.append(pa.array(chunk, pa.large_string()))
-            chunk.clear()
-    _check_size(len(lines), width, source)
-    cells = pa.concat_arrays([*pieces, pa.array(chunk, pa.large_string())])
-    pieces.clear()
-    columns = [cells.take(np.arange(first, len(cells), width)) for first in range(width)]
-    return header, columns, np.array(lines, dtype=np.int64)
+        positions = np.append(np.delete(np.arange(size), list(uneven)), list(uneven))
+        table = pa.concat_tables([table, _table(rows, width)])
+        table = table.take(np.argsort(positions, kind="stable"))
+    if f"{separator} ".encode() in data[:_SAMPLE_BYTES] and b'"' in data:  # as in 1, "Lake"
+        cells = [
+            pc.replace_substring_regex(cells, '^ +"(.*)" *$', r"\1") for cells in table.columns
+        ]
+        table = pa.table(cells, names)
+    return table.slice(skipped), lines[skipped:]
 
 
-def _holds_data(row: list[str]) -> bool:
-    """A footnote may hold any number of commas."""
-    return any(map(is_value, row))
+def _table(rows: Sequence[list[str]], width: int) -> pa.Table:
+    """The rows, cut or padded to `width` cells."""
+    cells = ([row[n] if n < len(row) else "" for row in rows] for n in range(width))
+    return pa.table({str(n): pa.array(own, pa.large_string()) for n, own in enumerate(cells)})
 
 
 def _check_size(rows: int, columns: int, source: str) -> None:

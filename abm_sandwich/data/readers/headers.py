@@ -13,7 +13,8 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}+"
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}+"
 _VALUE = re.compile(
     rf"[-+<.]?(?:{_WEEKDAY}\W{{1,2}})?(?:{_MONTH}\W{{0,2}})?"
-    rf"\d(?:{_MONTH}|st|nd|rd|th|am|pm|utc|[\d\s.,:/+'etwz-])*+",
+    rf"\d(?:{_MONTH}|st|nd|rd|th|am|pm|utc|[\d\s.,:/+'%etwz-])*+"
+    r"|\d\d?[. /-]{1,2}(?:de )?[^\W\d]{3,12}[. /-]{1,2}(?:de )?\d{2,4}",
     re.IGNORECASE,
 )
 _ROWS_THAT_PROVE_DATA = 4

@@ -1,138 +1,145 @@
-"""Long, wide and line-list tables, brought to one row for each report."""
+"""Long, wide and line-list tables, brought to one dated row for each report."""
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from abm_sandwich.data.readers import columns, roles
-from abm_sandwich.data.readers.dates import Days, is_date
+from abm_sandwich.data.readers.columns import require_column
+from abm_sandwich.data.readers.dates import Days, is_date, scan_days
 from abm_sandwich.data.readers.limits import MAX_ROWS, check_limit
-from abm_sandwich.data.readers.messages import source_of
+from abm_sandwich.data.readers.locations import location_key
+from abm_sandwich.data.readers.messages import counted, listing, quoted, source_of
+from abm_sandwich.data.readers.numbers import MISSING
 from abm_sandwich.data.readers.options import Options
-from abm_sandwich.data.readers.timeline import Timeline, read_timeline
+from abm_sandwich.data.readers.roles import Roles, find_roles, location_columns, time_columns
+from abm_sandwich.data.readers.tables import TOTAL_LABEL
 from abm_sandwich.errors import InputError
-
-ONLY_LOCATION = "all"
+from abm_sandwich.model.days import day_number
 
 
 @dataclass(frozen=True)
 class Reports:
-    """Columns of text with one cell for each report. A line list may have no `counts`.
+    """A long table, with each row's day, the cell that spells it, its location and its count."""
 
-    `aliases` are further columns that name the location, such as a name beside a code.
-    `unused` columns tell a repeated row from another report of the same day.
-    """
-
+    table: pd.DataFrame
+    roles: Roles
     days: Days
     day_cells: pd.Series
     locations: pd.Series
-    aliases: pd.DataFrame
-    unused: pd.DataFrame
     counts: pd.Series | None
-    unreported: NDArray[np.bool_]
-    population: pd.Series | None
-    companions: Mapping[str, pd.Series]
-    covariates: Mapping[str, pd.Series]
     notes: tuple[str, ...]
 
 
 def read_reports(table: pd.DataFrame, options: Options) -> Reports:
-    notes: tuple[str, ...] = table.attrs["notes"]
-    count = options.count_column and columns.require_column(table, options.count_column)
-    dated_columns = [name for name in table.columns if is_date(name)]
-    if len(dated_columns) > 1 and not count:
-        table, count = _dates_to_rows(table, dated_columns, options), "count"
-    timeline = read_timeline(table, options)
-    table = timeline.table
-    if count and count not in table.columns:
-        raise InputError(f"{source_of(table)}: {count!r} cannot be both the date and the count.")
+    """Date the rows, and drop those after `until` before anything else looks at them."""
+    notes = table.attrs["notes"]
+    table = rows_where(table, options.where)
+    dated = [] if options.count_column else [name for name in table if is_date(name)]
+    if len(dated) > 1:
+        table, options = (
+            _dates_to_rows(table, dated, options),
+            replace(options, count_column="count"),
+        )
+    times = time_columns(table, options)
+    cells = table[times[0]]
+    if len(times) > 1:
+        parts = [
+            table[name].str.replace(r"(?i)^(?:week|w) ?|\.0$", "", regex=True) for name in times
+        ]
+        cells = _joined(parts, "-")
+    days = scan_days(cells, order=options.date_order, weeks=options.weeks)
+    kept, dropped = _kept_rows(cells, days, options)
+    if not kept.all():
+        table, cells, days = table[kept], cells[kept], replace(days, numbers=days.numbers[kept])
 
-    companions = {name: columns.require_column(table, c) for name, c in options.companions.items()}
-    covariates = {name: columns.require_column(table, name) for name in options.covariates}
-    free = roles.without(table, {count, *companions.values(), *covariates.values()})
-    reported = roles.reported_column(free, options)
-    population = columns.find_column(free, columns.POPULATION_NAMES)
-    places = [] if options.wide else roles.location_columns(free, options)
-    geography = columns.columns_named(free, columns.LOCATION_NAMES) if places else []
-    free = roles.without(free, {reported, population, *places, *geography})
-
-    counted = [count] if count else []
-    if count:
-        notes += roles.cautions(count, options)
-    elif not options.line_list:
-        counted, choice = roles.count_columns(free, options, has_locations=bool(places))
-        notes += choice + (roles.cautions(counted[0], options) if len(counted) == 1 else ())
-
-    if len(counted) > 1 or (options.wide and counted):
-        if companions or population:
-            raise InputError(
-                f"{source_of(table)} has a column for each location, so "
-                f"{population or next(iter(companions.values()))!r} cannot serve them all. "
-                "Give one row for each location and date, or name the count with --count-column."
-            )
-        timeline, locations, counts = _locations_to_rows(timeline, counted)
-        table = timeline.table
+    roles = find_roles(table, times, options)
+    notes += (*roles.notes, *days.notes, *dropped)
+    if roles.is_wide:
+        rows, locations, counts = _stacked(table, roles.counts)
+        table, cells = table.drop(columns=roles.counts).iloc[rows], cells.iloc[rows]
+        days = replace(days, numbers=days.numbers[rows])
     else:
-        locations = _joined(table, places)
-        counts = table[counted[0]] if counted else None
-    return Reports(
-        days=timeline.days,
-        day_cells=timeline.cells,
-        locations=locations,
-        aliases=table[roles.aliases(table, places, geography)],
-        unused=table[[name for name in free.columns if name not in counted]],
-        counts=counts,
-        unreported=(
-            roles.unreported_rows(table[reported]) if reported else np.zeros(len(table), bool)
-        ),
-        population=table[population] if population else None,
-        companions={name: table[column] for name, column in companions.items()},
-        covariates={name: table[column] for name, column in covariates.items()},
-        notes=notes + timeline.days.notes,
+        places = [table[name] for name in roles.places] or [pd.Series("all", index=table.index)]
+        locations, counts = _joined(places, ", "), table[roles.counts[0]] if roles.counts else None
+    return Reports(table, roles, days, cells, locations, counts, notes)
+
+
+def rows_where(table: pd.DataFrame, where: Mapping[str, object]) -> pd.DataFrame:
+    """The rows that have the value, or one of the list of values, in each column of `where`."""
+    for name, wanted in where.items():
+        cells = table[require_column(table, name)]
+        held = {text: location_key(text) for text in cells.unique()}
+        keys = set(
+            map(location_key, wanted if isinstance(wanted, list | tuple | set) else [wanted])
+        )
+        if absent := sorted(keys.difference(held.values())):
+            raise InputError(
+                f"{source_of(table)} has no row with {quoted(absent[0])} in column {cells.name!r}, "
+                f"only {listing(held)}."
+            )
+        table = table[cells.isin([text for text, key in held.items() if key in keys])]
+    return table
+
+
+def _kept_rows(
+    cells: pd.Series, days: Days, options: Options
+) -> tuple[NDArray[np.bool_], tuple[str, ...]]:
+    """All rows but totals, a line list's undated cases and those after `until`, with a note."""
+    undated = np.flatnonzero(np.isnan(days.numbers))
+    is_blank, is_total = (
+        cells.iloc[undated].str.fullmatch(text).to_numpy(bool) for text in (MISSING, TOTAL_LABEL)
     )
+    dropped = undated[is_total | (is_blank & (options.line_list | (undated == len(cells) - 1)))]
+    kept, notes = np.ones(len(cells), dtype=bool), []
+    if 0 < dropped.size < len(cells):
+        kept[dropped] = False
+        first = f"{cells.index.name} {cells.index[dropped[0]]}"
+        notes.append(f"Left out {counted(dropped.size, 'row')} without a date, first on {first}.")
+    if (until := options.until) is not None:
+        if isinstance(until, dt.date) != days.is_dated:
+            kind = "dates" if days.is_dated else "day numbers"
+            raise InputError(f"{source_of(cells)} goes by {kind}; --until {until} is not one.")
+        kept &= ~(days.numbers > day_number(until))
+        if not kept.any():
+            raise InputError(f"{source_of(cells)} has no rows up to {until}.")
+    return kept, tuple(notes)
 
 
-def _joined(table: pd.DataFrame, names: list[str]) -> pd.Series:
-    if not names:
-        return pd.Series(ONLY_LOCATION, index=table.index)
-    joined = table[names[0]]
-    for name in names[1:]:
-        joined = (joined + ", " + table[name]).str.strip(", ")
+def _joined(parts: list[pd.Series], separator: str) -> pd.Series:
+    joined = parts[0]
+    for part in parts[1:]:
+        joined = (joined + separator + part).str.strip(separator)
+        joined = joined.rename(" and ".join(str(each.name) for each in parts))
+    joined.attrs = parts[0].attrs
     return joined
 
 
-def _stacked(table: pd.DataFrame, names: list[str]) -> tuple[pd.Series, pd.Series]:
-    """The named columns one below another: each cell's column name, and the cell."""
+def _stacked(
+    table: pd.DataFrame, names: list[str]
+) -> tuple[NDArray[np.intp], pd.Series, pd.Series]:
+    """The named columns one below another: each cell's row, its column's name, and the cell."""
     check_limit(len(table) * len(names), MAX_ROWS, "counts", source_of(table))
     cells = pd.concat([table[name] for name in names]).rename("count")
     cells.attrs = table.attrs
-    return pd.Series(pd.Index(names).repeat(len(table)), index=cells.index), cells
-
-
-def _locations_to_rows(
-    timeline: Timeline, names: list[str]
-) -> tuple[Timeline, pd.Series, pd.Series]:
-    table = timeline.table
-    locations, counts = _stacked(table, names)
-    shared = Timeline(table.drop(columns=names), timeline.cells, timeline.days)
-    return shared.keep(np.tile(np.arange(len(table)), len(names))), locations, counts
+    headers = pd.Series(pd.Index(names).repeat(len(table)), index=cells.index)
+    return np.tile(np.arange(len(table)), len(names)), headers, cells
 
 
 def _dates_to_rows(table: pd.DataFrame, names: list[str], options: Options) -> pd.DataFrame:
     """A table with a column for each date, as a long one."""
-    dates, counts = _stacked(table, names)
+    rows, dates, counts = _stacked(table, names)
     rest = table.drop(columns=names)
-    if len(table) > 1 and not roles.location_columns(rest, options):
+    if len(table) > 1 and not location_columns(rest, options):
         if rest.shape[1] != 1:
             raise InputError(
                 f"{source_of(table)} has a column for each date. "
                 "Name the column of locations with --location-column."
             )
         rest = rest.set_axis(["location"], axis=1)
-    rows = np.tile(np.arange(len(table)), len(names))
     return rest.iloc[rows].assign(date=dates.array, count=counts.array)

@@ -12,7 +12,11 @@ from abm_sandwich.data.readers.messages import cell_at, source_of
 from abm_sandwich.errors import InputError
 
 MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|nan|nat|<na>|null|none|missing|unknown|nr|\.+|[-–—]+|\?)"
-_SUPPRESSED = r"(?i:(?:<=?|≤) ?\d+|\d ?(?:-|–|to) ?\d\d?|\*+|suppressed|masked|redacted)"
+_SUPPRESSED = (
+    r"(?i:(?:[<>]=?|[≤≥]|(?:less|fewer) than|under) ?\d+(?:[.,]\d\d?)?|\d ?(?:-|–|to) ?\d\d?|\*+"
+    r"|suppressed|masked|redacted)"
+)
+_SCIENTIFIC = r"[-+]?\d[.,]\d+[eE]\+?\d+"
 _AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _OTHER_MARK = {".": ",", ",": "."}
 
@@ -50,7 +54,10 @@ def scan_numbers(
     if decimal not in (None, *_OTHER_MARK):
         raise InputError(f"The decimal mark must be '.' or ',', got {decimal!r}.")
     codes, distinct = pd.factorize(cells)
-    texts = _normalised(pd.Series(distinct))
+    spelled = _normalised(pd.Series(distinct))
+    # The mark in 9.8E+02 is a decimal one, whatever the other cells use.
+    is_scientific = _matches(spelled, _SCIENTIFIC)
+    texts = spelled.mask(is_scientific, "0")
     notes: tuple[str, ...] = ()
     decimal = decimal or _shown_decimal(texts, cells, counts)
     if decimal is None and whole:
@@ -62,6 +69,7 @@ def scan_numbers(
     digits = texts[is_number].str.replace(f"[{_OTHER_MARK[decimal]} ']", "", regex=True)
     values = np.full(len(texts), np.nan)
     values[is_number] = digits.str.replace(decimal, ".").astype(float) + 0.0  # no negative zero
+    values[is_scientific] = spelled[is_scientific].str.replace(",", ".").astype(float)
     values[np.isinf(values)] = np.nan
     suppressed = _matches(texts, _SUPPRESSED)
     unreadable = np.isnan(values) & ~suppressed & ~_matches(texts, MISSING)
@@ -70,9 +78,9 @@ def scan_numbers(
 
 def holds_numbers(cells: pd.Series) -> bool:
     """Whether a column's cells are numbers at least as often as other text."""
-    if cells.str.isdecimal().mean() > 0.5:  # spares a wide table thousands of regex searches
+    if cells.head(1000).str.isdecimal().mean() > 0.5:  # spares a wide table many regex searches
         return True
-    texts = _normalised(pd.Series(cells.unique()))
+    texts = _normalised(pd.Series(cells.unique())).str.rstrip(" %")
     numeric = _matches(texts, f"{_spelling('.')}|{_spelling(',')}|{_SUPPRESSED}").sum()
     return bool(2 * numeric >= (~_matches(texts, MISSING)).sum())
 

@@ -18,7 +18,8 @@ class Options:
     reported_column: str | None
     companions: Mapping[str, str]
     covariates: Sequence[str]
-    cumulative: bool
+    where: Mapping[str, object]
+    cumulative: bool | None
     line_list: bool
     wide: bool
     until: Day | None

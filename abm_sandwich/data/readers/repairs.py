@@ -1,4 +1,4 @@
-"""Repairs to one series on its grid. None lets a later value change an earlier one."""
+"""New cases from running totals, and from reports that cover several days."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Repairs = dict[str, NDArray[np.bool_]]
 
 _STEPS_TO_MAKE_UP_A_FALL = 2
-_SUSPECT_LENGTH = 21
+_FEWEST_BACKLOGGED_CASES = 30
 
 
 def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs]:
@@ -18,7 +18,7 @@ def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs
     A fall counts as 0 and is taken off the next rise, so the counts add up to the total's growth.
     A fall by more than half, and a second step below the highest total, are missing. From the
     third, the fall is a revision or a restart, and counting goes on from the lower total.
-    A rise over a gap belongs to no one point, and is missing.
+    A rise over a gap is shared evenly among the points that it spans.
     """
     known = np.flatnonzero(~np.isnan(totals))
     rises = np.diff(totals[known], prepend=np.nan)
@@ -27,28 +27,36 @@ def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs
     if fell.any():
         rises, restarted = _rises_above_highest(totals[known].tolist())
     is_low = np.isnan(rises) & (known > known[:1])
-    follows_gap = np.diff(known, prepend=known[:1]) > 1
-    rises[follows_gap & (rises != 0)] = np.nan
+    spans = np.diff(known, prepend=known[:1] - 1)
 
     def on_grid(values: np.ndarray, fill: float) -> np.ndarray:
         spread = np.full(totals.size, fill, dtype=values.dtype)
-        spread[known] = values
+        spread[known[:1].sum() : known[:1].sum() + spans.sum()] = values.repeat(spans)
         return spread
 
-    return on_grid(rises, np.nan), {
+    return on_grid(rises / spans, np.nan), {
         "a fall in the total, read as 0 and taken off the next rise": on_grid(
             fell & (rises == 0), False
         ),
         "a total below an earlier one, read as missing": on_grid(is_low, False),
         "a total that stayed low, from which counting goes on": on_grid(restarted, False),
-        "a rise over a gap, read as missing": on_grid(follows_gap & np.isnan(rises), False),
+        "an even share of a rise over a gap": on_grid((spans > 1) & ~is_low, False),
     }
 
 
-def looks_cumulative(counts: NDArray[np.float64]) -> bool:
-    """Even a growing epidemic's counts fall now and then."""
-    steps = np.diff(counts[~np.isnan(counts)])
-    return bool((steps > 0).sum() >= _SUSPECT_LENGTH and (steps >= 0).all())
+def backlogged_days(counts: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """The weekdays that never have a report, if the next day's report holds their cases too."""
+    weekdays, is_known = np.arange(counts.size) % 7, ~np.isnan(counts)
+    reports = np.bincount(weekdays[is_known], minlength=7)
+    is_closed = reports == 0
+    reopens = np.roll(is_closed, 1) & ~is_closed
+    if counts.size > 7 and reopens.sum() == 1 and is_closed.sum() <= 3:
+        after = counts[is_known & reopens[weekdays]]
+        usual = counts[is_known & ~reopens[weekdays]].mean()
+        is_raised = after.mean() >= usual * (1 + is_closed.sum() / 2)
+        if is_raised and after.sum() >= _FEWEST_BACKLOGGED_CASES:
+            return is_closed[weekdays] & (np.arange(counts.size) < np.flatnonzero(is_known)[-1])
+    return np.zeros(counts.size, dtype=bool)
 
 
 def _rises_above_highest(totals: list[float]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:

@@ -1,110 +1,121 @@
-"""Which columns of a case table hold the counts, the locations and the reporting days."""
+"""Which column of a case table holds the time, the count, the location, and the rest."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from abm_sandwich.data.readers import columns
-from abm_sandwich.data.readers.columns import has_word, plain_name
-from abm_sandwich.data.readers.messages import cell_at, listing, source_of
+from abm_sandwich.data.readers.columns import has_word, plain_name, words
+from abm_sandwich.data.readers.dates import is_date, says_week
+from abm_sandwich.data.readers.meaning import (
+    CASE_WORDS,
+    TOTAL_WORDS,
+    named_measure,
+    says_cumulative,
+)
+from abm_sandwich.data.readers.messages import listing, source_of
+from abm_sandwich.data.readers.months import MONTH_WORDS
 from abm_sandwich.data.readers.numbers import MISSING, holds_numbers
 from abm_sandwich.data.readers.options import Options
+from abm_sandwich.data.readers.populations import population_column
 from abm_sandwich.data.readers.tables import UNNAMED
 from abm_sandwich.errors import InputError
 
+YES, NO = r"(?i:true|t|yes|y|1(?:\.0)?|wahr)", r"(?i:false|f|no|n|0(?:\.0)?|falsch)"
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_CASE_WORDS = _words("cases falle faelle casos admissions infections incidence count counts")
-_TOTAL_WORDS = _words("total totals tot")
-_NEW_WORDS = _words("new daily weekly neue nuevos")
-_STOCK_WORDS = _words("bed beds prevalence active current currently occupancy occupied census")
+_STOCK_WORDS = words("bed beds prevalence active current currently occupancy occupied census")
 # A column with one of these words measures something, so it is not a location of a wide table.
-_MEASURE_WORDS = _words(
+_MEASURE_WORDS = words(
     "death deaths dead died recovered recoveries convalescent tests tested positive positives "
-    "negative probable suspected hospitalized hospitalised icu patients visits infected "
-    "susceptible exposed ili male males female females temperature humidity rainfall mobility"
-).union(_CASE_WORDS, _STOCK_WORDS, _TOTAL_WORDS)
-_RATE_WORDS = _words("rate percent pct avg average mean 100k 100000 million 000 capita")
+    "negative probable suspected hospitalized hospitalised hosp icu patients visits infected "
+    "susceptible exposed ili male males female females temperature humidity rainfall mobility "
+    "casi ricoveri decessi guariti tamponi positivi deces gueris hospitalisations muertes "
+    "fallecidos defunciones confirmados obitos internacoes todesfalle verstorbene genesene"
+).union(CASE_WORDS, _STOCK_WORDS, TOTAL_WORDS)
 # These describe a row. The names count only alone, for the sake of Long Beach and Day County.
-_ROW_WORDS = _words(f"age id index zip code date year month epiweek {UNNAMED}")
-_ROW_NAMES = _words(
+_ROW_WORDS = words(f"age id index zip code date year month epiweek density {UNNAMED}")
+_ROW_NAMES = words(
     "nr no lat latitude lon long longitude week day t time note notes comment comments"
 )
-_YES, _NO = r"true|t|yes|y|1(?:\.0)?|wahr", r"false|f|no|n|0(?:\.0)?|falsch"
+_SAMPLED_CELLS = 20
 
 
-def count_columns(
-    table: pd.DataFrame, options: Options, has_locations: bool
-) -> tuple[list[str], tuple[str, ...]]:
-    """The column of counts, or one for each location of a wide table, and notes on the choice.
+@dataclass(frozen=True)
+class Roles:
+    """Column names by role. A wide table has several `counts`, and a line list may have none.
 
-    `table` has only the columns without another role.
+    `places` together tell the locations apart, and `other_names` may name them too.
     """
-    numeric = [name for name in table.columns if _could_count(table, name)]
-    places = [name for name in numeric if not re.fullmatch("(grand )?total", plain_name(name))]
-    named = [name for name in table.columns if _names_count(name)]
-    named = [name for name in named if name in numeric] or named
-    measures = [name for name in places if _names_measure(name)]
-    is_individual = any(has_word(name, ["id", "age"]) for name in table if name not in numeric)
-    looks_wide = len(places) > 1 and not (measures or has_locations or is_individual)
-    if places and (options.wide or looks_wide):
-        left_out = [name for name in table.columns if name not in places]
-        return places, (
-            "Took each column of numbers for a location"
-            + (f", and left out {listing(left_out)}." if left_out else "."),
-        )
 
-    fitting = [name for name in named if says_cumulative(name) == options.cumulative]
-    candidates = fitting or named or ([] if is_individual else numeric)
-    if len(candidates) > 1:
+    counts: list[str]
+    is_wide: bool
+    places: list[str]
+    other_names: list[str]
+    population: str | None
+    reported: str | None
+    companions: dict[str, str]
+    covariates: dict[str, str]
+    unused: list[str]
+    notes: list[str]
+
+
+def time_columns(table: pd.DataFrame, options: Options) -> list[str]:
+    """The column of times, or those of a year and a week, or of a year, a month and a day."""
+    column = _time_column(table, options.date_column)
+    year = columns.find_column(table, columns.YEAR_NAMES)
+    month = columns.find_column(table, sorted(MONTH_WORDS))
+    if table[column].head(1000).str.fullmatch(r"(?i)(?:w|week)? ?\d\d?(?:\.0)?").mean() <= 0.5:
+        return [column]
+    if month and plain_name(column) == "day":
+        if not year:
+            raise InputError(f"{source_of(table)} has months and days. Add a column named 'year'.")
+        return [year, month, column]
+    return [year, column] if year and (says_week(column) or options.weeks) else [column]
+
+
+def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles:
+    count = options.count_column and columns.require_column(table, options.count_column)
+    if count in times:
+        raise InputError(f"{source_of(table)}: {count!r} cannot be both the date and the count.")
+    companions = {name: columns.require_column(table, c) for name, c in options.companions.items()}
+    covariates = {name: columns.require_column(table, name) for name in options.covariates}
+    free = _without(table, {count, *times, *companions.values(), *covariates.values()})
+    reported, population = _reported_column(free, options), population_column(free)
+    places = [] if options.wide else location_columns(free, options)
+    geography = columns.columns_named(free, columns.LOCATION_NAMES) if places else []
+    free = _without(free, {reported, population, *places, *geography})
+    codes = [name for name in free if has_word(name, ["name", "code", "abbreviation", "iso"])]
+
+    counts = [count] if count else []
+    notes: list[str] = []
+    if not count and not options.line_list:
+        is_english = has_word(times[-1], ["date", "week", "day", "epiweek", "time", "dates"])
+        counts, notes = _count_columns(free, options, bool(places), is_english)
+    is_wide = len(counts) > 1 or bool(options.wide and counts)
+    if is_wide and (companions or population):
         raise InputError(
-            f"{source_of(table)}: the count could be any of {listing(candidates)}. Choose one "
-            "with --count-column"
-            + ("." if has_locations else ", or give --wide if each is a location.")
+            f"{source_of(table)} has a column for each location, so "
+            f"{population or next(iter(companions.values()))!r} cannot serve them all. "
+            "Give one row for each location and date, or name the count with --count-column."
         )
-    if not candidates:
-        raise InputError(
-            f"{source_of(table)} has no column that is plainly the count. Name it with "
-            "--count-column, or give --line-list if each row is one case."
-        )
-    [column] = candidates
-    if says_cumulative(column) and not options.cumulative:
-        raise InputError(
-            f"{source_of(table)}: by its name, {column!r} holds running totals. If it does, give "
-            f"--cumulative. If it holds new cases, give --count-column {column!r}."
-        )
-    others = [name for name in numeric if name != column]
-    if others:
-        return [column], (f"Counted {column!r}, not {listing(others)}.",)
-    return [column], () if named else (f"Counted {column!r}, the only column of numbers.",)
-
-
-def cautions(column: str, options: Options) -> tuple[str, ...]:
-    """Notes on a count whose name belies how it is read."""
-    if says_cumulative(column) and not options.cumulative:
-        return (f"Read {column!r} as new cases. If it holds running totals, give --cumulative.",)
-    if has_word(column, _STOCK_WORDS):
-        return (
-            f"Read {column!r} as new cases, but its name suggests people ill at one time, "
-            "which would count each case on several days.",
-        )
-    return ()
-
-
-def says_cumulative(name: str) -> bool:
-    if re.search(
-        r"\bcum(?:ul|cas|conf|\b)|kumul|acumul|\bto date|\bso far|\bytd", plain_name(name)
-    ):
-        return True
-    return has_word(name, _TOTAL_WORDS) and not has_word(name, _NEW_WORDS)
+    for name in [] if is_wide else counts:
+        if says_cumulative(name) and options.cumulative is None:
+            notes.append(
+                f"Read {name!r} as new cases. If it holds running totals, give --cumulative."
+            )
+        elif has_word(name, _STOCK_WORDS):
+            notes.append(
+                f"Read {name!r} as new cases, but its name suggests people ill at one time, "
+                "which would count each case on several days."
+            )
+    others = [name for name in geography + codes if name not in places + counts]
+    unused = [name for name in free if name not in counts]
+    series = (companions, covariates)
+    return Roles(counts, is_wide, places, others, population, reported, *series, unused, notes)
 
 
 def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
@@ -122,20 +133,87 @@ def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
     return [name for name in found if not holds_numbers(distinct[name])] or found
 
 
-def aliases(table: pd.DataFrame, chosen: list[str], others: list[str]) -> list[str]:
-    """Those of `others` that name the same places as `chosen`. A county's state does not."""
-    return [
-        name
-        for name in others
-        if len(chosen) == 1
-        and name != chosen[0]
-        and has_word(name, ["name", "code", "id", "fips", "geoid", "county"])
-        and not has_word(name, {"state", "region"}.difference(plain_name(chosen[0]).split()))
-        and table[name].nunique() == table[chosen[0]].nunique()
+def _time_column(table: pd.DataFrame, named: str | None) -> str:
+    if named is not None:
+        return columns.require_column(table, named)
+    if column := columns.find_column(table, columns.DATE_NAMES):
+        return column
+    samples = {
+        name: cells[~cells.isin(["", "NA"])].head(_SAMPLED_CELLS) for name, cells in table.items()
+    }
+    dated = [name for name, cells in samples.items() if 2 * sum(map(is_date, cells)) > len(cells)]
+    if len(dated) > 1:
+        raise InputError(
+            f"{source_of(table)} has dates in {listing(dated)}. Choose one with --date-column."
+        )
+    column = (
+        dated[0] if dated else columns.find_column(table, columns.WEEK_NAMES + columns.DAY_NAMES)
+    )
+    worded = [name for name in table if has_word(name, ["date", "week"])]
+    if column is None and not worded and any(has_word(name, MONTH_WORDS) for name in table):
+        raise InputError(f"{source_of(table)} is monthly. The model needs daily or weekly counts.")
+    if column is None and len(worded) != 1:
+        raise InputError(
+            f"{source_of(table)} has no column of dates, weeks or days among "
+            f"{listing(table.columns)}. Name it with --date-column."
+        )
+    return column or worded[0]
+
+
+def _count_columns(
+    table: pd.DataFrame, options: Options, has_locations: bool, is_english: bool
+) -> tuple[list[str], list[str]]:
+    """The column of counts, or one for each location of a wide table, and a note on the choice."""
+    measured = [name for name in table if _could_count(table, name)]
+    derived = [
+        n
+        for n in measured
+        if named_measure(n) != "count" or has_word(n, ["avg", "average", "mean"])
     ]
+    numeric = [name for name in measured if name not in derived] or derived
+    places = [name for name in numeric if not re.fullmatch("(grand )?total", plain_name(name))]
+    named = [name for name in table if name not in derived and _names_count(name)]
+    named = [name for name in named if name in numeric] or named
+    is_individual = any(has_word(name, ["id", "age"]) for name in table if name not in numeric)
+    # In a language whose words we lack, only capitals and codes mark the names of places.
+    has_measures = numeric is derived or any(
+        _names_count(name)
+        or says_cumulative(name)
+        or has_word(name, _MEASURE_WORDS)
+        or (name.islower() and not is_english)
+        for name in places
+    )
+    looks_wide = len(places) > 1 and not (has_measures or has_locations or is_individual)
+    if places and (options.wide or looks_wide):
+        left_out = [name for name in table if name not in places]
+        rest = f", and left out {listing(left_out)}." if left_out else "."
+        return places, [f"Took each column of numbers for a location{rest}"]
+
+    fitting = [name for name in named if says_cumulative(name) == bool(options.cumulative)]
+    candidates = fitting or named or ([] if is_individual else numeric)
+    if len(candidates) > 1:
+        raise InputError(
+            f"{source_of(table)}: the count could be any of {listing(candidates)}. Choose one "
+            "with --count-column"
+            + ("." if has_locations else ", or give --wide if each is a location.")
+        )
+    if not candidates:
+        raise InputError(
+            f"{source_of(table)} has no column that is plainly the count. Name it with "
+            "--count-column, or give --line-list if each row is one case."
+        )
+    [column] = candidates
+    if says_cumulative(column) and options.cumulative is None:
+        raise InputError(
+            f"{source_of(table)}: by its name, {column!r} holds running totals. If it does, give "
+            "--cumulative. If it holds new cases, give --new-cases."
+        )
+    if others := [name for name in numeric if name != column]:
+        return [column], [f"Counted {column!r}, not {listing(others)}."]
+    return [column], [] if named else [f"Counted {column!r}, the only column of numbers."]
 
 
-def reported_column(table: pd.DataFrame, options: Options) -> str | None:
+def _reported_column(table: pd.DataFrame, options: Options) -> str | None:
     if options.reported_column is not None:
         return columns.require_column(table, options.reported_column)
     if options.line_list:  # there it would tell of a case, not of a day
@@ -143,39 +221,22 @@ def reported_column(table: pd.DataFrame, options: Options) -> str | None:
     for name in columns.columns_named(table, ["reporting", "is reported", "reported"]):
         cells = pd.Series(table[name].unique())
         could_be_count = plain_name(name) == "reported" and holds_numbers(cells)
-        if not could_be_count and (_says(cells, f"{_YES}|{_NO}") | _says(cells, MISSING)).all():
+        if not could_be_count and cells.str.fullmatch(f"(?:{YES}|{NO}|{MISSING})").all():
             return name
     return None
 
 
-def unreported_rows(cells: pd.Series) -> NDArray[np.bool_]:
-    is_no = _says(cells, _NO)
-    unclear = ~(is_no | _says(cells, _YES) | _says(cells, MISSING))
-    if unclear.any():
-        raise InputError(f"{cell_at(cells, int(unclear.argmax()))} is neither true nor false.")
-    return is_no
-
-
-def without(table: pd.DataFrame, names: Collection[str | None]) -> pd.DataFrame:
-    return table[[name for name in table.columns if name not in names]]
-
-
-def _says(cells: pd.Series, pattern: str) -> NDArray[np.bool_]:
-    return cells.str.lower().str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
+def _without(table: pd.DataFrame, names: Collection[str | None]) -> pd.DataFrame:
+    return table[[name for name in table if name not in names]]
 
 
 def _names_count(name: str) -> bool:
-    is_rate = has_word(name, _RATE_WORDS)
-    return plain_name(name) in columns.COUNT_NAMES or (has_word(name, _CASE_WORDS) and not is_rate)
-
-
-def _names_measure(name: str) -> bool:
-    return _names_count(name) or says_cumulative(name) or has_word(name, _MEASURE_WORDS)
+    return plain_name(name) in columns.COUNT_NAMES or has_word(name, CASE_WORDS | {"incidence"})
 
 
 def _could_count(table: pd.DataFrame, name: str) -> bool:
     cells = table[name]
-    is_idaho = name == "ID" and sum(bool(re.fullmatch("[A-Z]{2}", n)) for n in table.columns) > 1
+    is_idaho = name == "ID" and sum(bool(re.fullmatch("[A-Z]{2}", n)) for n in table) > 1
     is_row_number = name == "X" and cells.iloc[0] == "1"  # as R writes them
-    describes_row = plain_name(name) in _ROW_NAMES or has_word(name, _ROW_WORDS | _RATE_WORDS)
+    describes_row = plain_name(name) in _ROW_NAMES or has_word(name, _ROW_WORDS)
     return not is_row_number and (is_idaho or not describes_row) and holds_numbers(cells)

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import gzip
+import io
 import re
+import zipfile
+import zlib
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -13,7 +18,7 @@ import pyarrow.compute as pc
 from abm_sandwich.data.readers import formats
 from abm_sandwich.data.readers.headers import is_value
 from abm_sandwich.data.readers.limits import MAX_FILE_BYTES, check_limit
-from abm_sandwich.data.readers.messages import quoted
+from abm_sandwich.data.readers.messages import listing, quoted
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import FORMULA_SIGNS, PathLike
 
@@ -21,17 +26,18 @@ TOTAL_LABEL = r"(?i:(?:grand |sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|t
 UNNAMED = "unnamed"
 
 _GUARD = f"^'([{re.escape(''.join(FORMULA_SIGNS))}])"
-_PARQUET_SIGNATURE = b"PAR1"
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
+_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # a workbook is a zip file too
 _MOST_CLOSING_ROWS = 30
 
 
 def read_table(source: PathLike | pd.DataFrame, *, sheet: str | None = None) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file, or a DataFrame, into cells of trimmed text.
 
-    An empty cell is "". Titles, empty rows, a row of units, a closing total and footnotes are
-    left out. Each row's label is its line in the file. `attrs` holds the `source`'s name for
-    messages, `notes` on rows left out, and the `usual_decimal` mark of such a file, if it has one.
+    The file may be packed as `.gz`, or as the one table of a `.zip`. An empty cell is "". Titles,
+    empty rows, a row of units, a closing total and footnotes are left out. Each row's label is its
+    line in the file. `attrs` holds the `source`'s name for messages, `notes` on rows left out, any
+    row of `units`, and the `usual_decimal` mark of such a file, if it has one.
     """
     if isinstance(source, pd.DataFrame):
         name = "The table"
@@ -59,10 +65,20 @@ def read_table(source: PathLike | pd.DataFrame, *, sheet: str | None = None) -> 
         if title or has_text.any():
             kept[title or f"{UNNAMED} {position}"] = column
     table = pa.table(kept).to_pandas().set_axis(pd.Index(grid.labels, name=grid.label_name))
-    table, notes = _without_margins(table[is_filled & ~repeats_header])
+    table = table[is_filled & ~repeats_header]
+    first, end = _data_rows(table)
+    units = table.iloc[0].to_dict() if first else {}
+    notes = tuple(
+        f"Left out {grid.label_name} {table.index[row]}, which is not data: "
+        f"{quoted(' '.join(filter(None, table.iloc[row])))}."
+        for row in (*range(first), *range(end, len(table)))
+    )
+    table = table.iloc[first:end]
     if table.empty:
         raise InputError(f"{name} has a header but no rows of data.")
     table.attrs = {"source": name, "notes": notes, "usual_decimal": grid.usual_decimal}
+    if units:
+        table.attrs["units"] = units
     return table
 
 
@@ -70,39 +86,56 @@ def _file_grid(path: Path, name: str, sheet: str | None) -> formats.Grid:
     try:
         check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes", name)
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = _read(file, name)
     except OSError as error:
         raise InputError(f"{name} cannot be opened: {error.strerror}.") from None
-    check_limit(len(data), MAX_FILE_BYTES, "bytes", name)  # a pipe tells no size beforehand
-    if data.startswith(_PARQUET_SIGNATURE):
+    try:
+        data = _unpacked(data, name)
+    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{name} cannot be unpacked, nor read as a workbook: {error}.") from None
+    if data.startswith(b"PAR1"):
         return formats.parquet_grid(data, name)
-    if data.startswith(_WORKBOOK_SIGNATURES):
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return formats.workbook_grid(data, name, sheet)
     return formats.text_grid(data, name)
 
 
+def _read(file: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
+    data = file.read(MAX_FILE_BYTES + 1)
+    check_limit(len(data), MAX_FILE_BYTES, "bytes", name)  # a pipe tells no size beforehand
+    return data
+
+
+def _unpacked(data: bytes, name: str) -> bytes:
+    if data.startswith(b"\x1f\x8b"):
+        return _read(gzip.GzipFile(fileobj=io.BytesIO(data)), name)
+    if not data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return data
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if _WORKBOOK_PARTS.intersection(archive.namelist()):
+        return data
+    files = [each for each in archive.namelist() if not re.search(r"/$|(^|/)\.[^./]", each)]
+    tables = [each for each in files if each.lower().endswith(_TABLE_SUFFIXES)] or files
+    if len(tables) != 1:
+        raise InputError(f"{name} must hold one table, and holds {listing(tables) or 'none'}.")
+    return _read(archive.open(tables[0]), name)
+
+
 def _trimmed(column: pa.Array) -> pa.Array:
     """Without outer spaces, or the apostrophe that guards text from a spreadsheet."""
-    column = pc.utf8_trim_whitespace(column)
-    if pc.any(pc.starts_with(column, "'")).as_py():
-        return pc.replace_substring_regex(column, _GUARD, r"\1")
-    return column
+    if not pc.any(pc.match_substring_regex(pc.unique(column), r"^['\s\pZ]|[\s\pZ]$")).as_py():
+        return column
+    return pc.replace_substring_regex(pc.utf8_trim_whitespace(column), _GUARD, r"\1")
 
 
-def _without_margins(table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """Leave out a row of units at the top, and totals and footnotes at the bottom."""
+def _data_rows(table: pd.DataFrame) -> tuple[int, int]:
+    """Where the data start and end: below a row of units, and above totals and footnotes."""
     first, end = 0, len(table)
     if end > 1 and not _has_values(table.iloc[0]) and _has_values(table.iloc[1]):
         first = 1
     while end > max(first + 1, len(table) - _MOST_CLOSING_ROWS) and _closes(table.iloc[:end]):
         end -= 1
-    notes = tuple(
-        f"Left out {table.index.name} {label}, which is not data: "
-        f"{quoted(' '.join(filter(None, row)))}."
-        for part in (table.iloc[:first], table.iloc[end:])
-        for label, row in part.iterrows()
-    )
-    return table.iloc[first:end], notes
+    return first, end
 
 
 def _has_values(row: pd.Series) -> bool:

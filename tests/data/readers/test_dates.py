@@ -2,10 +2,11 @@ from datetime import date, timedelta
 
 import pandas as pd
 import pytest
+from babel.dates import format_date
 from hypothesis import given
 from hypothesis import strategies as st
 
-from abm_sandwich import InputError
+from abm_sandwich import InputError, read_epicurves
 from abm_sandwich.data.readers.dates import parse_dates
 
 
@@ -42,7 +43,9 @@ def test_spellings(text):
 )
 def test_a_run_of_dates_reads_back(start, spelling, step):
     days = [start + timedelta(step * n) for n in range(4)]
-    assert parsed(*(day.strftime(spelling) for day in days)) == list(map(str, days))
+    texts = [day.strftime(spelling) for day in days]
+    order = "month-first" if spelling.startswith("%m") else "day-first"
+    assert parsed(*texts, order=order if step == 1 else None) == list(map(str, days))
 
 
 def test_an_order_in_doubt_is_asked_about():
@@ -95,3 +98,31 @@ def test_day_numbers_and_weeks_without_a_year():
     assert parsed("1", "2", name="week") == ["7", "14"]
     with pytest.raises(InputError, match="starts a new year"):
         parsed("51", "52", "1", name="week")
+
+
+@given(
+    st.dates(date(1990, 1, 1), date(2060, 1, 1)),
+    st.sampled_from(["de", "fr", "es", "pt", "it", "nl", "sv", "tr", "ru", "el", "hu", "fi", "ja"]),
+    st.sampled_from(["medium", "long", "full"]),
+)
+def test_month_names_in_other_languages(start, language, length):
+    days = [start + timedelta(7 * n) for n in range(10)]
+    assert parsed(*(format_date(day, length, language) for day in days)) == list(map(str, days))
+
+
+def test_a_month_name_that_languages_disagree_on():
+    with pytest.raises(InputError, match="different languages"):
+        parsed("5 listopada 2026")
+    assert parsed("5 listopada 2026", "5 grudnia 2026") == ["2026-11-05", "2026-12-05"]
+
+
+def test_week_codes_under_any_name_ask_for_their_calendar(files):
+    path = files / "week_code_column.csv"
+    with pytest.raises(InputError, match="--weeks"):
+        read_epicurves(path, date_column="SE")
+    assert read_epicurves(path, date_column="SE", weeks="mmwr")[0].start == date(2026, 1, 10)
+
+
+def test_week_53_suggests_the_calendar_that_has_it(files):
+    with pytest.raises(InputError, match=r"ISO 2025 has 52 weeks.*--weeks mmwr"):
+        read_epicurves(files / "week_53_not_iso.csv", weeks="iso")

@@ -114,7 +114,7 @@ def test_running_totals_are_never_silently_new_cases(read, name):
 
 
 def test_equal_counts_of_two_things_are_not_a_repeat(read):
-    with pytest.raises(InputError, match="'A' on line 2 but 'B' on line 3"):
+    with pytest.raises(InputError, match=r"'ward': 'A', 'B'.*--location-column ward"):
         read("day,ward,cases / 1,A,3 / 1,B,3")
 
 

@@ -27,8 +27,8 @@ TWO_PLACES = "location,date,cases / A,2026-01-05,1 / A,2026-01-06,2 / B,2026-01-
         ("gaps_and_disorder", {}, "2026-01-05", 1, [10, nan, nan, 0, 21, nan, 30], "no row"),
         ("epiweeks", {}, "2025-12-20", 7, [40, 55, 71, 90, 84], "MMWR"),
         ("spreadsheet_export", {}, "2026-01-11", 1, [980, 1040, 1215, 1302], "thousands"),
-        ("month_first", {}, "2026-01-02", 1, [5, 8, 1013, 17], "month-first"),
-        ("suppressed", {}, "2026-01-03", 7, [nan, nan, 9, 22], "suppressed"),
+        ("month_first", {"date_order": "month-first"}, "2026-01-02", 1, [5, 8, 1013, 17], ""),
+        ("suppressed", {}, "2026-01-03", 7, [2, 2, 9, 22], "suppressed"),
         ("line_list", {"line_list": True}, "2026-01-05", 1, [2, 0, 1, 3], "read as 0"),
     ],
 )
@@ -45,6 +45,7 @@ def test_awkward_files(files, name, options, start, step, counts, note):
         ("cumulative_with_correction", "--cumulative"),
         ("conflicting_rows", "2026-01-06 has '12' on line 3 but '19' on line 4"),
         ("line_list", "--line-list"),
+        ("month_first", "--date-order"),
     ],
 )
 def test_files_that_would_be_a_guess_are_refused(files, name, message):

@@ -1,3 +1,5 @@
+import gzip
+import zipfile
 from datetime import date
 
 import openpyxl
@@ -145,3 +147,43 @@ def test_any_text_is_read_or_refused_with_a_message(tmp_path_factory, body):
         assert read_epicurves(path)
     except InputError as error:
         assert "noise.csv" in str(error)
+
+
+def test_valid_utf8_is_read_as_utf8(files):
+    assert "≤5" in list(read_table(files / "utf8_read_as_1252.csv")["cases"])
+
+
+def test_a_space_before_a_quoted_cell(saved):
+    table = read_table(saved('day, place, cases\n1, "Lake", 4\n2, "Lake, Ohio", 5\n'))
+    assert table.to_numpy().tolist() == [["1", "Lake", "4"], ["2", "Lake, Ohio", "5"]]
+
+
+def test_gzip(tmp_path, monkeypatch):
+    path = tmp_path / "cases.csv.gz"
+    path.write_bytes(gzip.compress(CLEAN.encode() + b"\n" * 1000))
+    assert_clean(read_table(path))
+    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 500)
+    with pytest.raises(InputError, match="limit of 500 bytes"):
+        read_table(path)
+    path.write_bytes(path.read_bytes()[:30])
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        read_table(path)
+
+
+def test_a_zip_with_one_table(tmp_path):
+    path = tmp_path / "cases.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in ("README.txt", "data/cases.csv", "__MACOSX/data/._cases.csv"):
+            archive.writestr(name, CLEAN)
+    assert_clean(read_table(path))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("deaths.csv", CLEAN)
+    with pytest.raises(InputError, match=r"'data/cases\.csv', 'deaths\.csv'"):
+        read_table(path)
+
+
+@given(st.text("≤≥<–±°²µ€ãéñüŁ東5", min_size=1, max_size=4), st.integers(1, 30))
+def test_any_signs_in_utf8_read_back(tmp_path_factory, cell, rows):
+    path = tmp_path_factory.getbasetemp() / "signs.csv"
+    path.write_text("day,note\n" + f"1,{cell}\n" * rows, encoding="utf-8")
+    assert set(read_table(path)["note"]) == {cell}

@@ -1,0 +1,117 @@
+"""Populations, from a number, a mapping, a table, or a column of the case file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import permutations
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from abm_sandwich.data.readers import columns
+from abm_sandwich.data.readers.locations import Location, location_key
+from abm_sandwich.data.readers.meaning import named_measure
+from abm_sandwich.data.readers.messages import listing, source_of
+from abm_sandwich.data.readers.numbers import Numbers, holds_numbers, not_a_number, scan_numbers
+from abm_sandwich.data.readers.tables import read_table
+from abm_sandwich.errors import InputError
+from abm_sandwich.files import PathLike
+
+Population: TypeAlias = float | Mapping[Any, float] | pd.Series | pd.DataFrame | PathLike
+
+_UNITS = {
+    r"\b(millions?|millionen|millones|mio|mn|m|1 ?000 ?000s?)\b": 1_000_000,
+    r"\b100 ?(k|000s?)\b": 100_000,
+    r"\b(thousands?|tausend|tsd|milliers|miles de|k|(x ?)?1? ?000s?)\b": 1000,
+}
+_NOT_A_HEAD_COUNT = (
+    r"dens|dichte|km|\b(sq|square|per|area|growth|change|rank|aged?|over|under|(fe)?males?)\b"
+)
+
+
+def population_column(table: pd.DataFrame) -> str | None:
+    """The one column that counts each location's people, in any unit."""
+    worded = [
+        name
+        for name in table
+        if columns.has_word(name, ["population", "pop", "einwohner"])
+        and not re.search(_NOT_A_HEAD_COUNT, columns.plain_name(name))
+        and (named_measure(name) == "count" or re.search("100 ?(k|,?000)", name))
+        and holds_numbers(table[name])
+    ]
+    exact = columns.find_column(table.filter(regex="^[^%]*$"), columns.POPULATION_NAMES)
+    return exact or (worded[0] if len(worded) == 1 else None)
+
+
+def scan_populations(cells: pd.Series) -> Numbers:
+    """A column's populations in people, where its name or unit may say thousands or millions."""
+    label = columns.plain_name(f"{cells.name} {cells.attrs.get('units', {}).get(cells.name, '')}")
+    unit = next((unit for sign, unit in _UNITS.items() if re.search(sign, label)), 1)
+    numbers = scan_numbers(cells, whole=unit == 1, counts=unit == 1000)
+    notes = (f"Multiplied {cells.name!r} by {unit:,}, as its header says.",) if unit > 1 else ()
+    return replace(numbers, values=numbers.values * unit, notes=notes)
+
+
+def whole_population(value: object, whose: str) -> int:
+    if not (isinstance(value, Real) and 1 <= float(value) < np.inf):
+        raise InputError(f"{whose} must be a number of at least 1, got {value}.")
+    return round(float(value))
+
+
+class Populations:
+    """The populations that a user gave: one for all locations, or one for each."""
+
+    def __init__(self, given: Population | None) -> None:
+        self.notes: tuple[str, ...] = ()
+        self._common: int | None = None
+        self._by_key: dict[str, set[float]] = defaultdict(set)
+        entries: Iterable[tuple[object, float]] = ()
+        if isinstance(given, str | os.PathLike | pd.DataFrame):
+            entries = self._table_entries(read_table(given))
+        elif isinstance(given, Mapping | pd.Series):
+            entries = given.items()
+        elif given is not None:
+            self._common = whole_population(given, "The population")
+        for name, size in entries:
+            if name != "" and not pd.isna(size):
+                self._by_key[location_key(name)].add(size)
+
+    def of(self, location: Location) -> int | None:
+        names = [location.name, *location.aliases]
+        matches = [self._by_key[key] for key in map(location_key, names) if key in self._by_key]
+        if not matches:
+            return self._common
+        sizes = next((sizes for sizes in matches if len(sizes) == 1), None)
+        sizes = sizes or set.intersection(*matches)
+        if len(sizes) != 1:
+            raise InputError(
+                f"The table of populations gives {names[0]!r} several: "
+                f"{listing(f'{size:,.0f}' for size in sorted(matches[0]))}. Keep one."
+            )
+        return whole_population(min(sizes), f"The population of {names[0]!r}")
+
+    def _table_entries(self, table: pd.DataFrame) -> Iterable[tuple[object, float]]:
+        column = population_column(table)
+        if column is None:
+            raise InputError(
+                f"{source_of(table)} needs one column named 'population' that counts all people; "
+                f"a density or a share does not. Its columns are {listing(table.columns)}."
+            )
+        sizes = scan_populations(table[column])
+        if (refused := sizes.unreadable | sizes.suppressed).any():
+            raise InputError(not_a_number(table[column], int(refused.argmax())))
+        self.notes = sizes.notes
+        rest = table.drop(columns=column)
+        named = columns.columns_named(rest, (*columns.LOCATION_NAMES, "code", "id"))
+        keys = [n for n in rest if n in named or rest.shape[1] == 1 or not holds_numbers(rest[n])]
+        if not keys:
+            raise InputError(f"{source_of(table)} needs a column named 'location'.")
+        names = [table[key] for key in keys]
+        names += [table[own] + ", " + table[wider] for own, wider in permutations(named, 2)]
+        return (entry for cells in names for entry in zip(cells, sizes.values, strict=True))

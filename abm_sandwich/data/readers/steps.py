@@ -1,0 +1,150 @@
+"""The step of a location's rows, a day or a week, and the grid on which they fall."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from abm_sandwich.data.readers.dates import Days, monthly, not_a_day
+from abm_sandwich.data.readers.limits import MAX_SPAN_YEARS
+from abm_sandwich.data.readers.locations import Rows
+from abm_sandwich.data.readers.messages import cell_at
+from abm_sandwich.data.readers.options import Options
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.days import Day, day_number
+
+_STRAY_GAP_DAYS = 300
+_MOST_STRAY_ROWS = 3
+_GAPS_THAT_SHOW_A_STEP = 3
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`length` points from day number `first` on, and the position of each of a location's rows."""
+
+    first: float
+    step_days: int
+    length: int
+    positions: Rows
+
+    def spread(self, values: np.ndarray, fill: float = np.nan) -> np.ndarray:
+        """The rows' values at their points, and `fill` at the others."""
+        spread = np.full(self.length, fill, dtype=values.dtype)
+        spread[self.positions] = values
+        return spread
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The days of all the rows of a table, with the cells that spell them."""
+
+    days: Days
+    cells: pd.Series
+    options: Options
+
+    def day(self, number: float) -> Day:
+        return np.datetime64(int(number), "D").item() if self.days.is_dated else int(number)
+
+    def name(self, number: float) -> str:
+        return f"{'' if self.days.is_dated else 'day '}{self.day(number)}"
+
+    def in_order(self, rows: Rows) -> Rows:
+        days = self.days.numbers[rows]
+        if np.isnan(days).any():
+            raise InputError(not_a_day(self.cells, rows[np.isnan(days).argmax()]))
+        return rows[np.argsort(days, kind="stable")]
+
+    def grid(self, rows: Rows) -> Grid:
+        """The grid of rows that are in order. A line list's covers the table, and up to `until`."""
+        days = self.days.numbers[rows]
+        first, last, step = self._line_list_span if self.options.line_list else self._span(rows)
+        positions = (days - first).astype(np.intp) // step
+        return Grid(first, step, int(last - first) // step + 1, positions)
+
+    @cached_property
+    def _row_of_each_day(self) -> Rows:
+        rows = np.flatnonzero(
+            ~pd.Series(self.days.numbers).duplicated() & ~np.isnan(self.days.numbers)
+        )
+        return rows[np.argsort(self.days.numbers[rows])]
+
+    @cached_property
+    def _gaps(self) -> set[float]:
+        return set(np.diff(self.days.numbers[self._row_of_each_day]))
+
+    @cached_property
+    def _line_list_span(self) -> tuple[float, float, int]:
+        rows = self._row_of_each_day
+        days = self.days.numbers[rows]
+        last = days[-1] if self.options.until is None else day_number(self.options.until)
+        self._check_gaps(rows, np.diff(days), last - days[0])
+        shows_weeks = self.days.is_weekly or (
+            7 in self._gaps and rows.size > _GAPS_THAT_SHOW_A_STEP
+        )
+        return days[0], last, 7 if shows_weeks and not (np.diff(days) % 7).any() else 1
+
+    def _span(self, rows: Rows) -> tuple[float, float, int]:
+        days = self.days.numbers[rows]
+        gaps = np.diff(days)
+        if 0 < days[-1] - days[0] == gaps.size <= 365 * MAX_SPAN_YEARS and not self.days.is_weekly:
+            return days[0], days[-1], 1
+        self._check_gaps(rows, gaps, days[-1] - days[0])
+        return days[0], days[-1], self._step(rows, gaps)
+
+    def _check_gaps(self, rows: Rows, gaps: NDArray[np.float64], span: float) -> None:
+        widest = int(gaps.argmax()) if gaps.size else -1
+        before, after = widest + 1, gaps.size - widest
+        stray = rows[widest] if 0 < before < after else rows[widest + 1]
+        is_alone = gaps.size and min(before, after) <= _MOST_STRAY_ROWS
+        if is_alone and gaps.min() < _STRAY_GAP_DAYS <= gaps[widest]:
+            raise InputError(
+                f"{cell_at(self.cells, stray)} lies {gaps[widest]:,.0f} days from the other rows. "
+                "Correct its year, or remove the row."
+            )
+        if span > 365.25 * MAX_SPAN_YEARS:
+            first = self.days.numbers[rows[0]]
+            raise InputError(
+                f"{cell_at(self.cells, stray)} is in a series from {self.name(first)} to "
+                f"{self.name(first + span)}, past the limit of {MAX_SPAN_YEARS} years. "
+                "Check the years, or keep a shorter period."
+            )
+        if gaps.size > 1 and gaps.min() >= 28 and np.median(gaps) <= 31 and (gaps % 7).any():
+            raise monthly(cell_at(self.cells, rows[0]))
+
+    def _step(self, rows: Rows, gaps: NDArray[np.float64]) -> int:
+        shows_step = gaps.size >= _GAPS_THAT_SHOW_A_STEP
+        # Such as every fortnight or quarter, whatever the other locations do.
+        is_slower = shows_step and gaps.min() > 7 and np.median(gaps) - gaps.min() <= 3
+        if not (gaps % 7).any():
+            if shows_step and (gaps == 7).any():
+                return 7
+            if not is_slower:  # too few rows to tell: the rest of the table does
+                if self.days.is_weekly or (7 in self._gaps and 1 not in self._gaps):
+                    return 7
+                if 1 in self._gaps or not gaps.size:
+                    return 1
+                if not shows_step and gaps.min() <= 14:
+                    return 7
+        elif np.count_nonzero(gaps == 1) >= _GAPS_THAT_SHOW_A_STEP and not self.days.is_weekly:
+            return 1
+        elif self.options.cumulative and not self.days.is_weekly:
+            return 1  # each rise is shared among the days that it spans
+        elif self.days.is_weekly or np.mean(gaps == 7) >= (0.5 if shows_step else 1):
+            weekdays = (self.days.numbers[rows] % 7).astype(int)
+            odd = rows[(weekdays != np.bincount(weekdays).argmax()).argmax()]
+            raise InputError(
+                f"{cell_at(self.cells, odd)} falls on another weekday than most of these weekly "
+                "rows. Date every week by the same weekday."
+            )
+        elif not is_slower and (1 in self._gaps or (gaps.min() < 7 and not shows_step)):
+            return 1
+        if self.options.cumulative and gaps.max() < 28:
+            return 1 if (gaps % 7).any() else 7
+        raise InputError(
+            f"{cell_at(self.cells, rows[1])} comes {gaps[0]:,.0f} days after the row before it, "
+            "and no rows are a day or a week apart. Give daily or weekly counts."
+        )

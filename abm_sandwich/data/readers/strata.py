@@ -1,0 +1,67 @@
+"""Rows that share a location and a date: repeats, strata, and conflicts."""
+
+from __future__ import annotations
+
+import shlex
+
+import numpy as np
+import pandas as pd
+
+from abm_sandwich.data.readers.columns import COUNT_NAMES, columns_named, has_word
+from abm_sandwich.data.readers.layouts import Reports
+from abm_sandwich.data.readers.locations import Rows
+from abm_sandwich.data.readers.meaning import named_measure
+from abm_sandwich.data.readers.messages import listing, quoted, source_of
+from abm_sandwich.data.readers.numbers import holds_numbers
+from abm_sandwich.errors import InputError
+
+_EVERYONE = r"(?i)(?:all|all[ _](?:ages?|sexes|groups?)|both(?: sexes)?|total|overall|gesamt|00\+)"
+
+
+def refuse_differences(reports: Reports, earlier: Rows, later: Rows) -> None:
+    """Refuse pairs of rows of one location and day that differ in a column without a role."""
+    table = reports.table
+    differing = [
+        name
+        for name in reports.roles.unused + reports.roles.other_names
+        if (table[name].iloc[earlier].to_numpy() != table[name].iloc[later].to_numpy()).any()
+    ]
+    for name in differing:
+        cells = table[name].iloc[np.union1d(earlier, later)]
+        is_label = not holds_numbers(cells) or has_word(
+            name, ["age", "group", "sex", "type", "year"]
+        )
+        # A note or a case's identifier does not come back on other dates.
+        recurs = 2 * cells.nunique() <= len(cells) or np.ptp(reports.days.numbers[earlier]) == 0
+        if is_label and recurs and not has_word(name, ["id", "note", "notes", "comment"]):
+            raise _choice(cells, can_be_places=not reports.roles.places)
+
+
+def refuse_overlap(reports: Reports) -> None:
+    """Refuse to add up rows if some of them are the total of others, or are no counts."""
+    has_counts = reports.roles.counts or columns_named(reports.table, COUNT_NAMES)
+    for name in reports.roles.unused if has_counts else []:
+        values = pd.Series(reports.table[name].unique())
+        has_total = values.str.fullmatch(_EVERYONE).any()
+        if len(values) > 1 and (has_total or has_word(name, ["measure", "metric", "indicator"])):
+            raise _choice(reports.table[name], can_be_places=False)
+
+
+def conflict(cells: pd.Series, rows: tuple[int, int], day: str, count: str) -> InputError:
+    one, other = (f"{quoted(cells.iloc[n])} on {cells.index.name} {cells.index[n]}" for n in rows)
+    return InputError(
+        f"{source_of(cells)}: {day} has {one} but {other}. Keep one row. If the rows are separate "
+        f"cases to add up, give --line-list --count-column {shlex.quote(count)}."
+    )
+
+
+def _choice(cells: pd.Series, can_be_places: bool) -> InputError:
+    values = pd.Series(cells.unique())
+    totals = values[values.str.fullmatch(_EVERYONE)].tolist()
+    example = [*totals, *(v for v in values if named_measure(v) == "count"), *values][0]
+    places = f" If they are places, give --location-column {shlex.quote(str(cells.name))}."
+    return InputError(
+        f"{source_of(cells)} has several rows for one date, which differ in column {cells.name!r}: "
+        f"{listing(values)}. Choose one, as with --where {shlex.quote(f'{cells.name}={example}')}."
+        + (places if can_be_places and not totals else "")
+    )

@@ -1,0 +1,150 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy import nan
+from numpy.testing import assert_allclose, assert_array_equal
+
+from abm_sandwich import InputError, read_epicurves
+
+SEEDS = st.integers(0, 10_000)
+
+
+def daily(counts):
+    return pd.DataFrame({"day": np.arange(len(counts)), "cases": counts})
+
+
+def test_totals_with_a_correction_are_refused_and_both_ways_on_work(files):
+    path = files / "totals_with_one_dip.csv"
+    with pytest.raises(InputError, match=r"--cumulative.*--new-cases"):
+        read_epicurves(path, count_column="cases")
+    assert np.nansum(read_epicurves(path, cumulative=True)[0].counts) == 1100 - 317
+    assert read_epicurves(path, cumulative=False)[0].counts[-1] == 1100
+
+
+@given(SEEDS, st.sampled_from([20, 200]), st.integers(30, 120), st.sampled_from([0, 10_000]))
+def test_totals_of_a_steady_epidemic_are_refused(seed, level, days, earlier):
+    totals = earlier + np.random.default_rng(seed).poisson(level, days).cumsum()
+    with pytest.raises(InputError, match="running totals"):
+        read_epicurves(daily(totals))
+
+
+@given(SEEDS, st.floats(0, 0.2), st.integers(5, 40), st.booleans())
+def test_growth_is_read_as_new_cases(seed, growth, days, is_noisy):
+    means = 10 * np.exp((0.03 + growth) * np.arange(days))
+    counts = np.random.default_rng(seed).poisson(means) if is_noisy else means.round()
+    assert_array_equal(read_epicurves(daily(counts))[0].counts, counts)
+
+
+def test_one_location_of_totals_does_not_stop_the_others():
+    counts = np.random.default_rng(1).poisson(30, 40)
+    table = pd.DataFrame({"day": range(40), "A": counts, "B": counts, "C": counts.cumsum()})
+    failures = {}
+    assert [c.location for c in read_epicurves(table, on_error=failures.__setitem__)] == ["A", "B"]
+    assert "--cumulative" in failures["C"]
+
+
+def test_totals_on_irregular_dates_keep_every_case(files):
+    [curve] = read_epicurves(files / "irregular_totals.csv", cumulative=True)
+    assert_allclose(curve.counts, [nan] + [10] * 46)
+
+
+@given(st.lists(st.tuples(st.integers(1, 13), st.integers(0, 99)), min_size=2, max_size=20))
+def test_the_rises_add_up_whatever_the_dates(reports):
+    days, totals = np.cumsum(reports, axis=0).T
+    [curve] = read_epicurves(pd.DataFrame({"day": days, "cases": totals}), cumulative=True)
+    assert np.nansum(curve.counts) == pytest.approx(totals[-1] - totals[0])
+
+
+@pytest.mark.parametrize(
+    ("cell", "count", "ends"),
+    [
+        ("<5", 2, (0, 4)),
+        ("< 11", 5, (0, 10)),
+        ("≤5", 2.5, (0, 5)),
+        ("1 to 4", 2.5, (1, 4)),
+        ("fewer than 3", 1, (0, 2)),
+        ("*", 2.5, (0, 5)),
+        (">100", nan, (101, np.inf)),
+    ],
+)
+def test_a_suppressed_count_is_a_range(read, cell, count, ends):
+    [curve] = read(f"day,cases / 1,6 / 2,{cell} / 3,9")
+    assert_array_equal(curve.counts, [6, count, 9])
+    assert curve.suppressed == {1: ends}
+    assert curve.until(1).suppressed == {}
+
+
+def test_a_mark_among_large_counts_is_missing(read):
+    assert_array_equal(read("day,cases / 1,600 / 2,* / 3,900")[0].counts, [600, nan, 900])
+
+
+@pytest.mark.parametrize(("monday", "weekend"), [(240, 0), (80, nan)])
+def test_absent_weekends_are_zero_only_if_monday_holds_them(monday, weekend):
+    table = daily([monday, 80, 80, 80, 80, nan, nan] * 3).dropna()
+    assert_array_equal(read_epicurves(table)[0].counts[4:8], [80, weekend, weekend, monday])
+
+
+@pytest.mark.parametrize(
+    ("text", "measure"),
+    [
+        ("day,percent_positive / 1,4.5 / 2,6", "percentage"),
+        ("day,% ILI / 1,4.5 / 2,6", "percentage"),
+        ("day,value / 1,4.5% / 2,6 %", "percentage"),
+        ("day,value / ,% / 1,4.5 / 2,6", "percentage"),
+        ("day,unit,value / 1,percent,4.5 / 2,percent,6", "percentage"),
+        ("day,target,value / 1,prop ed visits,0.04 / 2,prop ed visits,0.06", "share"),
+        ("day,value / 1,0.04 / 2,0.06", "share"),
+        ('day,"cases per 100,000" / 1,45 / 2,60', "rate"),
+        ("day,weekly_rate / 1,4.5 / 2,6", "rate"),
+        ("day,cases / 1,0.25 / 2,0.5", "count"),
+        ("day,value / 1,4.5 / 2,6", "count"),
+        ("day,cases,case_rate / 1,4,0.2 / 2,6,0.3", "count"),
+    ],
+)
+def test_what_the_numbers_measure(read, text, measure):
+    assert read(text)[0].measure == measure
+    assert read(text, cumulative=False)[0].measure == "count"
+
+
+def test_a_percentage_is_not_taken_for_people(read):
+    [curve] = read("day,value / 1,4.5% / 2,6%")
+    assert (list(curve.counts), curve.upper_bound) == ([4.5, 6], 100)
+    with pytest.raises(InputError, match="is a percentage"):
+        curve.require_counts()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'day,cases / 1,9.8E+02 / 2,"1,040"',
+        "day;cases / 1;9.8E+02 / 2;1.040",
+        "day;cases / 1;9,8E+02 / 2;1040",
+    ],
+)
+def test_scientific_notation(read, text):
+    assert list(read(text)[0].counts) == [980, 1040]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("population (thousands)", "3400"),
+        ("Population ('000)", "3,400"),
+        ("pop_millions", "3.4"),
+        ("Population 2020", "3,400,000"),
+    ],
+)
+def test_a_population_has_its_headers_unit(read, name, cell):
+    table = pd.DataFrame({"location": ["Utah"], name: [cell]})
+    assert read("day,location,cases / 1,Utah,4", population=table)[0].population == 3_400_000
+    assert read(f'day,cases,{name} / 1,4,"{cell}"')[0].population == 3_400_000
+
+
+@pytest.mark.parametrize("name", ["pop_density", "population per km2", "pop %", "pop over 65"])
+def test_a_density_is_no_population(read, name):
+    with pytest.raises(InputError, match="counts all people"):
+        read(
+            "day,location,cases / 1,A,4", population=pd.DataFrame({"location": ["A"], name: [120]})
+        )
