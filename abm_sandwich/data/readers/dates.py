@@ -24,7 +24,9 @@ WEEK_SYSTEMS = {"mmwr": "cdc", "iso": "iso"}  # with their names in epiweeks
 _TIME = r"(?i)(?:T|,? +)\d\d?:\d\d.*$"
 _SAYS_WEEK = "week|woche|semana|semaine|settimana"
 _SAYS_START = r"start|begin|commenc|^week of$|^w ?c$|^from$|anfang|inicio|inizio|debut|[sm][uo]nday"
-_MONTHLY = re.compile(r"\d{4}\W?M?(?:0?[1-9]|1[0-2])|\d\d?\W\d{4}|[^\W\d]{3,}\W*\d{4}", re.I)
+_MONTHLY = re.compile(
+    r"\d{4}(?:\D{1,2}[1-9]|\D{0,2}(?:0[1-9]|1[0-2]))|(?:\d\d?\W|[^\W\d]{3,}\W*)\d{4}"
+)
 _WEEK = re.compile(r"(\d{4})[-/ _]*(?:w|ew|week|kw)? ?(\d\d?)", re.I)
 # A serial date's fraction is its time of day.
 _WHOLE = re.compile(r"(?:day|week)? ?(-?\d{1,8})(?:[.,]0*|(?<=\d{5})[.,]\d+)?", re.I)

@@ -30,7 +30,6 @@ ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 _GARBLED = r"[À-ÿ]{5}|\x00"  # no word is spelled so
 _SAMPLE_BYTES = 1_000_000
-_BLOCK_BYTES = 2**24
 
 
 @dataclass(frozen=True)
@@ -51,14 +50,16 @@ def text_grid(data: bytes, source: str) -> Grid:
     decoded = charset_normalizer.from_bytes(
         data, steps=1, chunk_size=8, cp_isolation=ENCODINGS
     ).best()
-    if decoded is None or re.search(_GARBLED, str(decoded)[:_SAMPLE_BYTES]):
+    if decoded and decoded.encoding != "ascii":
+        data = str(decoded).encode()
+    start = data[:_SAMPLE_BYTES].decode(errors="ignore")
+    if decoded is None or re.search(_GARBLED, start):
         raise InputError(
             f"{source} is not Excel, Parquet, or text in a known encoding. Save it as CSV UTF-8."
         )
-    data = str(decoded).encode()
     del decoded
 
-    sample = data[:_SAMPLE_BYTES].decode(errors="ignore").splitlines()[:SAMPLE_ROWS]
+    sample = start.splitlines()[:SAMPLE_ROWS]
     separator = max(SEPARATORS, key=lambda separator: _fit(sample, separator))
     head = [row for _, row in islice(_text_rows(data, separator, source), SAMPLE_ROWS)] or [[]]
     position = find_header(head)
@@ -160,11 +161,12 @@ def _split(
         return "skip"
 
     names = list(map(str, range(width)))
+    block = 2**20 + 2**12 * width  # small blocks are quicker, but each must hold whole rows
     try:
         table = pcsv.read_csv(
             pa.BufferReader(data or b"\n"),
             # Only a single thread knows the numbers of the rows.
-            pcsv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+            pcsv.ReadOptions(column_names=names, use_threads=False, block_size=block),
             pcsv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
@@ -205,7 +207,7 @@ def _split(
             pc.replace_substring_regex(cells, '^ +"(.*)" *$', r"\1") for cells in table.columns
         ]
         table = pa.table(cells, names)
-    return table.slice(skipped), lines[skipped:]
+    return table.slice(skipped).combine_chunks(), lines[skipped:]
 
 
 def _table(rows: Sequence[list[str]], width: int) -> pa.Table:

@@ -86,7 +86,7 @@ def looks_cumulative(values: NDArray[np.float64]) -> bool | None:
     epidemic's does, must also have the noise of a total: in its steps, and not in its level.
     """
     values = values[~np.isnan(values)]
-    steps = np.diff(values)
+    steps = values[1:] - values[:-1]
     fell = steps < 0
     falls = int(fell.sum())
     if falls > 1 + steps.size // 10 or (fell[2:] & fell[1:-1] & fell[:-2]).any():

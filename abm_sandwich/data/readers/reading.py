@@ -141,7 +141,8 @@ def _running_totals(curves: list[Epicurve], source: str) -> dict[str, str]:
 
 def _with_caution(curve: Epicurve) -> Epicurve:
     """Steady growth is read as new cases, but totals can look the same."""
-    if len(curve) > _LONG_RISE and np.diff(curve.counts[1:]).min() >= 0 < np.ptp(curve.counts):
+    counts = curve.counts
+    if counts.size > _LONG_RISE and (counts[1:] >= counts[:-1]).all() and counts[-1] > counts[0]:
         return curve.with_note("The counts never fall. If they are totals, give --cumulative.")
     return curve
 

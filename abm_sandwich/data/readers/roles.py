@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import pandas as pd
+import pyarrow as pa
 
 from abm_sandwich.data.readers import columns
 from abm_sandwich.data.readers.columns import has_word, plain_name, words
@@ -126,7 +127,9 @@ def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
     found = [name for name in found if (table[name] != "").any()]
     if len(found) < 2 or plain_name(found[0]) == "location":
         return found[:1]
-    distinct = table[found].drop_duplicates()
+    distinct = (
+        pa.table(table[found].reset_index(drop=True)).group_by(found).aggregate([]).to_pandas()
+    )
     for name in found:
         if distinct[name].is_unique and (distinct[name] != "").all():
             return [name]

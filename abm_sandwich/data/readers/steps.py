@@ -89,10 +89,11 @@ class Calendar:
 
     def _span(self, rows: Rows) -> tuple[float, float, int]:
         days = self.days.numbers[rows]
-        gaps = np.diff(days)
-        if 0 < days[-1] - days[0] == gaps.size <= 365 * MAX_SPAN_YEARS and not self.days.is_weekly:
+        span = days[-1] - days[0]
+        if 0 < span == rows.size - 1 <= 365 * MAX_SPAN_YEARS and not self.days.is_weekly:
             return days[0], days[-1], 1
-        self._check_gaps(rows, gaps, days[-1] - days[0])
+        gaps = np.diff(days)
+        self._check_gaps(rows, gaps, span)
         return days[0], days[-1], self._step(rows, gaps)
 
     def _check_gaps(self, rows: Rows, gaps: NDArray[np.float64], span: float) -> None:

@@ -48,6 +48,12 @@ def test_a_run_of_dates_reads_back(start, spelling, step):
     assert parsed(*texts, order=order if step == 1 else None) == list(map(str, days))
 
 
+@given(st.integers(20_000, 70_000), st.sampled_from([1, 7]))
+def test_a_run_of_serial_dates(first, step):
+    serials = range(first, first + 12 * step, step)
+    assert parsed(*map(str, serials)) == [str(date(1899, 12, 30) + timedelta(n)) for n in serials]
+
+
 def test_an_order_in_doubt_is_asked_about():
     with pytest.raises(InputError, match=r"'01/02/2026'.*--date-order"):
         parsed("01/02/2026")
