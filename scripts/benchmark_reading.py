@@ -39,12 +39,16 @@ def read_with_pandas(path: Path) -> int:
 
 
 def measure(read: Callable[[Path], int], path: Path) -> tuple[int, float, float]:
-    start = time.process_time()
-    total = read(path)
+    """The sum of the counts, the least CPU time of three readings, and the peak of memory."""
+    seconds = []
+    for _ in range(3):
+        start = time.process_time()
+        total = read(path)
+        seconds.append(time.process_time() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return (
         total,
-        time.process_time() - start,
+        min(seconds),
         peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
     )
 

@@ -63,13 +63,15 @@ def _weekly_reports(counts: NDArray[np.float64]) -> dict[int, range]:
     is_padded = is_padded and counts[reports[-3:]].min() >= _FEWEST_CASES
     if not is_padded:
         reports = np.flatnonzero(~np.isnan(counts))
-    is_week = np.diff(reports) % 7 == 0
+    gaps = np.diff(reports)
+    is_week = (gaps % 7 == 0) | (np.abs(gaps - 7) <= 2)  # holidays move a report by a day or two
     if not is_week.any():
         return {}
     is_week = np.append(is_week[0], is_week)
     is_week &= np.append(False, is_week[:-1]) | np.append(is_week[1:], True)
     weeks, days = reports[is_week], reports[~is_week]
-    spans = {int(week): range(week - 6, week + 1) for week in weeks}
+    lengths = np.append(7, np.where((gaps < 14) & (is_week[:-1] | (gaps > 7)), gaps, 7))[is_week]
+    spans = {int(w): range(w + 1 - n, w + 1) for w, n in zip(weeks, lengths, strict=True)}
     if not (weeks.size and days.size):
         return spans if is_padded else {}
 

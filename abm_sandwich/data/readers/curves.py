@@ -11,7 +11,7 @@ from abm_sandwich.data.readers import meaning, repairs, strata
 from abm_sandwich.data.readers.columns import has_word
 from abm_sandwich.data.readers.layouts import Reports
 from abm_sandwich.data.readers.locations import Location, Rows
-from abm_sandwich.data.readers.messages import cell_at, counted, listing, place
+from abm_sandwich.data.readers.messages import cell_at, counted, listing
 from abm_sandwich.data.readers.numbers import MISSING, Numbers, not_a_number, scan_numbers
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.populations import Populations, scan_populations, whole_population
@@ -163,7 +163,7 @@ class CurveBuilder:
             what: np.bincount(grid.positions, touched[rows], grid.length) > 0
             for what, touched in column.repairs.items()
         }
-        absent = grid.spread(np.zeros(rows.size, bool), True)
+        absent = np.bincount(grid.positions, minlength=grid.length) == 0
         if self._options.line_list:
             values = np.bincount(grid.positions, column.at(rows), grid.length).astype(float)
             made = {"no case listed, read as 0": absent, **made}
@@ -198,14 +198,15 @@ class CurveBuilder:
     def _population(self, rows: Rows, notes: list[str]) -> int | None:
         if self._sizes is None:
             return None
-        given = rows[~np.isnan(self._sizes.at(rows))]
-        if not given.size:
+        sizes = self._sizes.at(rows)
+        known = sizes[~np.isnan(sizes)]
+        if not known.size:
             return None
-        sizes, cells = self._sizes.values[given], self._sizes.cells
-        size = whole_population(sizes[-1], f"{place(cells, cells.index[given[-1]])}: a population")
-        if (sizes != sizes[-1]).any():
-            notes.append(f"The population changes from row to row. Took the latest, {size:,}.")
-        return size
+        if (known != known[-1]).any():
+            notes.append(
+                f"The population changes from row to row. Took the latest, {known[-1]:,.0f}."
+            )
+        return whole_population(known[-1], f"The population in column {self._sizes.cells.name!r}")
 
 
 def _unreported(cells: pd.Series) -> NDArray[np.bool_]:

@@ -23,7 +23,9 @@ WEEK_SYSTEMS = {"mmwr": "cdc", "iso": "iso"}  # with their names in epiweeks
 
 _TIME = r"(?i)(?:T|,? +)\d\d?:\d\d.*$"
 _SAYS_WEEK = "week|woche|semana|semaine|settimana"
-_SAYS_START = r"start|begin|commenc|^week of$|^w ?c$|^from$|anfang|inicio|inizio|debut|[sm][uo]nday"
+_SAYS_START = (
+    r"start|begin|commenc|^week of$|^w ?c$|^from$|anfang|inicio|inizio|debut|^(?!.*end).*monday"
+)
 _MONTHLY = re.compile(
     r"\d{4}(?:\D{1,2}[1-9]|\D{0,2}(?:0[1-9]|1[0-2]))|(?:\d\d?\W|[^\W\d]{3,}\W*)\d{4}"
 )
@@ -117,7 +119,7 @@ def _distinct_days(
     is_weekly = says_week(name)
     labels = [_WEEK.fullmatch(text) for text in texts]
     has_letter = most([label and re.search("[wW]", label[0]) for label in labels])
-    is_coded = most([label and len(label[0]) > 5 for label in labels])
+    is_coded = most([label and len(label[0]) > 5 and int(label[1]) in _YEARS for label in labels])
     if not (has_letter or is_weekly) and most([_MONTHLY.fullmatch(text) for text in texts]):
         # Weeks 1 to 12 of one year look like months, unless the column's name says otherwise.
         years = {label[1] for label in labels if label}

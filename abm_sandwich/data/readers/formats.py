@@ -13,7 +13,6 @@ import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as pcsv
 from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineWorkbook
@@ -28,7 +27,8 @@ SEPARATORS = {",": ".", ";": ",", "\t": None, "|": None}
 # A table has too few words to tell further code pages apart: São Paulo would become Săo Paulo.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
-_GARBLED = r"[À-ÿ]{5}|\x00"  # no word is spelled so
+_GARBLED = r"[À-ÿ]{5}"  # no word is spelled so
+CODED = pa.dictionary(pa.int32(), pa.string())  # a long table has few distinct cells
 _SAMPLE_BYTES = 1_000_000
 
 
@@ -37,7 +37,7 @@ class Grid:
     """A header and the columns of text below it, with the number of each line or row."""
 
     header: Sequence[str]
-    columns: Sequence[pa.Array]
+    columns: Sequence[pa.DictionaryArray]
     labels: NDArray[np.int64]
     label_name: str = "row"
     usual_decimal: str | None = None
@@ -53,7 +53,7 @@ def text_grid(data: bytes, source: str) -> Grid:
     if decoded and decoded.encoding != "ascii":
         data = str(decoded).encode()
     start = data[:_SAMPLE_BYTES].decode(errors="ignore")
-    if decoded is None or re.search(_GARBLED, start):
+    if decoded is None or (decoded.encoding != "ascii" and re.search(_GARBLED, start)):
         raise InputError(
             f"{source} is not Excel, Parquet, or text in a known encoding. Save it as CSV UTF-8."
         )
@@ -66,7 +66,7 @@ def text_grid(data: bytes, source: str) -> Grid:
     header = head[position]
     _check_size(rows, len(header), source)
     table, numbers = _split(data, separator, len(header) or 1, position + 1, source)
-    return Grid(header, table.columns[: len(header)], numbers, "line", SEPARATORS[separator])
+    return Grid(header, _columns(table)[: len(header)], numbers, "line", SEPARATORS[separator])
 
 
 def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
@@ -96,7 +96,7 @@ def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
     rows = (list(map(_text, row)) for row in sheets[name].to_python(skip_empty_area=False))
     position = find_header(heads[name])
     header, below = heads[name][position], list(islice(rows, position + 1, None))
-    return Grid(header, _table(below, len(header)).columns, np.arange(len(below)) + position + 2)
+    return Grid(header, _columns(_table(below, len(header))), np.arange(len(below)) + position + 2)
 
 
 def parquet_grid(data: bytes, source: str) -> Grid:
@@ -173,7 +173,7 @@ def _split(
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
             ),
-            pcsv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            pcsv.ConvertOptions(column_types=dict.fromkeys(names, CODED)),
         )
     except pa.ArrowInvalid as error:
         raise InputError(f"{source} cannot be split into cells: {error}") from None
@@ -200,20 +200,19 @@ def _split(
                     f"{width}. Put quotation marks around a cell that holds the separator."
                 )
         positions = np.append(np.delete(np.arange(size), list(uneven)), list(uneven))
-        table = pa.concat_tables([table, _table(rows, width)])
+        table = pa.concat_tables([table, _table(rows, width)]).combine_chunks()
         table = table.take(np.argsort(positions, kind="stable"))
-    if f"{separator} ".encode() in data[:_SAMPLE_BYTES] and b'"' in data:  # as in 1, "Lake"
-        cells = [
-            pc.replace_substring_regex(cells, '^ +"(.*)" *$', r"\1") for cells in table.columns
-        ]
-        table = pa.table(cells, names)
-    return table.slice(skipped).combine_chunks(), lines[skipped:]
+    return table.slice(skipped), lines[skipped:]
 
 
 def _table(rows: Sequence[list[str]], width: int) -> pa.Table:
     """The rows, cut or padded to `width` cells."""
     cells = ([row[n] if n < len(row) else "" for row in rows] for n in range(width))
-    return pa.table({str(n): pa.array(own, pa.large_string()) for n, own in enumerate(cells)})
+    return pa.table({str(n): pa.array(own, CODED) for n, own in enumerate(cells)})
+
+
+def _columns(table: pa.Table) -> list[pa.DictionaryArray]:
+    return [column.combine_chunks() for column in table.columns]
 
 
 def _check_size(rows: int, columns: int, source: str) -> None:
@@ -227,8 +226,8 @@ def _text_column(cells: pd.Series) -> pa.Array:
         codes, values = pd.factorize(cells)
     except TypeError:  # cells that hold lists
         codes, values = pd.factorize(cells.map(str))
-    texts = pa.array([*map(_text, values), ""], pa.large_string())
-    return texts.take(codes % len(texts))
+    texts = [*map(_text, values), ""]
+    return pa.DictionaryArray.from_arrays(codes % len(texts), pa.array(texts, pa.string()))
 
 
 def _text(value: object) -> str:

@@ -114,7 +114,7 @@ def _kept_rows(
 def _joined(parts: list[pd.Series], separator: str) -> pd.Series:
     joined = parts[0]
     for part in parts[1:]:
-        joined = (joined + separator + part).str.strip(separator)
+        joined = (joined.astype(str) + separator + part.astype(str)).str.strip(separator)
         joined = joined.rename(" and ".join(str(each.name) for each in parts))
     joined.attrs = parts[0].attrs
     return joined
@@ -125,10 +125,11 @@ def _stacked(
 ) -> tuple[NDArray[np.intp], pd.Series, pd.Series]:
     """The named columns one below another: each cell's row, its column's name, and the cell."""
     check_limit(len(table) * len(names), MAX_ROWS, "counts", source_of(table))
-    cells = pd.concat([table[name] for name in names]).rename("count")
+    rows = np.tile(np.arange(len(table)), len(names))
+    cells = pd.concat([table[name] for name in names]).astype(str).rename("count")
     cells.attrs = table.attrs
-    headers = pd.Series(pd.Index(names).repeat(len(table)), index=cells.index)
-    return np.tile(np.arange(len(table)), len(names)), headers, cells
+    headers = pd.Series(pd.Categorical(names).repeat(len(table)), index=cells.index)
+    return rows, headers, cells
 
 
 def _dates_to_rows(table: pd.DataFrame, names: list[str], options: Options) -> pd.DataFrame:

@@ -44,6 +44,7 @@ def find_locations(cells: pd.Series, others: pd.DataFrame, wanted: Sequence[str]
     A column of `others` that differs for every location holds further names for them.
     """
     codes, names = pd.factorize(cells)
+    names = names.astype(str)
     check_limit(len(names), MAX_LOCATIONS, "locations", source_of(others))
     groups, keys = pd.factorize(names.map(lambda name: " ".join(name.casefold().split())))
     spellings: list[list[str]] = [[] for _ in keys]

@@ -78,7 +78,9 @@ def scan_numbers(
 
 def holds_numbers(cells: pd.Series) -> bool:
     """Whether a column's cells are numbers at least as often as other text."""
-    if cells.head(1000).str.isdecimal().mean() > 0.5:  # spares a wide table many regex searches
+    if (
+        np.mean([*map(str.isdecimal, cells.array[:100].tolist())]) > 0.5
+    ):  # spares a wide table many regex searches
         return True
     texts = _normalised(pd.Series(cells.unique())).str.rstrip(" %")
     numeric = _matches(texts, f"{_spelling('.')}|{_spelling(',')}|{_SUPPRESSED}").sum()
@@ -94,6 +96,7 @@ def not_a_number(cells: pd.Series, position: int) -> str:
 
 def _normalised(texts: pd.Series) -> pd.Series:
     """With plain digits, spaces and signs in place of their typographic forms."""
+    texts = texts.astype(str)
     if texts.str.contains(r"[^ -~]").any():
         plain = texts.str.replace("[⁰¹²³⁴-⁹]", "^", regex=True)  # footnote marks are not digits
         return plain.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'")

@@ -98,7 +98,7 @@ def read_epicurves(
     populations = Populations(population)
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         source = _series_frame(source)
-    reports = read_reports(read_table(source, sheet=sheet), options)
+    reports = read_reports(read_table(source, sheet=sheet, categorical=True), options)
     builder = CurveBuilder(reports, options, populations)
     name = source_of(reports.table)
 

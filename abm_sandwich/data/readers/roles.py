@@ -7,7 +7,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import pandas as pd
-import pyarrow as pa
 
 from abm_sandwich.data.readers import columns
 from abm_sandwich.data.readers.columns import has_word, plain_name, words
@@ -127,9 +126,7 @@ def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
     found = [name for name in found if (table[name] != "").any()]
     if len(found) < 2 or plain_name(found[0]) == "location":
         return found[:1]
-    distinct = (
-        pa.table(table[found].reset_index(drop=True)).group_by(found).aggregate([]).to_pandas()
-    )
+    distinct = table[found].drop_duplicates()
     for name in found:
         if distinct[name].is_unique and (distinct[name] != "").all():
             return [name]
@@ -145,6 +142,9 @@ def _time_column(table: pd.DataFrame, named: str | None) -> str:
         name: cells[~cells.isin(["", "NA"])].head(_SAMPLED_CELLS) for name, cells in table.items()
     }
     dated = [name for name, cells in samples.items() if 2 * sum(map(is_date, cells)) > len(cells)]
+    ends = [name for name in dated if has_word(name, ["end", "ending"])]
+    if len(dated) == 2 and len(ends) == 1 and any(map(says_week, dated)):
+        return ends[0]
     if len(dated) > 1:
         raise InputError(
             f"{source_of(table)} has dates in {listing(dated)}. Choose one with --date-column."

@@ -31,9 +31,9 @@ class Grid:
     length: int
     positions: Rows
 
-    def spread(self, values: np.ndarray, fill: float = np.nan) -> np.ndarray:
-        """The rows' values at their points, and `fill` at the others."""
-        spread = np.full(self.length, fill, dtype=values.dtype)
+    def spread(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The rows' values at their points, and NaN at the others."""
+        spread = np.full(self.length, np.nan)
         spread[self.positions] = values
         return spread
 
@@ -56,13 +56,13 @@ class Calendar:
         days = self.days.numbers[rows]
         if np.isnan(days).any():
             raise InputError(not_a_day(self.cells, rows[np.isnan(days).argmax()]))
-        return rows[np.argsort(days, kind="stable")]
+        return rows[days.argsort(kind="stable")]
 
     def grid(self, rows: Rows) -> Grid:
         """The grid of rows that are in order. A line list's covers the table, and up to `until`."""
         days = self.days.numbers[rows]
         first, last, step = self._line_list_span if self.options.line_list else self._span(rows)
-        positions = (days - first).astype(np.intp) // step
+        positions = ((days - first) / step).astype(np.intp)
         return Grid(first, step, int(last - first) // step + 1, positions)
 
     @cached_property

@@ -21,19 +21,17 @@ _EVERYONE = r"(?i)(?:all|all[ _](?:ages?|sexes|groups?)|both(?: sexes)?|total|ov
 def refuse_differences(reports: Reports, earlier: Rows, later: Rows) -> None:
     """Refuse pairs of rows of one location and day that differ in a column without a role."""
     table = reports.table
-    differing = [
-        name
-        for name in reports.roles.unused + reports.roles.other_names
-        if (table[name].iloc[earlier].to_numpy() != table[name].iloc[later].to_numpy()).any()
-    ]
-    for name in differing:
+    for name in reports.roles.unused + reports.roles.other_names:
         cells = table[name].iloc[np.union1d(earlier, later)]
-        is_label = not holds_numbers(cells) or has_word(
-            name, ["age", "group", "sex", "type", "year"]
+        differs = table[name].iloc[earlier].to_numpy() != table[name].iloc[later].to_numpy()
+        # A stratum comes back on other dates, as a note, an identifier or another count does not.
+        recurs = 2 * cells.nunique() <= len(cells)
+        is_one_day = np.ptp(reports.days.numbers[earlier]) == 0
+        is_word = not holds_numbers(cells) and not has_word(
+            name, ["id", "note", "notes", "comment"]
         )
-        # A note or a case's identifier does not come back on other dates.
-        recurs = 2 * cells.nunique() <= len(cells) or np.ptp(reports.days.numbers[earlier]) == 0
-        if is_label and recurs and not has_word(name, ["id", "note", "notes", "comment"]):
+        is_label = is_word or has_word(name, ["age", "group", "sex", "type"])
+        if (differs.all() and recurs) or (differs.any() and is_label and (recurs or is_one_day)):
             raise _choice(cells, can_be_places=not reports.roles.places)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from abm_sandwich.data.readers import formats
 from abm_sandwich.data.readers.headers import is_value
@@ -29,15 +30,19 @@ _GUARD = f"^'([{re.escape(''.join(FORMULA_SIGNS))}])"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # a workbook is a zip file too
 _MOST_CLOSING_ROWS = 30
+_MOST_CATEGORICAL_COLUMNS = 200  # beyond this, pandas spends more on each column than is saved
 
 
-def read_table(source: PathLike | pd.DataFrame, *, sheet: str | None = None) -> pd.DataFrame:
+def read_table(
+    source: PathLike | pd.DataFrame, *, sheet: str | None = None, categorical: bool = False
+) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file, or a DataFrame, into cells of trimmed text.
 
     The file may be packed as `.gz`, or as the one table of a `.zip`. An empty cell is "". Titles,
     empty rows, a row of units, a closing total and footnotes are left out. Each row's label is its
     line in the file. `attrs` holds the `source`'s name for messages, `notes` on rows left out, any
     row of `units`, and the `usual_decimal` mark of such a file, if it has one.
+    `categorical` columns make a long table much quicker to work on.
     """
     if isinstance(source, pd.DataFrame):
         name = "The table"
@@ -46,7 +51,7 @@ def read_table(source: PathLike | pd.DataFrame, *, sheet: str | None = None) -> 
         name = str(source)
         grid = _file_grid(Path(source), name, sheet)
 
-    header = _trimmed(pa.array(grid.header, pa.large_string())).to_pylist()
+    header = _trimmed(pa.array(grid.header, formats.CODED)).to_pylist()
     if not any(header):
         raise InputError(f"{name} is empty. It needs a header and rows of data.")
     if not isinstance(source, pd.DataFrame) and all(is_value(cell) for cell in header if cell):
@@ -57,13 +62,15 @@ def read_table(source: PathLike | pd.DataFrame, *, sheet: str | None = None) -> 
     repeats_header = np.ones(len(grid.labels), dtype=bool)
     kept: dict[str, pa.Array] = {}
     for position, (title, column) in enumerate(zip(header, columns, strict=True), 1):
-        has_text = np.asarray(pc.not_equal(column, ""), dtype=bool)
+        has_text = ~_equals(column, "")
         is_filled |= has_text
-        repeats_header &= np.asarray(pc.equal(column, title), dtype=bool)
-        if title in kept and not kept[title].equals(column):
+        repeats_header &= _equals(column, title)
+        if title in kept and kept[title].to_pylist() != column.to_pylist():
             raise InputError(f"{name} has two columns named {quoted(title)}. Rename one.")
         if title or has_text.any():
             kept[title or f"{UNNAMED} {position}"] = column
+    if not categorical or len(kept) > _MOST_CATEGORICAL_COLUMNS:
+        kept = {title: column.dictionary_decode() for title, column in kept.items()}
     table = pa.table(kept).to_pandas().set_axis(pd.Index(grid.labels, name=grid.label_name))
     table = table[is_filled & ~repeats_header]
     first, end = _data_rows(table)
@@ -121,11 +128,17 @@ def _unpacked(data: bytes, name: str) -> bytes:
     return _read(archive.open(tables[0]), name)
 
 
-def _trimmed(column: pa.Array) -> pa.Array:
-    """Without outer spaces, or the apostrophe that guards text from a spreadsheet."""
-    if not pc.any(pc.match_substring_regex(pc.unique(column), r"^['\s\pZ]|[\s\pZ]$")).as_py():
-        return column
-    return pc.replace_substring_regex(pc.utf8_trim_whitespace(column), _GUARD, r"\1")
+def _trimmed(column: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Without outer spaces, the quotation marks of ` "Lake"`, or a spreadsheet's guard."""
+    texts = column.dictionary
+    if pc.any(pc.match_substring_regex(texts, r"^['\s\pZ]|[\s\pZ]$")).as_py():
+        texts = pc.replace_substring_regex(texts, '^ +"(.*)" *$', r"\1")
+        texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), _GUARD, r"\1")
+    return texts.dictionary_encode().take(column.indices)
+
+
+def _equals(column: pa.DictionaryArray, text: str) -> NDArray[np.bool_]:
+    return np.asarray(column.indices) == column.dictionary.index(text).as_py()
 
 
 def _data_rows(table: pd.DataFrame) -> tuple[int, int]:

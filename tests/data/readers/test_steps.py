@@ -144,3 +144,15 @@ def test_a_monthly_location_beside_a_weekly_one(files):
 def test_a_quiet_line_list_has_zeros_up_to_until(files):
     [curve] = read_epicurves(files / "line_list_quiet_end.csv", line_list=True, until="2026-03-08")
     assert (str(curve.end), curve.counts.sum(), curve.counts[-21:].sum()) == ("2026-03-08", 37, 0)
+
+
+@pytest.mark.parametrize("header", ["x,Week ending (Sunday)", "week_start_date,week_end_date"])
+def test_week_ends_stay(read, header):
+    first = "2025-12-29" if "start" in header else ""
+    assert str(read(f"{header},cases / {first},2026-01-04,4")[0].start) == "2026-01-04"
+
+
+def test_weekly_reports_that_slip_by_a_day():
+    reports = dict.fromkeys(range(1, 15), 100) | {21: 700, 29: 800, 35: 600, 42: 700}
+    [curve] = read_epicurves(pd.Series(reports))
+    assert (curve.step_days, list(curve.counts)) == (7, [700] * 6)

@@ -54,3 +54,8 @@ def test_a_location_by_its_name_or_its_code(files, name):
 def test_a_row_without_a_location_names_the_column(files):
     with pytest.raises(InputError, match="line 6: the empty cell in column 'country'"):
         read_epicurves(files / "region_and_blank.csv")
+
+
+def test_numbered_strata(read):
+    with pytest.raises(InputError, match="--where serotype=1"):
+        read("day,serotype,cases / 1,1,4 / 1,2,5 / 2,1,6 / 2,2,7")
