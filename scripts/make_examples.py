@@ -82,6 +82,23 @@ def other_forecasts(cases: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(tables).sort_values(["location", "origin", "date"])
 
 
+def vintages(rng: np.random.Generator, cases: pd.DataFrame) -> pd.DataFrame:
+    """Three towns' last half year as each week's release showed it. Reports take up to 3 weeks."""
+    last = cases["date"].max()
+    final = cases[
+        cases["location"].isin(TOWNS[-3:]) & (cases["date"] > last - pd.Timedelta(weeks=26))
+    ]
+    pace = rng.dirichlet([36, 15, 6, 3], len(final))
+    known = rng.multinomial(final["cases"], pace).cumsum(axis=1)
+    releases = pd.concat(
+        final.assign(as_of=final["date"] + pd.Timedelta(weeks=weeks, days=4), cases=known[:, weeks])
+        for weeks in range(4)
+    )
+    releases = releases[releases["as_of"] < last + pd.Timedelta(weeks=1)]
+    columns = ["location", "date", "as_of", "cases", "population"]
+    return releases[columns].sort_values(columns[:3])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--root", type=Path, default=Path(__file__).parents[1])
@@ -93,6 +110,7 @@ def main() -> None:
         "data/cases.csv": one_outbreak(rng),
         "data/towns.csv": last_years,
         "data/other_forecasts.csv": other_forecasts(cases),
+        "data/vintages.csv": vintages(rng, cases),
     }
     for name, table in tables.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)

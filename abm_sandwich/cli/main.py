@@ -10,6 +10,7 @@ from abm_sandwich.errors import InputError
 # Each command lives in the module of its name, which is imported only when it runs.
 SUMMARIES = {
     "forecast": "Take case counts to parameters, forecasts, scenarios and a report.",
+    "nowcast": "Estimate what the recent counts will become once late reports are in.",
     "calibrate": "Estimate the model's parameters from case counts.",
     "inspect": "Show how a case file is read.",
     "backtest": "Replay past forecast dates and score them.",

@@ -16,6 +16,7 @@ from abm_sandwich.files import PathLike
 
 if TYPE_CHECKING:
     from abm_sandwich.data.epicurve import Epicurve
+    from abm_sandwich.data.readers.reading import Cases
 
 MOST_LINES = 20
 DECIMAL_MARKS = {"point": ".", "comma": ","}
@@ -27,6 +28,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--count-column": {"metavar": "NAME", "help": "The column of counts."},
     "--location-column": {"metavar": "NAME", "help": "The column of locations."},
     "--reported-column": {"metavar": "NAME", "help": "A column that is false on missing days."},
+    "--as-of-column": {"metavar": "NAME", "help": "The day on which each row was reported."},
     "--recoveries-column": {"metavar": "NAME", "help": "The column of recoveries, if observed."},
     "--covariate covariates": {
         "metavar": "NAME",
@@ -39,6 +41,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Keep only this location. Repeatable.",
     },
     "--until": {"metavar": "DATE", "help": "Leave out the rows after this date or day number."},
+    "--as-of": {"metavar": "DATE", "help": "Read a file of vintages as it stood on this day."},
     "--where": {
         "metavar": "COLUMN=VALUE",
         "multiple": True,
@@ -73,15 +76,22 @@ class CaseReader:
     options: dict[str, Any]
     failures: list[tuple[str, str]] = field(default_factory=list)
 
-    def read(
+    def read(self, path: PathLike, **settings: Any) -> list[Epicurve]:
+        """The newest curves; see `cases`."""
+        return self.cases(path, **settings).curves
+
+    def cases(
         self, path: PathLike, *, brief: bool = True, with_notes: bool = True, **overrides: Any
-    ) -> list[Epicurve]:
-        """The readable curves. Notes and unreadable series go to standard error."""
-        from abm_sandwich.data.readers.reading import read_epicurves
+    ) -> Cases:
+        """The readable curves and their vintages. Notes and failures go to standard error."""
+        from abm_sandwich.data.readers.options import Options
+        from abm_sandwich.data.readers.reading import read_cases
 
         failed: dict[str, str] = {}
-        curves = read_epicurves(path, on_error=failed.__setitem__, **self.options | overrides)
-        notes = _note_lines(curves) if with_notes else []
+        cases = read_cases(
+            path, Options.of(on_error=failed.__setitem__, **self.options | overrides)
+        )
+        notes = _note_lines(cases.curves) if with_notes else []
         errors = [f"{name!r}: {message}" for name, message in failed.items()]
         for label, lines in (("Note", notes), ("Not read", errors)):
             if brief and len(lines) > MOST_LINES:
@@ -89,7 +99,7 @@ class CaseReader:
                 lines = [*lines[:MOST_LINES], more]
             click.echo("".join(f"{label}: {line}\n" for line in lines), err=True, nl=False)
         self.failures += failed.items()
-        return curves
+        return cases
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:

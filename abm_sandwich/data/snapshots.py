@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime as dt
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +10,13 @@ from typing import overload
 import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.data.vintages import Integers, Vintages, WholeVintages, last_day_number
+from abm_sandwich.data.vintages import (
+    Integers,
+    Vintages,
+    WholeVintages,
+    last_day_number,
+    numbered_day,
+)
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, as_day, day_number
 
@@ -98,9 +103,7 @@ class Snapshots(Sequence[list[Epicurve]]):
         return known
 
     def _day(self, number: int) -> Day:
-        if self.vintages.is_dated:
-            return dt.date(1970, 1, 1) + dt.timedelta(int(number))
-        return int(number)
+        return numbered_day(number, self.vintages.is_dated)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.model.days import day_number
+from abm_sandwich.model.days import Day, day_number
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -51,7 +51,7 @@ class ReportLog:
     A report stands until the next one, so memory grows with the changes and not with
     releases × dates. `newest` are the curves of the last release, and give each location's grid.
     `rows` index them, `days` and `released` are day numbers, and `values` are the counts.
-    With `is_complete`, as in a line list, a date without a report counts as 0 once it has come.
+    A line list has a release on each day up to `complete_until`, and 0 where it has no report.
     """
 
     def __init__(
@@ -62,9 +62,9 @@ class ReportLog:
         released: ArrayLike,
         values: ArrayLike,
         *,
-        is_complete: bool = False,
+        complete_until: int | None = None,
     ) -> None:
-        self._newest, self._is_complete = list(newest), is_complete
+        self._newest, self._is_complete = list(newest), complete_until is not None
         self._row_of = {curve.location: row for row, curve in enumerate(newest)}
         self._step, self.is_dated = newest[0].step_days, newest[0].is_dated
         self._starts = np.array([day_number(curve.start) for curve in newest])
@@ -76,9 +76,10 @@ class ReportLog:
         rows, days, released, values, cells = (
             a[cells >= 0] for a in (rows, days, released, np.asarray(values, dtype=float), cells)
         )
-        if is_complete:
-            self.released = np.arange(max(released.min(), self._starts.min()), released.max() + 1)
-            release = np.searchsorted(self.released, released)
+        if complete_until is not None:
+            first = min(np.maximum(released, days).min(), complete_until)
+            self.released = np.arange(first, complete_until + 1)
+            release = np.searchsorted(self.released, released.clip(first, complete_until))
             whole_steps = (self.released - self._starts.min()) // self._step
             self.ends = np.minimum(
                 self._starts.min() + whole_steps * self._step, last_day_number(newest)
@@ -95,21 +96,27 @@ class ReportLog:
         self._keys, self._values = keys[is_news], values[is_news]
 
     def curves(self, release: int) -> list[Epicurve]:
-        standing = self._standing(np.arange(self._lengths.sum()), release)
-        curves = []
-        for curve, start, offset in zip(self._newest, self._starts, self._offsets, strict=True):
-            length = np.clip((self.ends[release] - start) // self._step + 1, 0, len(curve))
-            counts = standing[offset : offset + length]
-            if not np.isnan(counts).all():
-                cut = curve if length == len(curve) else curve.until(curve.day_at(length - 1))
-                curves.append(replace(cut, counts=counts))
-        return curves
+        standing, is_reported = self._standing(np.arange(self._lengths.sum()), release)
+        lengths = ((self.ends[release] - self._starts) // self._step + 1).clip(0, self._lengths)
+        spans = [slice(at, at + n) for at, n in zip(self._offsets, lengths, strict=True)]
+        # A curve starts with its first report, and in a line list with the first of any location.
+        firsts = {
+            r: int(is_reported[s].argmax()) for r, s in enumerate(spans) if is_reported[s].any()
+        }
+        if self._is_complete and firsts:
+            firsts = dict.fromkeys(firsts, min(firsts.values()))
+        return [
+            replace(
+                self._newest[row].between(first, lengths[row]), counts=standing[spans[row]][first:]
+            )
+            for row, first in firsts.items()
+        ]
 
     def counts(self, release: int, locations: Sequence[str], days: Integers) -> Floats:
         rows = np.array([self._row_of.get(location, -1) for location in locations])[:, None]
         cells = self._cells(rows, days)
         is_held = (rows >= 0) & (cells >= 0) & (days <= self.ends[release])
-        return np.where(is_held, self._standing(cells, release), np.nan)
+        return np.where(is_held, self._standing(cells, release)[0], np.nan)
 
     def _cells(self, rows: Integers, days: Integers) -> Integers:
         """Positions in all the curves laid end to end; −1 for a day that is not on the grid."""
@@ -117,10 +124,17 @@ class ReportLog:
         is_held = (rest == 0) & (steps >= 0) & (steps < self._lengths[rows])
         return np.where(is_held, self._offsets[rows] + steps, -1)
 
-    def _standing(self, cells: Integers, release: int) -> Floats:
+    def _standing(self, cells: Integers, release: int) -> tuple[Floats, NDArray[np.bool_]]:
+        """The cells' counts in a release, and whether each has had a report."""
         last = np.searchsorted(self._keys, cells * self.released.size + release, side="right") - 1
         is_reported = (last >= 0) & (self._keys[last] // self.released.size == cells)
-        return np.where(is_reported, self._values[last], 0 if self._is_complete else np.nan)
+        unreported = 0 if self._is_complete else np.nan
+        return np.where(is_reported, self._values[last], unreported), is_reported
+
+
+def numbered_day(number: float, is_dated: bool) -> Day:
+    """The inverse of `day_number`."""
+    return np.datetime64(int(number), "D").item() if is_dated else int(number)
 
 
 def last_day_number(curves: Sequence[Epicurve]) -> int:

@@ -41,6 +41,7 @@ def eventual_counts(
     eventual += record.eventual[-1]
     ever_falls = (triangle.outcomes[0] < triangle.counts).any()
     np.maximum(eventual, 0 if ever_falls else reported, out=eventual)
+    np.minimum(eventual, curves[0].upper_bound, out=eventual)
     if triangle.unit == 1:
         eventual.round(out=eventual)
     return eventual[..., triangle.youngest : ages][..., ::-1]

@@ -18,28 +18,28 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def _names(text: str) -> tuple[str, ...]:
+def names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(","))
 
 
-DATE_NAMES = _names(
+DATE_NAMES = names(
     "date, dates, datum, fecha, week ending, week end, week ending date, weekendingdate, "
     "target end date, week starting, week start, week beginning, time value, meldedatum"
 )
-WEEK_NAMES = _names(
+WEEK_NAMES = names(
     "week, epiweek, epi week, mmwr week, mmwrweek, iso week, isoweek, year week, yearweek, "
     "week number, epidemiological week, woche, kalenderwoche, semana, semaine, settimana"
 )
-YEAR_NAMES = _names("year, mmwr year, mmwryear, iso year, isoyear, epi year, epiyear, jahr")
-DAY_NAMES = _names("day, days, day number, time, t, timestamp, datetime, tag, dia, jour")
-LOCATION_NAMES = _names(
+YEAR_NAMES = names("year, mmwr year, mmwryear, iso year, isoyear, epi year, epiyear, jahr")
+DAY_NAMES = names("day, days, day number, time, t, timestamp, datetime, tag, dia, jour")
+LOCATION_NAMES = names(
     "location, fips, county fips, fips code, geoid, geo value, location code, location id, "
     "location name, county, county name, district, municipality, city, area, area name, "
     "area code, region, region name, province, province state, state, state name, jurisdiction, "
     "country, country region, place, site, landkreis, bundesland"
 )
-POPULATION_NAMES = _names("population, pop, population size, total population, einwohner")
-COUNT_NAMES = _names(
+POPULATION_NAMES = names("population, pop, population size, total population, einwohner")
+COUNT_NAMES = names(
     "cases, case count, case counts, count, counts, incidence, value, observation, observed, n, "
     "confirmed, confirm, reported, onset, onsets, infections, admissions, hospitalizations, "
     "hospitalisations, positives, probable, suspected, falle, faelle, anzahl, casos, cas, casi"

@@ -48,7 +48,9 @@ class _Counts(_Column):
         if hidden.any():
             self.ranges = meaning.suppressed_ranges(cells[hidden], values)
             values[hidden] = np.where(np.isinf(self.ranges[:, 1]), np.nan, self.ranges.mean(axis=1))
-        missing, negative = np.isnan(values), values < 0
+        # Among dated reports, a negative one takes back an earlier one.
+        takes_back = options.line_list and options.as_of_column is not None
+        missing, negative = np.isnan(values), (values < 0) & (not takes_back)
         made = {
             "an empty or NA cell, read as missing": missing & ~hidden & ~unreported,
             "a suppressed count, read as the middle of its range (<5 as 2)": hidden & ~missing,
@@ -65,7 +67,7 @@ class CurveBuilder:
 
     def __init__(self, reports: Reports, options: Options, populations: Populations) -> None:
         table, roles = reports.table, reports.roles
-        self._reports, self._options, self._populations = reports, options, populations
+        self.reports, self._options, self._populations = reports, options, populations
         self._calendar = Calendar(reports.days, reports.day_cells, options)
         if options.line_list:
             strata.refuse_overlap(reports)
@@ -90,9 +92,14 @@ class CurveBuilder:
         if self._measure != "count":
             self._notes.append(f"Read the numbers as a {self._measure}, not as counts of people.")
 
+    @property
+    def counts(self) -> NDArray[np.float64]:
+        """Each row's count, NaN where it is missing."""
+        return self._counts.values
+
     def build(self, location: Location) -> Epicurve:
         if not location.name:
-            cell = cell_at(self._reports.table[self._reports.roles.places[-1]], location.rows[0])
+            cell = cell_at(self.reports.table[self.reports.roles.places[-1]], location.rows[0])
             raise InputError(f"{cell} leaves the row without a location. Fill it in.")
         notes = list(self._notes)
         if len(location.spellings) > 1:
@@ -124,26 +131,26 @@ class CurveBuilder:
 
     def _find_measure(self) -> Measure:
         """By the count's name, its unit, and any column that says what all the rows measure."""
-        if self._options.cumulative is False or self._reports.counts is None:
+        if self._options.cumulative is False or self.reports.counts is None:
             return "count"
-        table, name = self._reports.table, self._counts.cells.name
+        table, name = self.reports.table, self._counts.cells.name
         labels = ["%" * self._counts.is_percent, table.attrs.get("units", {}).get(name, "")]
-        labels += self._reports.roles.counts[:1]
-        for column in self._reports.roles.unused:
+        labels += self.reports.roles.counts[:1]
+        for column in self.reports.roles.unused:
             is_label = has_word(column, _LABEL_WORDS) or column in self._options.where
             if is_label and table[column].nunique() == 1:
                 labels.append(table[column].iloc[0])
         return meaning.measure_of(labels, self._counts.values)
 
     def _without_repeats(self, rows: Rows, notes: list[str]) -> Rows:
-        days = self._reports.days.numbers[rows]
+        days = self.reports.days.numbers[rows]
         repeats = np.flatnonzero(days[1:] == days[:-1]) + 1
         if not repeats.size:
             return rows
         earlier, later = rows[repeats - 1], rows[repeats]
-        strata.refuse_differences(self._reports, earlier, later)
+        strata.refuse_differences(self.reports, earlier, later)
         pairs = [(c.cells, c.at(earlier), c.at(later)) for c in self._series]
-        for _, cells in self._reports.table[self._reports.roles.unused].items():
+        for _, cells in self.reports.table[self.reports.roles.unused].items():
             pairs.append((cells, cells.iloc[earlier].to_numpy(), cells.iloc[later].to_numpy()))
         for cells, one, other in pairs:
             for n in np.flatnonzero((one != other) & (pd.notna(one) | pd.notna(other)))[:1]:
@@ -165,7 +172,7 @@ class CurveBuilder:
         }
         absent = np.bincount(grid.positions, minlength=grid.length) == 0
         if self._options.line_list:
-            values = np.bincount(grid.positions, column.at(rows), grid.length).astype(float)
+            values = np.bincount(grid.positions, column.at(rows), grid.length).astype(float).clip(0)
             made = {"no case listed, read as 0": absent, **made}
         elif self._options.cumulative:
             values, differenced = repairs.new_cases(grid.spread(column.at(rows)))

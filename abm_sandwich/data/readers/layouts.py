@@ -39,7 +39,6 @@ class Reports:
 def read_reports(table: pd.DataFrame, options: Options) -> Reports:
     """Date the rows, and drop those after `until` before anything else looks at them."""
     notes = table.attrs["notes"]
-    table = rows_where(table, options.where)
     dated = [] if options.count_column else [name for name in table if is_date(name)]
     if len(dated) > 1:
         table, options = (

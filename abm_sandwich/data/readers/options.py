@@ -2,27 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from abm_sandwich.model.days import Day
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.days import Day, as_day
+
+if TYPE_CHECKING:
+    from abm_sandwich.data.readers.populations import Population, Populations
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The arguments of `read_epicurves` that its stages share."""
+    """The arguments of `read_epicurves`."""
 
-    date_column: str | None
-    count_column: str | None
-    location_column: str | None
-    reported_column: str | None
-    companions: Mapping[str, str]
-    covariates: Sequence[str]
-    where: Mapping[str, object]
-    cumulative: bool | None
-    line_list: bool
-    wide: bool
-    until: Day | None
-    date_order: str | None
-    weeks: str | None
-    decimal: str | None
+    population: Population | Populations | None = None
+    date_column: str | None = None
+    count_column: str | None = None
+    location_column: str | None = None
+    reported_column: str | None = None
+    as_of_column: str | None = None
+    companions: Mapping[str, str] = field(default_factory=dict)
+    covariates: Sequence[str] = ()
+    where: Mapping[str, object] = field(default_factory=dict)
+    cumulative: bool | None = None
+    line_list: bool = False
+    wide: bool = False
+    until: Day | None = None
+    as_of: Day | None = None
+    locations: Sequence[str] = ()
+    date_order: str | None = None
+    weeks: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    on_error: Callable[[str, str], object] | None = None
+
+    @classmethod
+    def of(cls, **arguments: Any) -> Options:
+        """From arguments that may be None, a day as text, or one name in place of a list."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        for name in given.keys() & {"until", "as_of"}:
+            given[name] = as_day(given[name])
+        for name in given.keys() & {"covariates", "locations"}:
+            given[name] = [given[name]] if isinstance(given[name], str) else given[name]
+        options = cls(**given)
+        if options.line_list and (options.cumulative or options.wide):
+            raise InputError("A line list has one row a case; it cannot be cumulative or wide too.")
+        return options

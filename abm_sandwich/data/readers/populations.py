@@ -82,6 +82,11 @@ class Populations:
             if name != "" and not pd.isna(size):
                 self._by_key[location_key(name)].add(size)
 
+    @classmethod
+    def of_any(cls, given: Population | Populations | None) -> Populations:
+        """Many snapshots share one table of populations, which is then read once."""
+        return given if isinstance(given, Populations) else cls(given)
+
     def of(self, location: Location) -> int | None:
         names = [location.name, *location.aliases]
         matches = [self._by_key[key] for key in map(location_key, names) if key in self._by_key]

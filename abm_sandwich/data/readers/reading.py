@@ -2,39 +2,53 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.readers.archives import snapshot_files
 from abm_sandwich.data.readers.cadence import with_one_step
 from abm_sandwich.data.readers.curves import CurveBuilder
-from abm_sandwich.data.readers.layouts import read_reports
+from abm_sandwich.data.readers.layouts import read_reports, rows_where
 from abm_sandwich.data.readers.limits import MAX_POINTS, check_limit
-from abm_sandwich.data.readers.locations import find_locations
+from abm_sandwich.data.readers.locations import Location, find_locations
 from abm_sandwich.data.readers.meaning import looks_cumulative
 from abm_sandwich.data.readers.messages import source_of
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.populations import Population, Populations
+from abm_sandwich.data.readers.releases import Releases, split_releases
 from abm_sandwich.data.readers.tables import read_table
+from abm_sandwich.data.readers.targets import one_target
+from abm_sandwich.data.readers.versions import Versions
+from abm_sandwich.data.snapshots import Snapshots
+from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.days import Day, as_day
+from abm_sandwich.model.days import Day, day_number
+
+Source: TypeAlias = PathLike | pd.DataFrame | pd.Series | ArrayLike
 
 _LONG_RISE = 21
 
 
 def read_epicurves(
-    source: PathLike | pd.DataFrame | pd.Series | ArrayLike,
+    source: Source,
     *,
     population: Population | None = None,
     date_column: str | None = None,
     count_column: str | None = None,
     location_column: str | None = None,
     reported_column: str | None = None,
+    as_of_column: str | None = None,
     companions: Mapping[str, str] | None = None,
     covariates: Sequence[str] = (),
     where: Mapping[str, object] | None = None,
@@ -42,6 +56,7 @@ def read_epicurves(
     line_list: bool = False,
     wide: bool = False,
     until: Day | str | None = None,
+    as_of: Day | str | None = None,
     locations: Sequence[str] = (),
     date_order: str | None = None,
     weeks: str | None = None,
@@ -53,11 +68,13 @@ def read_epicurves(
 
     Args:
         source: A CSV, TSV, Excel or Parquet file, which may be a `.gz` or `.zip`; a DataFrame;
-            a Series; or an array of daily counts from day 1.
+            a Series; an array of daily counts from day 1; or a folder of snapshots.
         population: One number, a mapping from locations, or a table or file of locations. It
             takes precedence over a `population` column.
         date_column, count_column, location_column: Needed where the usual names do not tell.
         reported_column: A column that is false on rows whose count is missing.
+        as_of_column: The day on which each row was published or reported, under another name
+            than the usual `as_of` or `report_date`.
         companions: Further observed series, such as `{"recoveries": "recovered"}`.
         covariates: Numeric columns to carry along.
         where: Keep the rows with these values, or lists of values, as `{"age_group": "all"}`.
@@ -66,6 +83,7 @@ def read_epicurves(
         line_list: Each row is one case or, with `count_column`, that many cases.
         wide: Each column of numbers is a location, whatever its name.
         until: Later rows are dropped before any count is read. A line list has zeros up to it.
+        as_of: Read a source of several vintages as it stood on this day; by default, the newest.
         locations: The codes or names of the locations to keep; all, if empty.
         date_order: "day-first" or "month-first", where the dates do not show it.
         weeks: "mmwr" or "iso", where the column's name does not tell.
@@ -76,36 +94,116 @@ def read_epicurves(
 
     Each curve's `notes` tell of the repairs made to it.
     """
-    if line_list and (cumulative or wide):
-        raise InputError("A line list has one row a case; it cannot be cumulative or wide too.")
+    arguments = {name: value for name, value in locals().items() if name != "source"}
+    return read_cases(source, Options.of(**arguments)).curves
+
+
+def read_snapshots(source: Source, **options: Any) -> Snapshots:
+    """Read every vintage of a case file, with the options of `read_epicurves`.
+
+    `source` is a table with an `as_of` or report-date column, a line list with report dates, a
+    hub's `time-series`, or a folder with one file for each release. Other tables have one vintage.
+    """
+    return read_cases(source, Options.of(**options)).snapshots()
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The newest curves of a source, and a function that gathers all its vintages."""
+
+    curves: list[Epicurve]
+    snapshots: Callable[[], Snapshots]
+
+
+def read_cases(source: Source, options: Options) -> Cases:
+    if isinstance(source, str | os.PathLike) and str(source) and Path(source).is_dir():
+        return file_cases(snapshot_files(Path(source)), options)
     is_array = not isinstance(source, str | os.PathLike | pd.DataFrame | pd.Series)
-    options = Options(
-        date_column=date_column,
-        count_column=count_column,
-        location_column=location_column,
-        reported_column=reported_column,
-        companions=companions or {},
-        covariates=[covariates] if isinstance(covariates, str) else covariates,
-        where=where or {},
-        cumulative=cumulative,
-        line_list=line_list,
-        wide=wide,
-        until=None if until is None else as_day(until),
-        date_order=date_order,
-        weeks=weeks,
-        decimal=decimal,
-    )
-    populations = Populations(population)
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         source = _series_frame(source)
-    reports = read_reports(read_table(source, sheet=sheet, categorical=True), options)
-    builder = CurveBuilder(reports, options, populations)
-    name = source_of(reports.table)
+    table = read_table(source, sheet=options.sheet, categorical=True)
+    return table_cases(table, options, is_array)
 
+
+def file_cases(files: Mapping[Path, dt.date | None], options: Options) -> Cases:
+    """The cases of one file for each release. Without a date, a release is of its last count."""
+    as_of, folder = options.as_of, next(iter(files)).parent
+    if isinstance(as_of, dt.date):
+        files = {path: day for path, day in files.items() if day is None or day <= as_of}
+    if not files:
+        raise InputError(f"{folder} has no snapshot from {as_of} or earlier.")
+    own = replace(options, as_of=None, population=Populations.of_any(options.population))
+
+    @cache
+    def snapshots() -> Snapshots:
+        # A snapshot from after `until` is kept for its revisions of the dates before.
+        versions = [read_cases(path, own).curves for path in files]
+        days = [day for day in files.values() if day and versions[0][0].is_dated]
+        gathered = Snapshots.of(versions, days or None)
+        return gathered if as_of is None else gathered.as_of(as_of)
+
+    if None in files.values():
+        return Cases(snapshots()[-1], snapshots)
+    newest = max(files, key=lambda path: files[path] or dt.date.min)
+    return Cases(read_cases(newest, own).curves, snapshots)
+
+
+def table_cases(table: pd.DataFrame, options: Options, is_array: bool = False) -> Cases:
+    """The cases in a table of `read_table`."""
+    table, releases = split_releases(rows_where(table, options.where), options)
+    table = one_target(table)
+    if releases is not None:
+        return _versioned_cases(table, releases, options)
+    builder, locations = _parsed(table, options)
+    curves = _curves(builder, locations, options, is_array)
+    return Cases(curves, lambda: Snapshots.of([curves]))
+
+
+def _versioned_cases(table: pd.DataFrame, releases: Releases, options: Options) -> Cases:
+    options = replace(options, as_of_column=releases.column)
+    if options.line_list:
+        # No report of a case up to the last report of any means that there were none so far.
+        last = releases.last if options.until is None else day_number(options.until)
+        options = replace(options, until=numbered_day(last, releases.is_dated))
+    builder, locations = _parsed(table, options)
+    versions = Versions(builder.reports, locations, releases, builder.counts)
+    if options.line_list:
+        note = f"Took {releases.column!r} for the day on which each row's cases were reported."
+    else:
+        versions.refuse_strata()
+        if versions.are_additions():
+            additions = replace(
+                options, line_list=True, count_column=builder.reports.roles.counts[0]
+            )
+            return _versioned_cases(table, releases, additions)
+        locations = versions.standing()
+        day = numbered_day(releases.days.loc[table.index].max(), releases.is_dated)
+        note = f"Took {releases.column!r} for each count's version, and read them as of {day}."
+    curves = [curve.with_note(note) for curve in _curves(builder, locations, options)]
+
+    def build(locations: list[Location]) -> list[Epicurve]:
+        try:
+            return _curves(builder, locations, replace(options, on_error=lambda *_: None), True)
+        except InputError:  # such as a first release of one row, whose step cannot be told
+            return []
+
+    return Cases(curves, cache(lambda: versions.snapshots(curves, options.line_list, build)))
+
+
+def _parsed(table: pd.DataFrame, options: Options) -> tuple[CurveBuilder, list[Location]]:
+    reports = read_reports(table, options)
+    builder = CurveBuilder(reports, options, Populations.of_any(options.population))
+    others = reports.table[reports.roles.other_names]
+    return builder, find_locations(reports.locations, others, options.locations)
+
+
+def _curves(
+    builder: CurveBuilder, locations: list[Location], options: Options, may_rise: bool = False
+) -> list[Epicurve]:
+    """Unless the numbers `may_rise` for good, those that look like running totals are refused."""
+    name = source_of(builder.reports.table)
     curves, failures, points = [], {}, 0
-    wanted = [locations] if isinstance(locations, str) else locations
-    found = find_locations(reports.locations, reports.table[reports.roles.other_names], wanted)
-    for location in found:
+    for location in locations:
         try:
             curve = builder.build(location)
         except InputError as error:
@@ -114,15 +212,15 @@ def read_epicurves(
         curves.append(curve)
         points += len(curve)
         check_limit(points, MAX_POINTS, "days or weeks", name)
-    if cumulative is None and not line_list:
-        failures |= {} if is_array else _running_totals(curves, name)
+    if options.cumulative is None and not options.line_list:
+        failures |= {} if may_rise else _running_totals(curves, name)
         curves = [_with_caution(curve) for curve in curves if curve.location not in failures]
 
     for place, message in failures.items():
-        if on_error is None or not curves:
-            raise InputError(f"Location {place!r}: {message}" if len(found) > 1 else message)
-        on_error(place, message)
-    is_new_counts = not (cumulative or line_list) and curves[0].measure == "count"
+        if options.on_error is None or not curves:
+            raise InputError(f"Location {place!r}: {message}" if len(locations) > 1 else message)
+        options.on_error(place, message)
+    is_new_counts = not (options.cumulative or options.line_list) and curves[0].measure == "count"
     return with_one_step(curves) if is_new_counts else curves
 
 

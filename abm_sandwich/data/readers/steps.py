@@ -14,6 +14,7 @@ from abm_sandwich.data.readers.limits import MAX_SPAN_YEARS
 from abm_sandwich.data.readers.locations import Rows
 from abm_sandwich.data.readers.messages import cell_at
 from abm_sandwich.data.readers.options import Options
+from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, day_number
 
@@ -47,7 +48,7 @@ class Calendar:
     options: Options
 
     def day(self, number: float) -> Day:
-        return np.datetime64(int(number), "D").item() if self.days.is_dated else int(number)
+        return numbered_day(number, self.days.is_dated)
 
     def name(self, number: float) -> str:
         return f"{'' if self.days.is_dated else 'day '}{self.day(number)}"

@@ -63,7 +63,7 @@ def test_a_line_list_is_not_taken_for_a_wide_table(read):
 
 
 def test_two_columns_of_dates_are_asked_about(read):
-    text = "onset_date,report_date / ,2026-01-07 / 2026-01-05,2026-01-07"
+    text = "onset_date,test_date / ,2026-01-07 / 2026-01-05,2026-01-07"
     with pytest.raises(InputError, match="--date-column"):
         read(text, line_list=True)
     [curve] = read(text, line_list=True, date_column="onset_date")

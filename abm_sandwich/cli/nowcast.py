@@ -1,0 +1,46 @@
+"""`abm-sandwich nowcast`."""
+
+from pathlib import Path
+
+import click
+
+import abm_sandwich as sw
+from abm_sandwich.cli import outputs
+from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options
+from abm_sandwich.files import write_csv
+
+
+@click.command()
+@click.argument("cases", type=click.Path(path_type=Path))
+@outputs.out_option
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@reading_options
+def command(cases: Path, out: Path, seed: int, reader: CaseReader) -> None:
+    """Estimate what the recent counts in CASES will become once late reports are in.
+
+    CASES is a table with an as_of or report-date column, a line list with onset and report dates,
+    or a folder of snapshots.
+    """
+    import numpy as np
+
+    from abm_sandwich.report.nowcast_figure import save_nowcast
+
+    with outputs.staging(out, ["nowcast.csv", "nowcast.png"]) as folder:
+        result = sw.nowcast(reader.cases(cases).snapshots(), seed=seed)
+        write_csv(result.to_frame(), folder / "nowcast.csv")
+        save_nowcast(result, folder / "nowcast.png")
+        is_count = result.curves[0].measure == "count"
+        steps = 7 // result.curves[0].step_days if is_count else 1
+        period = f"the week to {result.dates[-1]}" if is_count else f"{result.dates[-1]}"
+        number = "{:,.0f}".format if is_count else "{:.4g}".format
+        for row, curve in enumerate(result.curves[:MOST_LINES]):
+            if not np.isnan(reported := result.reported[row, -steps:]).all():
+                sums = np.nansum(result.draws[:, row, -steps:], axis=1)
+                low, median, high = map(number, np.quantile(sums, [0.05, 0.5, 0.95]))
+                click.echo(
+                    f"{curve.location}, {period.removesuffix(' 00:00:00')}: "
+                    f"{number(np.nansum(reported))} reported so far, {median} expected "
+                    f"(90% interval {low} to {high})"
+                )
+        if len(result.curves) > MOST_LINES:
+            click.echo(f"{len(result.curves) - MOST_LINES:,} more locations are in nowcast.csv.")

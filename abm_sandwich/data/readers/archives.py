@@ -1,0 +1,37 @@
+"""A folder that holds one file for each release."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from pathlib import Path
+
+from abm_sandwich.errors import InputError
+
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_]?(\d\d)[-_]?(\d\d)(?!\d)")
+
+
+def snapshot_files(folder: Path) -> dict[Path, dt.date | None]:
+    """The folder's tables in order, each with the date in its name if all the names have one."""
+    files = [
+        path
+        for path in sorted(folder.iterdir())
+        if path.is_file() and not re.search(r"(?i)^[.~]|^(readme|licen[sc]e)|\.md$", path.name)
+    ]
+    if not files:
+        raise InputError(f"{folder} is a folder with no snapshots. Give a case file.")
+    return dated(files)
+
+
+def dated(files: list[Path]) -> dict[Path, dt.date | None]:
+    days = {path: day for path in files if (day := _named_date(path))}
+    if len(days) < len(files):
+        return dict.fromkeys(files)
+    return dict(sorted(days.items(), key=lambda item: item[1]))
+
+
+def _named_date(path: Path) -> dt.date | None:
+    try:
+        return dt.date(*map(int, _DATE.findall(path.name)[-1]))
+    except (IndexError, ValueError):
+        return None

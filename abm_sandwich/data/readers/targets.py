@@ -1,0 +1,55 @@
+"""The hubs' files of observed data, which hold several targets."""
+
+from __future__ import annotations
+
+import shlex
+
+import pandas as pd
+
+from abm_sandwich.data.readers.meaning import named_measure
+from abm_sandwich.data.readers.messages import listing, source_of
+from abm_sandwich.errors import InputError
+
+ORACLE_VALUE = "oracle_value"
+_OUTPUT_COLUMNS = ["horizon", "output_type", "output_type_id"]
+
+
+def names_counts(target: str) -> bool:
+    return named_measure(target) == "count"
+
+
+def one_target(table: pd.DataFrame) -> pd.DataFrame:
+    """A hub's `time-series` or `oracle-output` as the series of its only target, or only count.
+
+    Any other table stays as it is.
+    """
+    if ORACLE_VALUE in table:
+        table = _observations(table)
+    if not {"target", "observation"} <= set(table) or table["target"].nunique() == 1:
+        return table
+    targets = sorted(table["target"].unique())
+    counts = list(filter(names_counts, targets))
+    example = shlex.quote(f"target={next(t for t in targets if [t] != counts)}")
+    if len(counts) != 1:
+        raise InputError(
+            f"{source_of(table)} has the targets {listing(targets)}. Choose one, as with "
+            f"--where {example}."
+        )
+    table = table[table["target"] == counts[0]]
+    table.attrs["notes"] += (
+        f"Read the target {counts[0]!r}. For another, give --where {example}.",
+    )
+    return table
+
+
+def _observations(oracle: pd.DataFrame) -> pd.DataFrame:
+    """Without categories, peaks, or the repeats for each horizon and output type."""
+    rows = oracle
+    if "output_type" in rows:
+        rows = rows[~rows["output_type"].isin(["pmf", "cdf"])]
+    if "target_end_date" in rows:
+        rows = rows[~rows["target_end_date"].isin(["", "NA"])]
+    if rows.empty:
+        raise InputError(f"{source_of(oracle)} has no weekly values there, only categories.")
+    rows = rows.drop(columns=_OUTPUT_COLUMNS, errors="ignore").drop_duplicates()
+    return rows.rename(columns={ORACLE_VALUE: "observation"})

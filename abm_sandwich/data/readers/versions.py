@@ -1,0 +1,117 @@
+"""A table with several versions of each count, or with the day on which each case was reported."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.readers import strata
+from abm_sandwich.data.readers.layouts import Reports
+from abm_sandwich.data.readers.locations import Location, Rows
+from abm_sandwich.data.readers.messages import source_of
+from abm_sandwich.data.readers.releases import Releases
+from abm_sandwich.data.snapshots import Snapshots
+from abm_sandwich.data.vintages import Floats, ReportLog
+from abm_sandwich.errors import InputError
+
+# A date's last number ÷ its largest: above the first they are versions, below the second additions.
+_VERSIONS, _ADDITIONS = 0.9, 0.7
+
+
+class Versions:
+    """The rows of some `locations`, in the order of their location, their date and their release.
+
+    `values` holds the count of every row of the `reports`.
+    """
+
+    def __init__(
+        self, reports: Reports, locations: Sequence[Location], releases: Releases, values: Floats
+    ) -> None:
+        self._reports, self._locations, self._releases = reports, locations, releases
+        rows = np.concatenate([location.rows for location in locations])
+        places = np.repeat(np.arange(len(locations)), [len(each.rows) for each in locations])
+        days, released = (
+            reports.days.numbers[rows],
+            releases.days.loc[reports.table.index].to_numpy()[rows],
+        )
+        order = np.lexsort((released, days, places))
+        self._rows, self._places, self._days, self._released = (
+            each[order] for each in (rows, places, days, released)
+        )
+        self._values = values[self._rows]
+        is_first = np.r_[True, (np.diff(self._places) != 0) | (np.diff(self._days) != 0)]
+        self._firsts, self._cells = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+        self._repeats = np.flatnonzero(~is_first[1:] & (np.diff(self._released) == 0)) + 1
+
+    def are_additions(self) -> bool:
+        """Whether a date's rows add up, as opposed to each one replacing the one before."""
+        if self._releases.dates_versions:
+            return False
+        lasts = np.r_[self._firsts[1:], self._rows.size] - 1
+        highest = np.fmax.reduceat(self._values, self._firsts)
+        has_several = (lasts > self._firsts) & (highest > 0)
+        kept = (
+            np.nansum(self._values[lasts][has_several]) / highest[has_several].sum()
+            if has_several.any()
+            else 1
+        )
+        if _ADDITIONS < kept < _VERSIONS:
+            raise InputError(
+                f"{source_of(self._reports.table)}: a date's rows may be new reports to add up, or "
+                "versions of its count. For the first, give --line-list and --count-column. For "
+                f"the second, rename {self._releases.column!r} to 'as_of'."
+            )
+        return bool(kept <= _ADDITIONS)
+
+    def refuse_strata(self) -> None:
+        """Rows of one release that share a date are no versions of each other."""
+        if self._repeats.size:
+            earlier, later = self._rows[self._repeats - 1], self._rows[self._repeats]
+            strata.refuse_differences(self._reports, earlier, later)
+
+    def standing(self, day: float = np.inf) -> list[Location]:
+        """The locations with only each date's latest rows up to `day`."""
+        known = np.where(self._released <= day, self._released, -np.inf)
+        latest = np.maximum.reduceat(known, self._firsts)[self._cells]
+        stands = self._released == latest
+        ends = np.cumsum(np.bincount(self._places[stands], minlength=len(self._locations)))
+        parts: list[Rows] = np.split(self._rows[stands], ends[:-1])
+        pairs = zip(self._locations, parts, strict=True)
+        return [replace(location, rows=rows) for location, rows in pairs if rows.size]
+
+    def snapshots(
+        self,
+        newest: list[Epicurve],
+        is_line_list: bool,
+        build: Callable[[list[Location]], list[Epicurve]],
+    ) -> Snapshots:
+        """Every release. `build` makes the curves of some rows, as it made the `newest`."""
+        row_of = {curve.location: row for row, curve in enumerate(newest)}
+        rows = np.array([row_of.get(each.name, -1) for each in self._locations])[self._places]
+        values = self._values
+        if is_line_list:
+            values = pd.Series(values).groupby(self._cells).cumsum().to_numpy().clip(0)
+        held = (rows >= 0) & ~np.isnan(self._days)
+        reports = (each[held] for each in (rows, self._days, self._released, values))
+        until = self._releases.last if is_line_list else None
+        log = ReportLog(newest, *reports, complete_until=until)
+        snapshots = Snapshots(log, range(log.released.size))
+        if is_line_list or _are_as_logged(newest, snapshots[-1]):
+            return snapshots
+        # Running totals, covariates and repaired counts need each release read for itself.
+        versions = {int(day): build(self.standing(day)) for day in log.released}
+        days = [day for day, curves in versions.items() if curves]
+        return Snapshots.of([versions[day] for day in days], days)
+
+
+def _are_as_logged(curves: list[Epicurve], logged: list[Epicurve]) -> bool:
+    counts = {curve.location: curve.counts for curve in logged}
+    return not any(c.covariates or c.companions or c.suppressed for c in curves) and all(
+        np.array_equal(curve.counts, counts[curve.location], equal_nan=True)
+        for curve in curves
+        if curve.location in counts
+    )

@@ -1,0 +1,84 @@
+"""A nowcast of some curves, and its table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.nowcast.draws import eventual_counts
+from abm_sandwich.data.snapshots import Snapshots
+from abm_sandwich.data.vintages import Floats, Integers, counts_on, last_day_number
+from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.levels import LEVELS
+
+DRAWS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Nowcast:
+    """Joint `draws` (draws, locations, steps) of the eventual counts of the curves' last steps."""
+
+    curves: Sequence[Epicurve]
+    draws: Floats
+
+    def __repr__(self) -> str:
+        _, locations, steps = self.draws.shape
+        return f"Nowcast({locations} location(s), the last {steps} {self.curves[0].unit}s)"
+
+    @property
+    def dates(self) -> pd.Index:
+        days = _last_days(self.curves, self.draws.shape[2])
+        return pd.Index(days.astype("datetime64[D]") if self.curves[0].is_dated else days)
+
+    @property
+    def reported(self) -> Floats:
+        """The counts (locations, steps) as they stand."""
+        return _reported(self.curves, self.draws.shape[2])
+
+    def quantiles(self, levels: ArrayLike = LEVELS) -> Floats:
+        """(locations, steps, levels), NaN where no count has been reported."""
+        quantiles = np.quantile(
+            self.draws, np.asarray(levels, float), axis=0, method="inverted_cdf"
+        )
+        return np.moveaxis(quantiles, 0, -1)
+
+    def to_frame(self) -> pd.DataFrame:
+        """`location, date, quantile, value`."""
+        labels = [[curve.location for curve in self.curves], self.dates, LEVELS]
+        rows = pd.MultiIndex.from_product(labels, names=["location", "date", "quantile"])
+        values = pd.Series(self.quantiles().ravel(), rows, name="value")
+        return values.dropna().reset_index()
+
+
+def nowcast(snapshots: Snapshots, *, draws: int = DRAWS, seed: int = 0) -> Nowcast:
+    """What the newest counts of the `snapshots` will become once late reports are in.
+
+    It covers the dates that are still being revised, and at least the last four weeks.
+    """
+    if len(snapshots) < 2:
+        raise InputError(
+            "A nowcast learns from how earlier counts were revised, and there is only one version "
+            "of them. Give a table with an 'as_of' or 'report_date' column, or a folder of "
+            "snapshots."
+        )
+    curves = snapshots[-1]
+    revised = eventual_counts(curves, snapshots[:-1], draws=draws, seed=seed)
+    month = min(28 // curves[0].step_days, max(map(len, curves)))
+    if revised.shape[2] >= month:
+        return Nowcast(curves, revised)
+    eventual = np.tile(_reported(curves, month), (draws, 1, 1))
+    eventual[..., month - revised.shape[2] :] = revised
+    return Nowcast(curves, eventual)
+
+
+def _last_days(curves: Sequence[Epicurve], steps: int) -> Integers:
+    return last_day_number(curves) - curves[0].step_days * np.arange(steps)[::-1]
+
+
+def _reported(curves: Sequence[Epicurve], steps: int) -> Floats:
+    return counts_on(curves, [curve.location for curve in curves], _last_days(curves, steps))
