@@ -9,6 +9,7 @@ from .calibration.diagnostics import recovery as recovery
 from .calibration.posterior import Posterior as Posterior
 from .data.epicurve import Epicurve as Epicurve
 from .data.readers.reading import read_epicurves as read_epicurves
+from .data.readers.reading import read_snapshots as read_snapshots
 from .data.snapshots import Snapshots as Snapshots
 from .engine.networks import read_edges as read_edges
 from .engine.networks import small_world as small_world
@@ -20,14 +21,19 @@ from .evaluation.backtest import backtest as backtest
 from .evaluation.baseline import flat_baseline as flat_baseline
 from .evaluation.correction import Correction as Correction
 from .evaluation.correction import correct as correct
+from .evaluation.hubs.scores import ranked_probability_score as ranked_probability_score
+from .evaluation.hubs.scores import score_events as score_events
 from .evaluation.hubverse import to_hubverse as to_hubverse
 from .evaluation.hubverse import write_hubverse as write_hubverse
+from .evaluation.reading import forecasts_by_model as forecasts_by_model
 from .evaluation.reading import read_forecasts as read_forecasts
 from .evaluation.scoring import score as score
 from .evaluation.scoring import weighted_interval_score as weighted_interval_score
 from .forecasting.forecast import Forecast as Forecast
 from .forecasting.forward import forecast as forecast
 from .forecasting.levels import LEVELS as LEVELS
+from .forecasting.nowcast import Nowcast as Nowcast
+from .forecasting.nowcast import nowcast as nowcast
 from .heads.error_correction import ErrorCorrection as ErrorCorrection
 from .heads.mechanistic_penalty import MechanisticPenalty as MechanisticPenalty
 from .heads.network import NetworkRegressor as NetworkRegressor

@@ -12,7 +12,7 @@ LEDGER = ".abm-sandwich"
 _SAMPLE_BYTES = 4096
 _REPORT_SIGNATURE = re.compile(rb"<dt>Versions</dt>\s*<dd>abm-sandwich ")
 _SINGLE_FILES = re.compile(
-    rb"location,parameter,median,lower,upper,informed,|model,(\w+,)*tasks,wis,relative_wis,"
+    rb"location,parameter,median,lower,upper,informed,|model,(\w+,)*tasks,(wis|rps),relative_\2,"
     rb'|.{8}\{"__metadata__":.*abm-sandwich ',
     re.DOTALL,
 )

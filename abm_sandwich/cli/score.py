@@ -1,13 +1,15 @@
 """`abm-sandwich score`"""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import abm_sandwich as sw
-from abm_sandwich.cli.outputs import check_not_input
+from abm_sandwich.cli.outputs import out_file_option
 from abm_sandwich.cli.reading import CaseReader, reading_options
+from abm_sandwich.errors import InputError
 from abm_sandwich.files import csv_text, write_csv
 
 if TYPE_CHECKING:
@@ -28,15 +30,32 @@ target_option = click.option(
 def read_both(
     forecasts: Path, observed: Path, target: str | None, reader: CaseReader
 ) -> "tuple[pd.DataFrame, list[sw.Epicurve]]":
-    curves = reader.read(observed)
-    table = sw.read_forecasts(
-        forecasts,
-        target=target,
-        step_days=curves[0].step_days,
-        date_order=reader.options["date_order"],
-        decimal=reader.options["decimal"],
-    )
-    return table, curves
+    curves = _observed_curves(observed, _hub_table(observed), target, reader)
+    return sw.read_forecasts(forecasts, target=target, **_spelling(curves, reader)), curves
+
+
+def _hub_table(observed: Path) -> "pd.DataFrame | None":
+    """The observed file, if it is a hub's, with a column of targets."""
+    from abm_sandwich.data.readers.tables import read_table
+
+    if observed.suffix not in (".csv", ".parquet") or not observed.is_file():
+        return None
+    table = read_table(observed)
+    return table if "target" in table and {"observation", "oracle_value"} & set(table) else None
+
+
+def _observed_curves(
+    observed: Path, table: "pd.DataFrame | None", target: str | None, reader: CaseReader
+) -> "list[sw.Epicurve]":
+    """The series of `target`, where a hub's file holds several."""
+    if table is None or target is None or "target" in reader.options["where"]:
+        return reader.read(observed)
+    return reader.read(observed, where={"target": target, **reader.options["where"]})
+
+
+def _spelling(curves: "list[sw.Epicurve]", reader: CaseReader) -> dict[str, Any]:
+    shared = {name: reader.options[name] for name in ("date_order", "decimal")}
+    return {"step_days": curves[0].step_days, **shared}
 
 
 @click.command("score")
@@ -50,12 +69,7 @@ def read_both(
 )
 @click.option("--baseline", metavar="MODEL", help="The model that relative WIS compares with.")
 @target_option
-@click.option(
-    "--out",
-    metavar="CSV",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the scores here, unrounded.",
-)
+@out_file_option(metavar="CSV", help="Write the scores here, unrounded.")
 @reading_options
 def command(
     forecasts: Path,
@@ -68,21 +82,66 @@ def command(
 ) -> None:
     """Score FORECASTS, a file or a folder of points, sample runs or quantiles.
 
-    Prints WIS, relative WIS, MAE and coverage as CSV. The options for columns describe CASES.
+    Prints WIS, MAE, coverage and relative skill as CSV, or for a hub's categories the ranked
+    probability score. The options for columns describe CASES.
     """
-    from abm_sandwich.data.readers.messages import listing
-    from abm_sandwich.evaluation.scoring import baseline_model, score
-    from abm_sandwich.forecasting.table import matching_curves
+    from abm_sandwich.data.readers.options import Options
+    from abm_sandwich.data.readers.releases import split_releases
+    from abm_sandwich.evaluation.hubs.scores import is_event
+    from abm_sandwich.evaluation.skill import baseline_model
 
-    check_not_input([out] if out else [])
-    table, curves = read_both(forecasts, observed, target, reader)
-    scores = score(table, curves, by=by, baseline=baseline)
+    table = _hub_table(observed)
+    if target is not None and is_event(forecasts, target):
+        oracle = None
+        if table is not None and {"oracle_value", "output_type"} <= set(table):
+            oracle, _ = split_releases(table, Options.of(**reader.options))
+        is_told = (
+            oracle is not None and oracle["output_type"][oracle["target"] == target].eq("pmf").any()
+        )
+        curves = [] if is_told else reader.read(observed)
+        scores = sw.score_events(
+            forecasts, curves, target=target, oracle=oracle, by=by, baseline=baseline
+        )
+        otherwise = "equal probabilities" if "rps" in scores else "no baseline"
+    else:
+        curves = _observed_curves(observed, table, target, reader)
+        tables = sw.forecasts_by_model(forecasts, target=target, **_spelling(curves, reader))
+        scores = sw.score(_checked(tables, curves, table), curves, by=by, baseline=baseline)
+        otherwise = "a flat forecast of the last count"
     if out:
         write_csv(scores, out)
-    rounded = scores.round(dict.fromkeys(scores.select_dtypes(float), 3))
+    rounded = scores.round({name: _decimals(scores[name]) for name in scores.select_dtypes(float)})
     click.echo(csv_text(rounded).encode(), nl=False)
-    locations = table.drop_duplicates("location")
-    if unscored := sorted(set(locations["location"]) - set(matching_curves(locations, curves))):
+    compared = baseline or baseline_model(scores["model"]) or otherwise
+    click.echo(f"Note: Relative scores compare with {compared}.", err=True)
+
+
+def _checked(
+    tables: "Iterable[pd.DataFrame]", curves: "list[sw.Epicurve]", hub: "pd.DataFrame | None"
+) -> "Iterator[pd.DataFrame]":
+    """Refuse forecasts of another target than the curves', and tell of locations without counts."""
+    from abm_sandwich.data.readers.locations import location_key
+    from abm_sandwich.data.readers.meaning import named_measure
+    from abm_sandwich.data.readers.messages import listing
+
+    locations: set[str] = set()
+    for table in tables:
+        target, measure = table.attrs["target"], curves[0].measure
+        if target and (named_measure(target) == "count") != (measure == "count"):
+            raise InputError(
+                f"The units differ: the forecasts of {target!r} are a {named_measure(target)}, and "
+                f"the observed values a {measure}. Choose the target of both with --target."
+            )
+        if target and hub is not None and not (hub["target"] == target).any():
+            raise InputError(f"The observed file has no target {target!r}, which is forecast.")
+        locations.update(table["location"].unique())
+        yield table
+    known = {location_key(curve.location) for curve in curves}
+    unscored = sorted(name for name in locations if location_key(name) not in known)
+    if unscored and len(unscored) < len(locations):
         click.echo(f"Note: There are no counts to score {listing(unscored)} against.", err=True)
-    compared = baseline_model(table, baseline) or "a flat forecast of the last count"
-    click.echo(f"Note: Relative WIS compares with {compared}.", err=True)
+
+
+def _decimals(scores: "pd.Series") -> int:
+    """Scores of shares are small."""
+    return 3 if not 0 < scores.abs().max() < 0.1 else 7

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -20,18 +21,33 @@ _HUB_FILE = re.compile(r"\d{4}-\d\d-\d\d-(.+?)(?:\.gz|\.snappy)?")
 _FILES_AT_ONCE = 32
 
 
-def forecast_files(source: PathLike | pd.DataFrame) -> Iterator[tuple[pd.DataFrame, str]]:
+Tables = Iterator[tuple[pd.DataFrame, str]]
+
+
+def forecast_files(source: PathLike | pd.DataFrame) -> Tables:
     """Each `read_table`, with the name of its model in case it has no column for that."""
+    for read in file_groups(source):
+        yield from read()
+
+
+def file_groups(source: PathLike | pd.DataFrame) -> list[Callable[[], Tables]]:
+    """A reader like `forecast_files` for each of a hub's models, and one for all other files."""
     if isinstance(source, pd.DataFrame):
-        yield read_table(source), "model"
-    elif not (path := Path(source)).is_dir():
-        yield read_table(path), _hub_model(path) or path.stem
-    else:
-        for (folder, model), group in groupby(_files(path), lambda f: (f.parent, _hub_model(f))):
-            files = list(group)
-            for start in range(0, len(files), _FILES_AT_ONCE):
-                for table in _tables(files[start : start + _FILES_AT_ONCE]):
-                    yield table, model or folder.resolve().name
+        return [lambda: iter([(read_table(source), "model")])]
+    if not (path := Path(source)).is_dir():
+        return [lambda: iter([(read_table(path), _hub_model(path) or path.stem)])]
+    by_model: dict[str | None, list[Path]] = {}
+    for file in _files(path):
+        by_model.setdefault(_hub_model(file), []).append(file)
+    return [partial(_read, files, model) for model, files in by_model.items()]
+
+
+def _read(paths: list[Path], model: str | None) -> Tables:
+    for folder, group in groupby(paths, lambda file: file.parent):
+        files = list(group)
+        for start in range(0, len(files), _FILES_AT_ONCE):
+            for table in _tables(files[start : start + _FILES_AT_ONCE]):
+                yield table, model or folder.resolve().name
 
 
 def _files(folder: Path) -> list[Path]:
@@ -55,19 +71,17 @@ def _hub_model(file: Path) -> str | None:
 
 
 def _tables(files: list[Path]) -> list[pd.DataFrame]:
-    """A hub's Parquet files are joined, since a small table costs as much to parse as a large.
+    """A hub's files are joined, since a small table costs as much to parse as a large.
 
     Others stay apart: each may spell numbers in its own way, or have an origin that it omits.
     """
     tables = [read_table(file) for file in files]
-    if not find_column(tables[0], HUB_DATES) or any(
-        file.suffix != ".parquet" or set(table) != set(tables[0])
-        for file, table in zip(files, tables, strict=True)
-    ):
+    layouts = {(frozenset(table), table.attrs["usual_decimal"]) for table in tables}
+    if len(layouts) > 1 or not (find_column(tables[0], HUB_DATES) and "output_type" in tables[0]):
         return tables
     joined = pd.concat(
-        table.set_axis(f"{file.name}, row " + table.index.astype(str))
+        table.set_axis(f"{file.name}, {table.index.name} " + table.index.astype(str))
         for file, table in zip(files, tables, strict=True)
     ).rename_axis("file")
-    joined.attrs = {"source": str(files[0].parent)}
+    joined.attrs = tables[0].attrs | {"source": str(files[0].parent)}
     return [joined]

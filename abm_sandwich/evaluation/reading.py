@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.data.readers.columns import has_word
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.data.readers.messages import listing
+from abm_sandwich.data.readers.targets import names_counts
 from abm_sandwich.errors import InputError
-from abm_sandwich.evaluation.folders import forecast_files
+from abm_sandwich.evaluation.folders import file_groups
 from abm_sandwich.evaluation.rows import QUANTILE, SAMPLE, forecast_rows
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.levels import LEVELS
@@ -33,30 +36,80 @@ def read_forecasts(
     `target` picks one of a hub's targets. `step_days`, 1 or 7, serves where the dates do not
     show it. `date_order` and `decimal` are as in `read_epicurves`.
     """
-    if step_days not in (None, 1, 7):
-        raise InputError(f"step_days must be 1 or 7, got {step_days}.")
+    options = {"step_days": step_days, "date_order": date_order, "decimal": decimal}
+    tables = list(forecasts_by_model(source, target=target, **options))
+    if len(tables) == 1:
+        return tables[0]
+    table = pd.concat(tables, ignore_index=True)
+    table["location"] = one_spelling(table["location"])
+    return table.sort_values(FORECAST, kind="stable", ignore_index=True)
+
+
+def forecasts_by_model(
+    source: PathLike | pd.DataFrame, *, target: str | None = None, **options: Any
+) -> Iterator[pd.DataFrame]:
+    """`read_forecasts` for one of a hub's models at a time, so that a large hub fits in memory.
+
+    Each table's `attrs["target"]` names its target, or is empty if the files name none.
+    """
+    if options.get("step_days") not in (None, 1, 7):
+        raise InputError(f"step_days must be 1 or 7, got {options['step_days']}.")
     name = "The table" if isinstance(source, pd.DataFrame) else str(source)
-    read = (
-        forecast_rows(
-            cells, model=model, step_days=step_days, date_order=date_order, decimal=decimal
-        )
-        for cells, model in forecast_files(source)
-    )
-    parts = [part for part in read if part is not None]
-    if not parts:
-        raise InputError(f"{name} holds no quantiles, samples or points for a date.")
-    rows = _of_target(pd.concat(parts, ignore_index=True), target, name)
-    rows = rows[rows["horizon"] >= 1]
-    if rows.empty:
+    dated: set[bool] = set()
+    for rows in _rows_of_target(source, target, options, name):
+        if len(rows := rows[rows["horizon"] >= 1]):
+            dated |= set(rows["dated"].unique())
+            if len(dated) > 1:
+                raise InputError(
+                    f"Some files of {name} go by dates, others by day numbers. Use one."
+                )
+            table = _table(rows)
+            table.attrs["target"] = rows["target"].max()
+            yield table
+    if not dated:
         raise InputError(f"{name} forecasts nothing after its forecast dates. Check its dates.")
-    if rows["dated"].nunique() > 1:
-        raise InputError(f"Some files of {name} go by dates, others by day numbers. Use one.")
+
+
+def _rows_of_target(
+    source: PathLike | pd.DataFrame, target: str | None, options: dict[str, Any], name: str
+) -> Iterator[pd.DataFrame]:
+    """Each group of files' rows for `target`, or else for the only target that is a count."""
+    seen: set[str] = set()
+    is_read = False
+
+    def rows_of(is_wanted: Callable[[str], bool]) -> Iterator[pd.DataFrame]:
+        nonlocal is_read
+        for read in file_groups(source):
+            parts = []
+            for cells, model in read():
+                if (part := forecast_rows(cells, model=model, **options)) is not None:
+                    is_read = True
+                    seen.update(held := set(part["target"].unique()) - {""})
+                    parts.append(part[part["target"].isin(["", *filter(is_wanted, held)])])
+            if len(set(filter(is_wanted, seen))) <= 1 and parts:
+                yield pd.concat(parts, ignore_index=True)
+
+    is_wanted = names_counts if target is None else target.__eq__
+    yield from rows_of(is_wanted)
+    if not is_read:
+        raise InputError(
+            f"{name} holds no quantiles, samples or points for a date. To score a hub's categories "
+            "or peaks, name their target with --target."
+        )
+    if target is None and len(seen) == 1 and not any(map(is_wanted, seen)):
+        yield from (rows[rows["target"] != ""] for rows in rows_of(seen.__contains__))
+    elif seen and sum(map(is_wanted, seen)) != 1:
+        raise InputError(
+            f"{name} has the targets {listing(sorted(seen))}. Choose one with --target."
+        )
+
+
+def _table(rows: pd.DataFrame) -> pd.DataFrame:
     if rows["dated"].all():
         rows = rows.assign(
             **{day: rows[day].to_numpy().astype("datetime64[D]") for day in ("origin", "date")}
         )
-
-    rows = rows.assign(location=_one_spelling(rows["location"]))
+    rows = rows.assign(location=one_spelling(rows["location"]))
 
     # Of one task's forecasts, keep the latest, in its most telling kind.
     rows = rows.assign(task=rows.groupby(FORECAST).ngroup())
@@ -73,19 +126,7 @@ def read_forecasts(
     return table
 
 
-def _of_target(rows: pd.DataFrame, target: str | None, source: str) -> pd.DataFrame:
-    targets = sorted(set(rows["target"].unique()) - {""})
-    if target is None:
-        counts = [name for name in targets if not has_word(name, ["prop", "rate", "perc"])]
-        chosen = counts or targets
-    else:
-        chosen = [target]
-    if len(chosen) > 1 or (targets and chosen[0] not in targets):
-        raise InputError(f"{source} has the targets {listing(targets)}. Choose one with --target.")
-    return rows[rows["target"].isin(["", *chosen])]
-
-
-def _one_spelling(locations: pd.Series) -> pd.Series:
+def one_spelling(locations: pd.Series) -> pd.Series:
     """Each location under its longest spelling, which has a code's leading zeros."""
     spellings = sorted(locations.unique(), key=len)
     longest = {location_key(name): name for name in spellings}

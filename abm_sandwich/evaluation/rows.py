@@ -48,9 +48,9 @@ def forecast_rows(
     table: pd.DataFrame,
     *,
     model: str,
-    step_days: int | None,
-    date_order: str | None,
-    decimal: str | None,
+    step_days: int | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
 ) -> pd.DataFrame | None:
     """The rows of a `read_table` that forecast a count for a date, or None if there are none.
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.errors import InputError
+from abm_sandwich.evaluation import skill
 from abm_sandwich.evaluation.baseline import flat_baseline
-from abm_sandwich.evaluation.bootstrap import ratio_intervals
+from abm_sandwich.evaluation.reading import one_spelling
+from abm_sandwich.evaluation.units import check_units, log_offset
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.forecasting.table import (
     FORECAST,
@@ -19,10 +22,11 @@ from abm_sandwich.forecasting.table import (
     check_table,
     day_numbers,
     matching_curves,
+    refuse_rows,
 )
 from abm_sandwich.model.days import day_number
 
-GROUPINGS = ("horizon", *TASK)
+QUANTILE_SKILLS = {"wis": "relative_skill", "log_wis": "log_relative_skill"}
 _INTERVALS = {"coverage_50": 0.25, "coverage_90": 0.05, "coverage_95": 0.025}
 
 
@@ -45,67 +49,30 @@ def weighted_interval_score(
 
 
 def score(
-    forecasts: pd.DataFrame,
+    forecasts: pd.DataFrame | Iterable[pd.DataFrame],
     observed: Sequence[Epicurve],
     *,
     by: str | Sequence[str] = (),
     baseline: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """WIS, relative WIS, MAE and coverage of a forecast table: one row a model and group.
+    """WIS, MAE, coverage and relative skill of a forecast table: one row a model and group.
 
     A task is a location, origin and date whose count was observed. `by` takes any of "horizon",
     "location", "origin" and "date". Relative WIS is summed WIS over the baseline's, on the tasks
     that both have, with a 95% bootstrap interval. `baseline` names a model of the table. By
     default it is the one called "baseline" or "…-baseline", and failing that `flat_baseline`.
+    The table may come in parts, as from `forecasts_by_model`; only one is in memory at a time.
     """
-    by = [by] if isinstance(by, str) else list(dict.fromkeys(by))
-    if not set(by) <= set(GROUPINGS):
-        raise InputError(f"by takes any of {GROUPINGS}, got {by}.")
-    check_table(forecasts)
-    baseline = baseline_model(forecasts, baseline)
-    tasks, curves = _task_scores(forecasts, observed)
-    if baseline is None:
-        reference = _flat_scores(tasks.drop_duplicates(TASK), curves)
-    else:
-        reference = tasks[tasks["model"] == baseline]
-    tasks = tasks.merge(reference[[*TASK, "wis"]], "left", on=TASK, suffixes=("", "_baseline"))
-
-    groups = tasks.groupby(["model", *by], observed=True)
-    scores = groups[["wis", "mae", *_INTERVALS]].mean()
-    scores.insert(0, "tasks", groups.size())
-    relative = _relative_wis(tasks.assign(group=groups.ngroup()), seed).reindex(range(len(scores)))
-    for position, name in enumerate(relative, start=2):
-        scores.insert(position, name, relative[name].to_numpy())
-    return scores.reset_index()
-
-
-def baseline_model(forecasts: pd.DataFrame, name: str | None = None) -> str | None:
-    """The model of the table that `score` compares with, or None for the flat baseline."""
-    models = sorted(forecasts["model"].unique())
-    if name is not None:
-        if name not in models:
-            raise InputError(f"The baseline {name!r} is not among the models {models}.")
-        return name
-    found = [model for model in models if f"-{model}".lower().endswith("-baseline")]
-    if len(found) > 1:
-        raise InputError(f"Any of {found} could be the baseline. Name one as the baseline.")
-    return found[0] if found else None
-
-
-def _twice_pinball(errors: NDArray[np.float64], levels: NDArray[np.float64]) -> NDArray[np.float64]:
-    return 2 * errors * (levels - (errors < 0))
-
-
-def _task_scores(
-    forecasts: pd.DataFrame, observed: Sequence[Epicurve]
-) -> tuple[pd.DataFrame, dict[str, Epicurve]]:
-    task_of_row = forecasts.groupby(FORECAST, sort=False, observed=True).ngroup().to_numpy()
-    first_rows = np.unique(task_of_row, return_index=True)[1]
-    tasks = forecasts[[*FORECAST, "horizon"]].iloc[first_rows].reset_index(drop=True)
+    by = skill.groupings(by)
+    offset = log_offset(np.concatenate([[], *(curve.counts for curve in observed)]))
+    parts = [forecasts] if isinstance(forecasts, pd.DataFrame) else forecasts
+    tasks = pd.concat([_task_scores(part, observed, offset) for part in parts], ignore_index=True)
+    tasks["location"] = one_spelling(tasks["location"])
+    refuse_rows(tasks, tasks.duplicated(FORECAST), "is in two files. Remove one")
+    baseline = skill.baseline_model(tasks["model"].unique(), baseline)
     curves = matching_curves(tasks, observed)
-    counts = _observed_counts(tasks, curves)
-    if np.isnan(counts).all():
+    if tasks["wis"].isna().all():
         first, last = (str(tasks["date"].agg(end))[:10] for end in ("min", "max"))
         location, curve = next(iter(curves.items()))
         raise InputError(
@@ -113,9 +80,31 @@ def _task_scores(
             f"of {location} run from {curve.start} to {curve.end}, by {curve.unit}. "
             "Give counts for the same dates."
         )
+    tasks = tasks.dropna(subset="wis").reset_index(drop=True)
+    if baseline is None:
+        reference = _flat_scores(tasks.drop_duplicates(TASK), curves, offset)
+    else:
+        reference = tasks[tasks["model"] == baseline]
+    return skill.summary(tasks, reference, QUANTILE_SKILLS, by, seed)
 
+
+def quantile_scores(
+    forecasts: pd.DataFrame, outcomes: NDArray[np.float64], offset: float
+) -> pd.DataFrame:
+    """Each forecast's scores, given the outcome for each row. They are NaN where that is.
+
+    `log_wis` is the WIS of log(value + `offset`).
+    """
+    check_units(forecasts, outcomes)
+    task_of_row = forecasts.groupby(FORECAST, sort=False, observed=True).ngroup().to_numpy()
+    first_rows = np.unique(task_of_row, return_index=True)[1]
+    tasks = forecasts[[*FORECAST, "horizon"]].iloc[first_rows].reset_index(drop=True)
     levels = forecasts["quantile"].fillna(0.5).to_numpy(dtype=float)
-    errors = counts[task_of_row] - forecasts["value"].to_numpy(dtype=float)
+    values = forecasts["value"].to_numpy(dtype=float)
+    errors = outcomes - values
+
+    def wis(errors: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.bincount(task_of_row, _twice_pinball(errors, levels)) / np.bincount(task_of_row)
 
     def error_at(level: float) -> NDArray[np.float64]:
         rows = np.abs(levels - level) < 1e-6
@@ -123,14 +112,27 @@ def _task_scores(
         by_task[task_of_row[rows]] = errors[rows]
         return by_task
 
-    tasks["count"] = counts
-    losses = np.bincount(task_of_row, _twice_pinball(errors, levels))
-    tasks["wis"] = losses / np.bincount(task_of_row)
+    tasks["wis"] = wis(errors)
     tasks["mae"] = np.abs(error_at(0.5))
     for name, tail in _INTERVALS.items():
         # Each step is NaN where the forecast lacks that end of the interval.
         tasks[name] = np.heaviside(error_at(tail), 1) * np.heaviside(-error_at(1 - tail), 1)
-    return tasks.dropna(subset="count"), curves
+    tasks["log_wis"] = wis(np.log((outcomes + offset) / (values.clip(0) + offset)))
+    return tasks
+
+
+def _twice_pinball(errors: NDArray[np.float64], levels: NDArray[np.float64]) -> NDArray[np.float64]:
+    return 2 * errors * (levels - (errors < 0))
+
+
+def _task_scores(table: pd.DataFrame, observed: Sequence[Epicurve], offset: float) -> pd.DataFrame:
+    check_table(table)
+    names = table["location"].unique()
+    known = {location_key(curve.location) for curve in observed} | {"all"}
+    # One model may forecast only other places; `score` refuses it if all do.
+    is_unknown = len(observed) > 1 and known.isdisjoint(map(location_key, names))
+    curves = {} if is_unknown else matching_curves(table, observed)
+    return quantile_scores(table, _observed_counts(table, curves), offset)
 
 
 def _observed_counts(tasks: pd.DataFrame, curves: Mapping[str, Epicurve]) -> NDArray[np.float64]:
@@ -143,7 +145,9 @@ def _observed_counts(tasks: pd.DataFrame, curves: Mapping[str, Epicurve]) -> NDA
     return counts
 
 
-def _flat_scores(tasks: pd.DataFrame, curves: Mapping[str, Epicurve]) -> pd.DataFrame:
+def _flat_scores(
+    tasks: pd.DataFrame, curves: Mapping[str, Epicurve], offset: float
+) -> pd.DataFrame:
     quantiles = np.full((len(tasks), LEVELS.size), np.nan)
     horizons, origins = tasks["horizon"].to_numpy(dtype=int), day_numbers(tasks["origin"])
     for (location, _), rows in tasks.groupby(["location", "origin"], observed=True).indices.items():
@@ -155,24 +159,7 @@ def _flat_scores(tasks: pd.DataFrame, curves: Mapping[str, Epicurve]) -> pd.Data
         if not np.isnan(known).all():
             flat = flat_baseline(Epicurve(known), horizons[rows].max())
             quantiles[rows] = flat[horizons[rows] - 1]
-    return tasks.assign(wis=weighted_interval_score(tasks["count"], quantiles))
-
-
-def _relative_wis(tasks: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Indexed by group, for the groups that share a task with the baseline."""
-    shared = tasks.dropna(subset="wis_baseline")
-    names = ["relative_wis", "relative_wis_lower", "relative_wis_upper"]
-    if shared.empty:
-        return pd.DataFrame(columns=names, dtype=float)
-    sums = shared.groupby("group")[["wis", "wis_baseline"]].sum()
-    origins = day_numbers(shared["origin"])
-    intervals = ratio_intervals(
-        shared["wis"].to_numpy(),
-        shared["wis_baseline"].to_numpy(),
-        groups=shared["group"].to_numpy(),
-        origins=origins,
-        reach_days=(day_numbers(shared["date"]) - origins).max(),
-        seed=seed,
-    )
-    columns = np.column_stack([sums["wis"] / sums["wis_baseline"], intervals[sums.index]])
-    return pd.DataFrame(columns, index=sums.index, columns=names)
+    counts = _observed_counts(tasks, curves)
+    logs = np.log(counts + offset), np.log(quantiles + offset)
+    wis, log_wis = weighted_interval_score(counts, quantiles), weighted_interval_score(*logs)
+    return tasks.assign(model="", wis=wis, log_wis=log_wis)

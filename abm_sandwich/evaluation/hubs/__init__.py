@@ -1,0 +1,1 @@
+"""Hubverse hubs: their rules, their data, and whole submissions."""
