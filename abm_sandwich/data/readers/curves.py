@@ -8,41 +8,26 @@ from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve, Measure
 from abm_sandwich.data.readers import meaning, repairs, strata
-from abm_sandwich.data.readers.columns import has_word
 from abm_sandwich.data.readers.layouts import Reports
 from abm_sandwich.data.readers.locations import Location, Rows
 from abm_sandwich.data.readers.messages import cell_at, counted, listing
-from abm_sandwich.data.readers.numbers import MISSING, Numbers, not_a_number, scan_numbers
+from abm_sandwich.data.readers.numbers import scan_numbers
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.populations import Populations, scan_populations, whole_population
-from abm_sandwich.data.readers.roles import NO, YES
+from abm_sandwich.data.readers.roles import unreported_rows
 from abm_sandwich.data.readers.steps import Calendar, Grid
 from abm_sandwich.errors import InputError
 
-_LABEL_WORDS = ["measure", "metric", "indicator", "unit", "units", "target", "signal", "variable"]
 
-
-class _Column:
-    """A column's cells and their numbers."""
-
-    def __init__(self, cells: pd.Series, numbers: Numbers) -> None:
-        self.cells, self.numbers, self.values = cells, numbers, numbers.values
-        self._has_unreadable = numbers.unreadable.any()
-
-    def at(self, rows: Rows) -> NDArray[np.float64]:
-        if self._has_unreadable and (bad := rows[self.numbers.unreadable[rows]]).size:
-            raise InputError(not_a_number(self.cells, bad[0]))
-        return self.values[rows]
-
-
-class _Counts(_Column):
+class _Counts:
     """A column of counts, and the rows that each repair touched."""
 
     def __init__(self, cells: pd.Series, unreported: NDArray[np.bool_], options: Options) -> None:
         self.is_percent = bool(cells.str.endswith("%").mean() > 0.25)
         cells = cells.str.rstrip(" %") if self.is_percent else cells
-        super().__init__(cells, scan_numbers(cells, decimal=options.decimal, counts=True))
-        values, hidden = self.values, self.numbers.suppressed & ~unreported
+        self.numbers = scan_numbers(cells, decimal=options.decimal, counts=True)
+        values, hidden = self.numbers.values, self.numbers.suppressed & ~unreported
+        self.values = values
         self.is_hidden, self.hidden = hidden, np.flatnonzero(hidden)
         self.ranges = np.empty((0, 2))
         if hidden.any():
@@ -71,26 +56,26 @@ class CurveBuilder:
         self._calendar = Calendar(reports.days, reports.day_cells, options)
         if options.line_list:
             strata.refuse_overlap(reports)
-        skipped = (
-            _unreported(table[roles.reported]) if roles.reported else np.zeros(len(table), bool)
-        )
+        skipped = unreported_rows(table, roles)
         cells = pd.Series("1", table.index) if reports.counts is None else reports.counts
         self._counts = _Counts(cells, skipped, options)
         self._companions = {
             n: _Counts(table[c], skipped, options) for n, c in roles.companions.items()
         }
         self._covariates = {
-            name: _Column(table[column], scan_numbers(table[column], decimal=options.decimal))
+            name: scan_numbers(table[column], decimal=options.decimal)
             for name, column in roles.covariates.items()
         }
-        self._series = [self._counts, *self._companions.values(), *self._covariates.values()]
-        sizes = table[roles.population] if roles.population else None
-        self._sizes = None if sizes is None else _Column(sizes, scan_populations(sizes))
-        self._measure = self._find_measure()
-        self._notes = [*reports.notes, *populations.notes]
-        self._notes += [n for c in (*self._series, self._sizes) if c for n in c.numbers.notes]
-        if self._measure != "count":
-            self._notes.append(f"Read the numbers as a {self._measure}, not as counts of people.")
+        self._series = [counts.numbers for counts in (self._counts, *self._companions.values())]
+        self._series += self._covariates.values()
+        self._sizes = scan_populations(table[roles.population]) if roles.population else None
+        self._measure: Measure = "count"
+        if options.cumulative is not False:
+            labels = ["%" * self._counts.is_percent, *roles.labels]
+            self._measure = meaning.measure_of(labels, self._counts.values)
+        self._notes = [*reports.notes, *meaning.cautions(roles.labels, self._measure, options)]
+        for each in (populations, *self._series, self._sizes):
+            self._notes += each.notes if each else ()
 
     @property
     def counts(self) -> NDArray[np.float64]:
@@ -106,7 +91,7 @@ class CurveBuilder:
             notes.append(f"Took {listing(location.spellings)} for one location.")
         rows = self._calendar.in_order(location.rows)
         if not self._options.line_list:
-            rows = self._without_repeats(rows, notes)
+            rows = strata.without_repeats(self.reports, rows, self._series, self._calendar, notes)
         grid = self._calendar.grid(rows)
 
         counts = self._observed(self._counts, rows, grid, notes)
@@ -129,39 +114,6 @@ class CurveBuilder:
             suppressed=self._ranges(rows, grid),
         )
 
-    def _find_measure(self) -> Measure:
-        """By the count's name, its unit, and any column that says what all the rows measure."""
-        if self._options.cumulative is False or self.reports.counts is None:
-            return "count"
-        table, name = self.reports.table, self._counts.cells.name
-        labels = ["%" * self._counts.is_percent, table.attrs.get("units", {}).get(name, "")]
-        labels += self.reports.roles.counts[:1]
-        for column in self.reports.roles.unused:
-            is_label = has_word(column, _LABEL_WORDS) or column in self._options.where
-            if is_label and table[column].nunique() == 1:
-                labels.append(table[column].iloc[0])
-        return meaning.measure_of(labels, self._counts.values)
-
-    def _without_repeats(self, rows: Rows, notes: list[str]) -> Rows:
-        days = self.reports.days.numbers[rows]
-        repeats = np.flatnonzero(days[1:] == days[:-1]) + 1
-        if not repeats.size:
-            return rows
-        earlier, later = rows[repeats - 1], rows[repeats]
-        strata.refuse_differences(self.reports, earlier, later)
-        pairs = [(c.cells, c.at(earlier), c.at(later)) for c in self._series]
-        for _, cells in self.reports.table[self.reports.roles.unused].items():
-            pairs.append((cells, cells.iloc[earlier].to_numpy(), cells.iloc[later].to_numpy()))
-        for cells, one, other in pairs:
-            for n in np.flatnonzero((one != other) & (pd.notna(one) | pd.notna(other)))[:1]:
-                day, count = self._calendar.name(days[repeats[n]]), self._counts.cells.name
-                raise strata.conflict(cells, (earlier[n], later[n]), day, str(count))
-        notes.append(
-            f"Left out {counted(repeats.size, 'row')} that repeated another, "
-            f"first for {self._calendar.name(days[repeats[0]])}."
-        )
-        return np.delete(rows, repeats)
-
     def _observed(
         self, column: _Counts, rows: Rows, grid: Grid, notes: list[str], prefix: str = ""
     ) -> NDArray[np.float64]:
@@ -171,14 +123,15 @@ class CurveBuilder:
             for what, touched in column.repairs.items()
         }
         absent = np.bincount(grid.positions, minlength=grid.length) == 0
+        values = column.numbers.at(rows)
         if self._options.line_list:
-            values = np.bincount(grid.positions, column.at(rows), grid.length).astype(float).clip(0)
+            values = np.bincount(grid.positions, values, grid.length).astype(float).clip(0)
             made = {"no case listed, read as 0": absent, **made}
         elif self._options.cumulative:
-            values, differenced = repairs.new_cases(grid.spread(column.at(rows)))
+            values, differenced = repairs.new_cases(grid.spread(values))
             made |= differenced
         else:
-            values = grid.spread(column.at(rows))
+            values = grid.spread(values)
             made = {"no row, read as missing": absent, **made}
             if grid.step_days == 1 and self._measure == "count" and np.isnan(values).any():
                 closed = repairs.backlogged_days(values)
@@ -214,10 +167,3 @@ class CurveBuilder:
                 f"The population changes from row to row. Took the latest, {known[-1]:,.0f}."
             )
         return whole_population(known[-1], f"The population in column {self._sizes.cells.name!r}")
-
-
-def _unreported(cells: pd.Series) -> NDArray[np.bool_]:
-    is_clear = cells.str.fullmatch(f"(?:{YES}|{NO}|{MISSING})").to_numpy(bool)
-    if not is_clear.all():
-        raise InputError(f"{cell_at(cells, int(is_clear.argmin()))} is neither true nor false.")
-    return cells.str.fullmatch(NO).to_numpy(bool)

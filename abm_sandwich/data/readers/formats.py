@@ -37,7 +37,7 @@ class Grid:
     """A header and the columns of text below it, with the number of each line or row."""
 
     header: Sequence[str]
-    columns: Sequence[pa.DictionaryArray]
+    columns: Sequence[pa.ChunkedArray]
     labels: NDArray[np.int64]
     label_name: str = "row"
     usual_decimal: str | None = None
@@ -66,7 +66,7 @@ def text_grid(data: bytes, source: str) -> Grid:
     header = head[position]
     _check_size(rows, len(header), source)
     table, numbers = _split(data, separator, len(header) or 1, position + 1, source)
-    return Grid(header, _columns(table)[: len(header)], numbers, "line", SEPARATORS[separator])
+    return Grid(header, table.columns[: len(header)], numbers, "line", SEPARATORS[separator])
 
 
 def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
@@ -96,7 +96,7 @@ def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
     rows = (list(map(_text, row)) for row in sheets[name].to_python(skip_empty_area=False))
     position = find_header(heads[name])
     header, below = heads[name][position], list(islice(rows, position + 1, None))
-    return Grid(header, _columns(_table(below, len(header))), np.arange(len(below)) + position + 2)
+    return Grid(header, _table(below, len(header)).columns, np.arange(len(below)) + position + 2)
 
 
 def parquet_grid(data: bytes, source: str) -> Grid:
@@ -211,23 +211,19 @@ def _table(rows: Sequence[list[str]], width: int) -> pa.Table:
     return pa.table({str(n): pa.array(own, CODED) for n, own in enumerate(cells)})
 
 
-def _columns(table: pa.Table) -> list[pa.DictionaryArray]:
-    return [column.combine_chunks() for column in table.columns]
-
-
 def _check_size(rows: int, columns: int, source: str) -> None:
     check_limit(rows, MAX_ROWS, "rows", source)
     check_limit(columns, MAX_COLUMNS, "columns", source)
     check_limit(rows * columns, MAX_CELLS, "cells", source)
 
 
-def _text_column(cells: pd.Series) -> pa.Array:
+def _text_column(cells: pd.Series) -> pa.ChunkedArray:
     try:
         codes, values = pd.factorize(cells)
     except TypeError:  # cells that hold lists
         codes, values = pd.factorize(cells.map(str))
     texts = [*map(_text, values), ""]
-    return pa.DictionaryArray.from_arrays(codes % len(texts), pa.array(texts, pa.string()))
+    return pa.chunked_array([pa.array(texts, CODED).take(codes % len(texts))])
 
 
 def _text(value: object) -> str:

@@ -41,10 +41,8 @@ def read_reports(table: pd.DataFrame, options: Options) -> Reports:
     notes = table.attrs["notes"]
     dated = [] if options.count_column else [name for name in table if is_date(name)]
     if len(dated) > 1:
-        table, options = (
-            _dates_to_rows(table, dated, options),
-            replace(options, count_column="count"),
-        )
+        table = _dates_to_rows(table, dated, options)
+        options = replace(options, count_column="count")
     times = time_columns(table, options)
     cells = table[times[0]]
     if len(times) > 1:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from abm_sandwich.data.epicurve import Measure
+from abm_sandwich.data.epicurve import Epicurve, Measure
 from abm_sandwich.data.readers.columns import has_word, plain_name, words
+from abm_sandwich.data.readers.options import Options
+from abm_sandwich.errors import InputError
 
 CASE_WORDS = words("cases falle faelle casos admissions infections count counts")
 TOTAL_WORDS = words("total totals tot totale totali gesamt")
+STOCK_WORDS = words("bed beds prevalence active current currently occupancy occupied census")
 _NEW_WORDS = words("new daily weekly neue nuevos nuovi")
 _MEASURES: dict[Measure, str] = {
     "percentage": r"percent|\bperc\b|\bpct|prozent|porcent|pourcent|weighted ili|\bwili\b",
@@ -21,17 +24,20 @@ _MEASURES: dict[Measure, str] = {
     "rate": r"\brates?\b|\b(per|pro|por|pour|je) ?(1 ?0|1m|mill|capita|thous|hundred)|100 ?k|"
     r"100 ?000|\b(inzidenz|tasa|taxa|taux|tasso)",
 }
+_RUNNING = r"\bcum(?:m?ul|cas|conf|sum|\b)|kumul|ac?cumul|\bto ?date|\bso ?far|\bytd"
+_TOTAL_COMPOUND = r"\b(?:total|gesamt)(?:cas|conf|count|fall|faell|zahl)"
 _LARGEST_THRESHOLD = 20  # agencies suppress counts below 3, 5, 10, 11 or 20
 _FEWEST_TOTALS = 15
+_FEWEST_NAMED_TOTALS = 3
+_LONG_RISE = 21
 _REPORTING_NOISE = 0.1
 
 
 def says_cumulative(name: str) -> bool:
-    if re.search(
-        r"\bcum(?:ul|cas|conf|\b)|kumul|acumul|\bto date|\bso far|\bytd", plain_name(name)
-    ):
-        return True
-    return has_word(name, TOTAL_WORDS) and not has_word(name, _NEW_WORDS)
+    """Whether a name says that its numbers are running totals, as `daily total` does not."""
+    plain = plain_name(name)
+    says_total = has_word(name, TOTAL_WORDS) or re.search(_TOTAL_COMPOUND, plain)
+    return bool(re.search(_RUNNING, plain) or (says_total and not has_word(name, _NEW_WORDS)))
 
 
 def named_measure(label: str) -> Measure:
@@ -40,9 +46,8 @@ def named_measure(label: str) -> Measure:
     return next((kind for kind, sign in _MEASURES.items() if re.search(sign, name)), "count")
 
 
-def measure_of(labels: Iterable[str], values: NDArray[np.float64]) -> Measure:
+def measure_of(labels: Sequence[str], values: NDArray[np.float64]) -> Measure:
     """What a column measures, by the `labels` that describe it and by its values."""
-    labels = list(labels)
     named: Measure = next((kind for kind in map(named_measure, labels) if kind != "count"), "count")
     highest = np.fmax.reduce(values)
     if named == "share" and highest > 1:
@@ -50,6 +55,24 @@ def measure_of(labels: Iterable[str], values: NDArray[np.float64]) -> Measure:
     if named == "count" and highest <= 1 and (values % 1 > 0).any():
         return "count" if any(has_word(label, CASE_WORDS) for label in labels) else "share"
     return named
+
+
+def cautions(labels: Sequence[str], measure: Measure, options: Options) -> list[str]:
+    """Notes on numbers that are not new cases, or that by their labels may not be."""
+    notes = []
+    for label in labels:
+        if says_cumulative(label) and options.cumulative is None:
+            notes.append(
+                f"Read {label!r} as new cases. If it holds running totals, give --cumulative."
+            )
+        elif has_word(label, STOCK_WORDS) and not options.wide:
+            notes.append(
+                f"Read {label!r} as new cases, but its name suggests people ill at one time, "
+                "which would count each case on several days."
+            )
+    if measure != "count":
+        notes.append(f"Read the numbers as a {measure}, not as counts of people.")
+    return notes
 
 
 def suppressed_ranges(cells: pd.Series, shown: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -78,12 +101,38 @@ def suppressed_ranges(cells: pd.Series, shown: NDArray[np.float64]) -> NDArray[n
     return ranges[codes]
 
 
-def looks_cumulative(values: NDArray[np.float64]) -> bool | None:
+def running_totals(curves: list[Epicurve], labels: Sequence[str], source: str) -> dict[str, str]:
+    """Refuse a file of running totals. Among new cases, give a message for each such location."""
+    is_named = any(map(says_cumulative, labels))
+    counts = {curve.location: curve.counts for curve in curves if curve.measure == "count"}
+    verdicts = {name: looks_cumulative(values, is_named) for name, values in counts.items()}
+    totals = [name for name, verdict in verdicts.items() if verdict]
+    is_whole_file = len(totals) > list(verdicts.values()).count(False)
+    message = (
+        f"{source}: the numbers hardly ever fall, so they look like running totals. If they are, "
+        f"give {'' if is_whole_file else '--location with this name and '}--cumulative. "
+        "If they are new cases, give --new-cases."
+    )
+    if is_whole_file:
+        raise InputError(message)
+    return dict.fromkeys(totals, message)
+
+
+def with_caution(curve: Epicurve) -> Epicurve:
+    """With a note if the counts never fall: that is read as growth, but totals look the same."""
+    counts = curve.counts
+    if counts.size > _LONG_RISE and (counts[1:] >= counts[:-1]).all() and counts[-1] > counts[0]:
+        return curve.with_note("The counts never fall. If they are totals, give --cumulative.")
+    return curve
+
+
+def looks_cumulative(values: NDArray[np.float64], is_named: bool = False) -> bool | None:
     """Whether a series is a running total: False if it often falls, None if it could be either.
 
     Noise makes new cases fall now and then, unless they grow fast. A series is a total if it has
     far fewer falls than counts of its size and slope would have. One whose rise steepens, as an
     epidemic's does, must also have the noise of a total: in its steps, and not in its level.
+    One that `is_named` as a total needs only to fall seldom, however short or steep it is.
     """
     values = values[~np.isnan(values)]
     steps = values[1:] - values[:-1]
@@ -91,6 +140,8 @@ def looks_cumulative(values: NDArray[np.float64]) -> bool | None:
     falls = int(fell.sum())
     if falls > 1 + steps.size // 10 or (fell[2:] & fell[1:-1] & fell[:-2]).any():
         return False
+    if is_named and values.size >= _FEWEST_NAMED_TOTALS and 4 * falls <= steps.size:
+        return bool(values[-1] >= values[0] and values[-1] > 0) or None
     if values.size < _FEWEST_TOTALS or (steps > 0).sum() < max(5, 3 * falls):
         return None
     rises, levels = np.maximum(steps, 0), values[1:]

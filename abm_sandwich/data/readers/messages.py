@@ -14,16 +14,12 @@ def source_of(cells: pd.DataFrame | pd.Series) -> str:
     return cells.attrs.get("source", "The table")
 
 
-def place(cells: pd.DataFrame | pd.Series, label: object) -> str:
-    """Where the row with this label is, as in `cases.csv, line 4`."""
-    return f"{source_of(cells)}, {cells.index.name or 'row'} {label}"
-
-
 def cell_at(cells: pd.Series, position: int) -> str:
     """A cell with its place, as in `cases.csv, line 4: 'ten' in column 'cases'`."""
     text = cells.iloc[position]
     content = quoted(text) if text else "the empty cell"
-    return f"{place(cells, cells.index[position])}: {content} in column {cells.name!r}"
+    row = f"{cells.index.name or 'row'} {cells.index[position]}"
+    return f"{source_of(cells)}, {row}: {content} in column {cells.name!r}"
 
 
 def quoted(text: object) -> str:

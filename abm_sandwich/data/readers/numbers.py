@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -25,10 +26,33 @@ _OTHER_MARK = {".": ",", ",": "."}
 class Numbers:
     """A column's values, NaN where a cell is missing, suppressed or unreadable."""
 
+    cells: pd.Series
     values: NDArray[np.float64]
     suppressed: NDArray[np.bool_]
     unreadable: NDArray[np.bool_]
     notes: tuple[str, ...]
+
+    def at(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The values of these rows. An unreadable cell among them is refused."""
+        if self._has_unreadable:
+            self._refuse(rows[self.unreadable[rows]])
+        return self.values[rows]
+
+    def exact(self) -> NDArray[np.float64]:
+        """All the values. An unreadable or suppressed cell is refused."""
+        self._refuse(np.flatnonzero(self.unreadable | self.suppressed))
+        return self.values
+
+    @cached_property
+    def _has_unreadable(self) -> bool:
+        return bool(self.unreadable.any())
+
+    def _refuse(self, rows: NDArray[np.intp]) -> None:
+        if rows.size:
+            raise InputError(
+                f"{cell_at(self.cells, rows[0])} is not a number, or is not spelled like the "
+                "others. Correct it, or leave the cell empty."
+            )
 
 
 def parse_numbers(
@@ -40,11 +64,7 @@ def parse_numbers(
     numbers are usually whole, which speaks for 1,040 being a thousand and forty; `whole` says
     that they always are, which settles it.
     """
-    numbers = scan_numbers(cells, decimal=decimal, counts=counts, whole=whole)
-    refused = numbers.unreadable | numbers.suppressed
-    if refused.any():
-        raise InputError(not_a_number(cells, int(refused.argmax())))
-    return numbers.values
+    return scan_numbers(cells, decimal=decimal, counts=counts, whole=whole).exact()
 
 
 def scan_numbers(
@@ -73,25 +93,17 @@ def scan_numbers(
     values[np.isinf(values)] = np.nan
     suppressed = _matches(texts, _SUPPRESSED)
     unreadable = np.isnan(values) & ~suppressed & ~_matches(texts, MISSING)
-    return Numbers(values[codes], suppressed[codes], unreadable[codes], notes)
+    return Numbers(cells, values[codes], suppressed[codes], unreadable[codes], notes)
 
 
 def holds_numbers(cells: pd.Series) -> bool:
     """Whether a column's cells are numbers at least as often as other text."""
-    if (
-        np.mean([*map(str.isdecimal, cells.array[:100].tolist())]) > 0.5
-    ):  # spares a wide table many regex searches
+    # Spares a wide table many regex searches.
+    if np.mean([*map(str.isdecimal, cells.array[:100].tolist())]) > 0.5:
         return True
     texts = _normalised(pd.Series(cells.unique())).str.rstrip(" %")
     numeric = _matches(texts, f"{_spelling('.')}|{_spelling(',')}|{_SUPPRESSED}").sum()
     return bool(2 * numeric >= (~_matches(texts, MISSING)).sum())
-
-
-def not_a_number(cells: pd.Series, position: int) -> str:
-    return (
-        f"{cell_at(cells, position)} is not a number, or is not spelled like the others. "
-        "Correct it, or leave the cell empty."
-    )
 
 
 def _normalised(texts: pd.Series) -> pd.Series:
@@ -116,18 +128,16 @@ def _spelling(decimal: str) -> str:
 
 def _shown_decimal(texts: pd.Series, cells: pd.Series, counts: bool) -> str | None:
     """The mark under which more cells are numbers; None if cells such as 1.040 stay in doubt."""
-    point, comma = (_matches(texts, _spelling(mark)).sum() for mark in ".,")
+    fits = {mark: _matches(texts, _spelling(mark)) for mark in ".,"}
+    lead = fits["."].sum() - fits[","].sum()
     doubtful = texts[_matches(texts, _AMBIGUOUS)]
-    if point == comma:
+    if not lead:
         return None if len(doubtful) else "."
-    mark = "." if point > comma else ","
+    mark, other = (".", ",") if lead > 0 else (",", ".")
     # One slip, 1,04 for 1,040, must not turn every other thousand into a fraction.
-    usual = cells.attrs.get("usual_decimal")
     doubtful = doubtful[doubtful.str.contains(mark, regex=False)]
-    if counts and usual == _OTHER_MARK[mark] and abs(point - comma) < len(doubtful):
-        clear = texts[
-            _matches(texts, _spelling(mark)) & ~_matches(texts, _spelling(_OTHER_MARK[mark]))
-        ]
+    if counts and cells.attrs.get("usual_decimal") == other and abs(lead) < len(doubtful):
+        clear = texts[fits[mark] & ~fits[other]]
         raise InputError(
             f"{source_of(cells)}: in column {cells.name!r}, {clear.iloc[0]!r} has decimals, but "
             f"{doubtful.iloc[0]!r} looks like thousands. Correct it, or give --decimal-mark."

@@ -16,9 +16,9 @@ import pandas as pd
 
 from abm_sandwich.data.readers import columns
 from abm_sandwich.data.readers.locations import Location, location_key
-from abm_sandwich.data.readers.meaning import named_measure
 from abm_sandwich.data.readers.messages import listing, source_of
-from abm_sandwich.data.readers.numbers import Numbers, holds_numbers, not_a_number, scan_numbers
+from abm_sandwich.data.readers.numbers import Numbers, holds_numbers, scan_numbers
+from abm_sandwich.data.readers.roles import population_column
 from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
@@ -28,25 +28,9 @@ Population: TypeAlias = float | Mapping[Any, float] | pd.Series | pd.DataFrame |
 _UNITS = {
     r"\b(millions?|millionen|millones|mio|mn|m|1 ?000 ?000s?)\b": 1_000_000,
     r"\b100 ?(k|000s?)\b": 100_000,
+    r"\b10 ?(k|000s?)\b": 10_000,
     r"\b(thousands?|tausend|tsd|milliers|miles de|k|(x ?)?1? ?000s?)\b": 1000,
 }
-_NOT_A_HEAD_COUNT = (
-    r"dens|dichte|km|\b(sq|square|per|area|growth|change|rank|aged?|over|under|(fe)?males?)\b"
-)
-
-
-def population_column(table: pd.DataFrame) -> str | None:
-    """The one column that counts each location's people, in any unit."""
-    worded = [
-        name
-        for name in table
-        if columns.has_word(name, ["population", "pop", "einwohner"])
-        and not re.search(_NOT_A_HEAD_COUNT, columns.plain_name(name))
-        and (named_measure(name) == "count" or re.search("100 ?(k|,?000)", name))
-        and holds_numbers(table[name])
-    ]
-    exact = columns.find_column(table.filter(regex="^[^%]*$"), columns.POPULATION_NAMES)
-    return exact or (worded[0] if len(worded) == 1 else None)
 
 
 def scan_populations(cells: pd.Series) -> Numbers:
@@ -109,9 +93,7 @@ class Populations:
                 f"a density or a share does not. Its columns are {listing(table.columns)}."
             )
         sizes = scan_populations(table[column])
-        if (refused := sizes.unreadable | sizes.suppressed).any():
-            raise InputError(not_a_number(table[column], int(refused.argmax())))
-        self.notes = sizes.notes
+        people, self.notes = sizes.exact(), sizes.notes
         rest = table.drop(columns=column)
         named = columns.columns_named(rest, (*columns.LOCATION_NAMES, "code", "id"))
         keys = [n for n in rest if n in named or rest.shape[1] == 1 or not holds_numbers(rest[n])]
@@ -119,4 +101,4 @@ class Populations:
             raise InputError(f"{source_of(table)} needs a column named 'location'.")
         names = [table[key] for key in keys]
         names += [table[own] + ", " + table[wider] for own, wider in permutations(named, 2)]
-        return (entry for cells in names for entry in zip(cells, sizes.values, strict=True))
+        return (entry for cells in names for entry in zip(cells, people, strict=True))

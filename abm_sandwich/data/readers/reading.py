@@ -16,16 +16,16 @@ from numpy.typing import ArrayLike
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.readers.archives import snapshot_files
-from abm_sandwich.data.readers.cadence import with_one_step
 from abm_sandwich.data.readers.curves import CurveBuilder
 from abm_sandwich.data.readers.layouts import read_reports, rows_where
 from abm_sandwich.data.readers.limits import MAX_POINTS, check_limit
 from abm_sandwich.data.readers.locations import Location, find_locations
-from abm_sandwich.data.readers.meaning import looks_cumulative
+from abm_sandwich.data.readers.meaning import running_totals, with_caution
 from abm_sandwich.data.readers.messages import source_of
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.populations import Population, Populations
 from abm_sandwich.data.readers.releases import Releases, split_releases
+from abm_sandwich.data.readers.steps import with_one_step
 from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.data.readers.targets import one_target
 from abm_sandwich.data.readers.versions import Versions
@@ -36,8 +36,6 @@ from abm_sandwich.files import PathLike
 from abm_sandwich.model.days import Day, day_number
 
 Source: TypeAlias = PathLike | pd.DataFrame | pd.Series | ArrayLike
-
-_LONG_RISE = 21
 
 
 def read_epicurves(
@@ -213,8 +211,8 @@ def _curves(
         points += len(curve)
         check_limit(points, MAX_POINTS, "days or weeks", name)
     if options.cumulative is None and not options.line_list:
-        failures |= {} if may_rise else _running_totals(curves, name)
-        curves = [_with_caution(curve) for curve in curves if curve.location not in failures]
+        failures |= {} if may_rise else running_totals(curves, builder.reports.roles.labels, name)
+        curves = [with_caution(curve) for curve in curves if curve.location not in failures]
 
     for place, message in failures.items():
         if options.on_error is None or not curves:
@@ -222,27 +220,6 @@ def _curves(
         options.on_error(place, message)
     is_new_counts = not (options.cumulative or options.line_list) and curves[0].measure == "count"
     return with_one_step(curves) if is_new_counts else curves
-
-
-def _running_totals(curves: list[Epicurve], source: str) -> dict[str, str]:
-    """Refuse a file of running totals. Among new cases, give a message for each such location."""
-    verdicts = {c.location: looks_cumulative(c.counts) for c in curves if c.measure == "count"}
-    totals = [name for name, verdict in verdicts.items() if verdict]
-    message = (
-        f"{source}: the numbers hardly ever fall, so they look like running totals. If they are, "
-        "give {}--cumulative. If they are new cases, give --new-cases."
-    )
-    if len(totals) > list(verdicts.values()).count(False):
-        raise InputError(message.replace("{}", ""))
-    return dict.fromkeys(totals, message.replace("{}", "--location with this name and "))
-
-
-def _with_caution(curve: Epicurve) -> Epicurve:
-    """Steady growth is read as new cases, but totals can look the same."""
-    counts = curve.counts
-    if counts.size > _LONG_RISE and (counts[1:] >= counts[:-1]).all() and counts[-1] > counts[0]:
-        return curve.with_note("The counts never fall. If they are totals, give --cumulative.")
-    return curve
 
 
 def _series_frame(source: pd.Series | ArrayLike) -> pd.DataFrame:

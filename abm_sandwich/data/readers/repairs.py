@@ -28,20 +28,15 @@ def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs
         rises, restarted = _rises_above_highest(totals[known].tolist())
     is_low = np.isnan(rises) & (known > known[:1])
     spans = np.diff(known, prepend=known[:1] - 1)
-
-    def on_grid(values: np.ndarray, fill: float) -> np.ndarray:
-        spread = np.full(totals.size, fill, dtype=values.dtype)
-        spread[known[:1].sum() : known[:1].sum() + spans.sum()] = values.repeat(spans)
-        return spread
-
-    return on_grid(rises / spans, np.nan), {
-        "a fall in the total, read as 0 and taken off the next rise": on_grid(
-            fell & (rises == 0), False
-        ),
-        "a total below an earlier one, read as missing": on_grid(is_low, False),
-        "a total that stayed low, from which counting goes on": on_grid(restarted, False),
-        "an even share of a rise over a gap": on_grid((spans > 1) & ~is_low, False),
+    repairs = {
+        "a fall in the total, read as 0 and taken off the next rise": fell & (rises == 0),
+        "a total below an earlier one, read as missing": is_low,
+        "a total that stayed low, from which counting goes on": restarted,
+        "an even share of a rise over a gap": (spans > 1) & ~is_low,
     }
+    closing = np.searchsorted(known, np.arange(totals.size))  # each point's next known total
+    counts = np.append(rises / spans, np.nan)[closing]
+    return counts, {what: np.append(made, False)[closing] for what, made in repairs.items()}
 
 
 def backlogged_days(counts: NDArray[np.float64]) -> NDArray[np.bool_]:

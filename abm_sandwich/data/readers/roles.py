@@ -6,28 +6,30 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from abm_sandwich.data.readers import columns
 from abm_sandwich.data.readers.columns import has_word, plain_name, words
 from abm_sandwich.data.readers.dates import is_date, says_week
 from abm_sandwich.data.readers.meaning import (
     CASE_WORDS,
+    STOCK_WORDS,
     TOTAL_WORDS,
     named_measure,
     says_cumulative,
 )
-from abm_sandwich.data.readers.messages import listing, source_of
+from abm_sandwich.data.readers.messages import cell_at, listing, source_of
 from abm_sandwich.data.readers.months import MONTH_WORDS
 from abm_sandwich.data.readers.numbers import MISSING, holds_numbers
 from abm_sandwich.data.readers.options import Options
-from abm_sandwich.data.readers.populations import population_column
 from abm_sandwich.data.readers.tables import UNNAMED
 from abm_sandwich.errors import InputError
 
-YES, NO = r"(?i:true|t|yes|y|1(?:\.0)?|wahr)", r"(?i:false|f|no|n|0(?:\.0)?|falsch)"
+_YES, _NO = r"(?i:true|t|yes|y|1(?:\.0)?|wahr)", r"(?i:false|f|no|n|0(?:\.0)?|falsch)"
+_FLAG = f"(?:{_YES}|{_NO}|{MISSING})"
 
-_STOCK_WORDS = words("bed beds prevalence active current currently occupancy occupied census")
 # A column with one of these words measures something, so it is not a location of a wide table.
 _MEASURE_WORDS = words(
     "death deaths dead died recovered recoveries convalescent tests tested positive positives "
@@ -35,12 +37,16 @@ _MEASURE_WORDS = words(
     "susceptible exposed ili male males female females temperature humidity rainfall mobility "
     "casi ricoveri decessi guariti tamponi positivi deces gueris hospitalisations muertes "
     "fallecidos defunciones confirmados obitos internacoes todesfalle verstorbene genesene"
-).union(CASE_WORDS, _STOCK_WORDS, TOTAL_WORDS)
+).union(CASE_WORDS, STOCK_WORDS, TOTAL_WORDS)
 # These describe a row. The names count only alone, for the sake of Long Beach and Day County.
 _ROW_WORDS = words(f"age id index zip code date year month epiweek density {UNNAMED}")
 _ROW_NAMES = words(
     "nr no lat latitude lon long longitude week day t time note notes comment comments"
 )
+_NOT_A_HEAD_COUNT = (
+    r"dens|dichte|km|\b(sq|square|per|area|growth|change|rank|aged?|over|under|(fe)?males?)\b"
+)
+_LABEL_WORDS = words("measure metric indicator unit units target signal variable")
 _SAMPLED_CELLS = 20
 
 
@@ -48,7 +54,8 @@ _SAMPLED_CELLS = 20
 class Roles:
     """Column names by role. A wide table has several `counts`, and a line list may have none.
 
-    `places` together tell the locations apart, and `other_names` may name them too.
+    `places` together tell the locations apart, and `other_names` may name them too. `labels`
+    are the texts that say what the counts are.
     """
 
     counts: list[str]
@@ -60,6 +67,7 @@ class Roles:
     companions: dict[str, str]
     covariates: dict[str, str]
     unused: list[str]
+    labels: list[str]
     notes: list[str]
 
 
@@ -102,20 +110,12 @@ def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles
             f"{population or next(iter(companions.values()))!r} cannot serve them all. "
             "Give one row for each location and date, or name the count with --count-column."
         )
-    for name in [] if is_wide else counts:
-        if says_cumulative(name) and options.cumulative is None:
-            notes.append(
-                f"Read {name!r} as new cases. If it holds running totals, give --cumulative."
-            )
-        elif has_word(name, _STOCK_WORDS):
-            notes.append(
-                f"Read {name!r} as new cases, but its name suggests people ill at one time, "
-                "which would count each case on several days."
-            )
     others = [name for name in geography + codes if name not in places + counts]
     unused = [name for name in free if name not in counts]
-    series = (companions, covariates)
-    return Roles(counts, is_wide, places, others, population, reported, *series, unused, notes)
+    series, labels = (companions, covariates), _labels(table, counts, unused, options)
+    return Roles(
+        counts, is_wide, places, others, population, reported, *series, unused, labels, notes
+    )
 
 
 def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
@@ -131,6 +131,30 @@ def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
         if distinct[name].is_unique and (distinct[name] != "").all():
             return [name]
     return [name for name in found if not holds_numbers(distinct[name])] or found
+
+
+def population_column(table: pd.DataFrame) -> str | None:
+    """The one column that counts each location's people, in any unit."""
+    worded = [
+        name
+        for name in table
+        if has_word(name, ["population", "pop", "einwohner"])
+        and not re.search(_NOT_A_HEAD_COUNT, plain_name(name))
+        and (named_measure(name) == "count" or re.search("100 ?(k|,?000)", name))
+        and holds_numbers(table[name])
+    ]
+    exact = columns.find_column(table.filter(regex="^[^%]*$"), columns.POPULATION_NAMES)
+    return exact or (worded[0] if len(worded) == 1 else None)
+
+
+def unreported_rows(table: pd.DataFrame, roles: Roles) -> NDArray[np.bool_]:
+    """The rows on which the `reported` column, if there is one, is false."""
+    if not roles.reported:
+        return np.zeros(len(table), bool)
+    cells = table[roles.reported]
+    if not (is_clear := cells.str.fullmatch(_FLAG).to_numpy(bool)).all():
+        raise InputError(f"{cell_at(cells, int(is_clear.argmin()))} is neither true nor false.")
+    return cells.str.fullmatch(_NO).to_numpy(bool)
 
 
 def _time_column(table: pd.DataFrame, named: str | None) -> str:
@@ -216,6 +240,19 @@ def _count_columns(
     return [column], [] if named else [f"Counted {column!r}, the only column of numbers."]
 
 
+def _labels(
+    table: pd.DataFrame, counts: list[str], unused: list[str], options: Options
+) -> list[str]:
+    """The count's unit and name, and the cell of any column that says what all rows measure."""
+    if not counts:
+        return []
+    chosen = columns.columns_named(table, list(options.where))
+    worded = [name for name in unused if name in chosen or has_word(name, _LABEL_WORDS)]
+    cells = [table[name].iloc[0] for name in worded if table[name].nunique() == 1]
+    cells = [cell for cell in cells if plain_name(cell) not in TOTAL_WORDS]  # as of all ages
+    return [table.attrs.get("units", {}).get(counts[0], ""), counts[0], *cells]
+
+
 def _reported_column(table: pd.DataFrame, options: Options) -> str | None:
     if options.reported_column is not None:
         return columns.require_column(table, options.reported_column)
@@ -224,7 +261,7 @@ def _reported_column(table: pd.DataFrame, options: Options) -> str | None:
     for name in columns.columns_named(table, ["reporting", "is reported", "reported"]):
         cells = pd.Series(table[name].unique())
         could_be_count = plain_name(name) == "reported" and holds_numbers(cells)
-        if not could_be_count and cells.str.fullmatch(f"(?:{YES}|{NO}|{MISSING})").all():
+        if not could_be_count and cells.str.fullmatch(_FLAG).all():
             return name
     return None
 

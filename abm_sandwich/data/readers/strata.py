@@ -11,11 +11,41 @@ from abm_sandwich.data.readers.columns import COUNT_NAMES, columns_named, has_wo
 from abm_sandwich.data.readers.layouts import Reports
 from abm_sandwich.data.readers.locations import Rows
 from abm_sandwich.data.readers.meaning import named_measure
-from abm_sandwich.data.readers.messages import listing, quoted, source_of
-from abm_sandwich.data.readers.numbers import holds_numbers
+from abm_sandwich.data.readers.messages import counted, listing, quoted, source_of
+from abm_sandwich.data.readers.numbers import Numbers, holds_numbers
+from abm_sandwich.data.readers.steps import Calendar
 from abm_sandwich.errors import InputError
 
 _EVERYONE = r"(?i)(?:all|all[ _](?:ages?|sexes|groups?)|both(?: sexes)?|total|overall|gesamt|00\+)"
+
+
+def without_repeats(
+    reports: Reports, rows: Rows, series: list[Numbers], calendar: Calendar, notes: list[str]
+) -> Rows:
+    """Rows in order of day, less those that repeat another. Two that differ are refused."""
+    days = reports.days.numbers[rows]
+    repeats = np.flatnonzero(days[1:] == days[:-1]) + 1
+    if not repeats.size:
+        return rows
+    earlier, later = rows[repeats - 1], rows[repeats]
+    refuse_differences(reports, earlier, later)
+    pairs = [(each.cells, each.at(earlier), each.at(later)) for each in series]
+    for _, cells in reports.table[reports.roles.unused].items():
+        pairs.append((cells, cells.iloc[earlier].to_numpy(), cells.iloc[later].to_numpy()))
+    for cells, one, other in pairs:
+        for n in np.flatnonzero((one != other) & (pd.notna(one) | pd.notna(other)))[:1]:
+            both = " but ".join(
+                f"{quoted(cells.iloc[row])} on {cells.index.name} {cells.index[row]}"
+                for row in (earlier[n], later[n])
+            )
+            raise InputError(
+                f"{source_of(cells)}: {calendar.name(days[repeats[n]])} has {both}. Keep one row. "
+                "If the rows are separate cases to add up, give --line-list --count-column "
+                f"{shlex.quote(str(series[0].cells.name))}."
+            )
+    left_out, first = counted(repeats.size, "row"), calendar.name(days[repeats[0]])
+    notes.append(f"Left out {left_out} that repeated another, first for {first}.")
+    return np.delete(rows, repeats)
 
 
 def refuse_differences(reports: Reports, earlier: Rows, later: Rows) -> None:
@@ -43,14 +73,6 @@ def refuse_overlap(reports: Reports) -> None:
         has_total = values.str.fullmatch(_EVERYONE).any()
         if len(values) > 1 and (has_total or has_word(name, ["measure", "metric", "indicator"])):
             raise _choice(reports.table[name], can_be_places=False)
-
-
-def conflict(cells: pd.Series, rows: tuple[int, int], day: str, count: str) -> InputError:
-    one, other = (f"{quoted(cells.iloc[n])} on {cells.index.name} {cells.index[n]}" for n in rows)
-    return InputError(
-        f"{source_of(cells)}: {day} has {one} but {other}. Keep one row. If the rows are separate "
-        f"cases to add up, give --line-list --count-column {shlex.quote(count)}."
-    )
 
 
 def _choice(cells: pd.Series, can_be_places: bool) -> InputError:

@@ -57,7 +57,7 @@ def read_table(
     if not isinstance(source, pd.DataFrame) and all(is_value(cell) for cell in header if cell):
         raise InputError(f"{name} has no header. Add a first row that names the columns.")
 
-    columns = [_trimmed(column) for column in grid.columns]
+    columns = [_trimmed(column.combine_chunks()) for column in grid.columns]
     is_filled = np.zeros(len(grid.labels), dtype=bool)
     repeats_header = np.ones(len(grid.labels), dtype=bool)
     kept: dict[str, pa.Array] = {}

@@ -37,6 +37,49 @@ def test_growth_is_read_as_new_cases(seed, growth, days, is_noisy):
     assert_array_equal(read_epicurves(daily(counts))[0].counts, counts)
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["total_cases", "totalcases", "cases_todate", "accumulated", "cummulative", "Gesamtfälle"],
+)
+@pytest.mark.parametrize(
+    "totals",
+    [[3, 8, 9], [10, 25, 24, 80, 130], [40] * 6, (10 * 1.2 ** np.arange(30)).round()],
+    ids=["short", "corrected", "quiet", "growing"],
+)
+def test_totals_named_as_such_are_refused_even_if_chosen(name, totals):
+    table = daily(totals).rename(columns={"cases": name})
+    for chosen in (None, name):
+        with pytest.raises(InputError, match=r"--cumulative.*--new-cases"):
+            read_epicurves(table, count_column=chosen)
+    assert np.nansum(read_epicurves(table, cumulative=True)[0].counts) == totals[-1] - totals[0]
+    assert_array_equal(read_epicurves(table, cumulative=False)[0].counts, totals)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("day,measure,value / 1,cumulative,4 / 2,cumulative,9 / 3,cumulative,20", {}),
+        ("day,cases / ,to date / 1,4 / 2,9 / 3,20", {}),
+        ("day,A total,B total / 1,4,1 / 2,9,2 / 3,20,5", {"wide": True}),
+    ],
+)
+def test_other_labels_can_name_totals(read, text, options):
+    with pytest.raises(InputError, match="running totals"):
+        read(text, **options)
+
+
+def test_a_total_of_groups_is_no_running_total(read):
+    text = "day,sex,cases / 1,Total,4 / 2,Total,9 / 3,Total,20"
+    assert read(text, where={"sex": "total"})[0].notes == ()
+    [curve] = read("day,total / 1,4 / 2,9 / 3,5 / 4,8 / 5,6", count_column="total")
+    assert list(curve.counts) == [4, 9, 5, 8, 6]
+
+
+def test_a_measure_chosen_in_another_letter_case_keeps_its_meaning(read):
+    [curve] = read("day,Type,value / 1,percent,4.5 / 1,people,90", where={"type": "percent"})
+    assert curve.measure == "percentage"
+
+
 def test_one_location_of_totals_does_not_stop_the_others():
     counts = np.random.default_rng(1).poisson(30, 40)
     table = pd.DataFrame({"day": range(40), "A": counts, "B": counts, "C": counts.cumsum()})
@@ -132,6 +175,7 @@ def test_scientific_notation(read, text):
     [
         ("population (thousands)", "3400"),
         ("Population ('000)", "3,400"),
+        ("population (10 000)", "340"),
         ("pop_millions", "3.4"),
         ("Population 2020", "3,400,000"),
     ],
