@@ -40,9 +40,10 @@ target_link_libraries(engines PUBLIC Threads::Threads)
 # One copy of the counts kernel, compiled with the flags that follow `lanes`.
 function(add_kernel lanes)
   set(kernel kernel_${lanes}_wide)
-  add_library(${kernel} OBJECT counts/kernel.cpp)
+  add_library(${kernel} OBJECT counts/kernel.cpp counts/sampler.cpp)
   target_include_directories(${kernel} PRIVATE .)
-  target_compile_definitions(${kernel} PRIVATE SANDWICH_LANES=${lanes} SANDWICH_KERNEL=${kernel})
+  target_compile_definitions(${kernel} PRIVATE SANDWICH_LANES=${lanes} SANDWICH_KERNEL=${kernel}
+                                               SANDWICH_SAMPLER=sampler_${lanes}_wide)
   target_compile_options(${kernel} PRIVATE ${ARGN})
   target_sources(engines PRIVATE $<TARGET_OBJECTS:${kernel}>)
 endfunction()

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "streams.hpp"
+
 namespace sandwich {
 
 // A borrowed array with a row for each run. A stride of 0 shares one value among runs or days.
@@ -23,18 +25,48 @@ struct Batch {
   std::int64_t runs = 0;
   int days = 0;
   std::uint64_t seed = 0;
+  PerRun<std::uint64_t> streams;  // Where each run's stream starts. If absent, `seed` decides.
+  int days_before = 0;            // Days that earlier batches have taken from these streams.
 
   // The state before day 1. Doubles hold these counts exactly.
   PerRun<double> population, exposed, infectious, recovered;
   PerRun<double> contact_rate, transmission_rate, recovery_rate, importation, contact_multiplier;
-  PerRun<double> incubation_days;  // Absent in SIR.
+  // Absent in SIR. Below 1, it is the share of the infected who wait a day.
+  PerRun<double> incubation_days;
+  // The daily chance of losing immunity, for all but the `lifelong` immune. Both may be absent.
+  PerRun<double> waning, lifelong;
+
+  std::uint64_t stream(std::int64_t run) const {
+    return streams ? streams(run) : run_stream(seed, run);
+  }
 };
 
-// Borrowed row-major (runs, days) arrays, which an engine fills completely.
+// Borrowed (runs, days) arrays, which an engine fills completely.
 struct Flows {
   std::int32_t* infections = nullptr;
   std::int32_t* recoveries = nullptr;
   std::int32_t* onsets = nullptr;  // Absent in SIR.
+  std::int32_t* waned = nullptr;   // Absent without waning.
+  std::ptrdiff_t run_stride = 0, day_stride = 1;
+
+  std::ptrdiff_t at(std::int64_t run, int day) const { return run * run_stride + day * day_stride; }
+};
+
+enum class Family { uniform, normal, gamma, binomial };
+
+// A borrowed row-major (rows, streams) array, or one row that all share.
+struct Rows {
+  const double* data = nullptr;
+  bool is_shared = false;
+};
+
+// A table of variates to draw. Entry (i, j) depends only on i, its arguments and starts[j].
+struct Sample {
+  Family family;
+  std::int64_t rows, streams;
+  const std::uint64_t* starts;
+  Rows size, chance;  // A gamma's shape or a binomial's trials, and a binomial's chance.
+  double* drawn;
 };
 
 }  // namespace sandwich

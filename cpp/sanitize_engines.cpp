@@ -40,10 +40,10 @@ class Trial {
     batch.transmission_rate = column(chance);
     batch.recovery_rate = column(chance);
     batch.importation = column([&](int) { return pick({0, 0, 0, 1e-3, 1}); });
-    if (seir) batch.incubation_days = column([&](int) { return pick({1, 2.5, 1e5}); });
+    if (seir) batch.incubation_days = column([&](int) { return pick({0, 0.4, 1, 2.5, 1e5}); });
     static constexpr double kMultiplier[kDays] = {1, 1, 0, 0.5, 1, 1, 0.1, 1, 1, 0, 1, 1};
     batch.contact_multiplier = {kMultiplier, 0, 1};
-    flows = {infections.data(), recoveries.data(), seir ? onsets.data() : nullptr};
+    flows = {infections.data(), recoveries.data(), seir ? onsets.data() : nullptr, nullptr, kDays};
   }
 
   void require_no_negative_counts() const {

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.bank.blocks import Block, curve_type, error_text, failed
+from abm_sandwich.bank.blocks import Block, error_text, failed
 from abm_sandwich.bank.manifest import Manifest, checksum
 from abm_sandwich.bank.shards import MANIFEST, Folder, Store
 from abm_sandwich.errors import InputError
@@ -88,7 +88,7 @@ class Bank:
         """A copy of the runs `[start:stop]`. No file stays mapped, so streaming needs no more."""
         start, stop, _ = slice(start, stop).indices(len(self))
         size, model, names = max(stop - start, 0), self.model, self._manifest.value_names
-        curves = np.empty((size, len(model.observe), model.points), curve_type(model))
+        curves = np.empty((size, len(model.observe), model.points), model.curve_type)
         values = np.empty((len(names), size))
         while start < stop:
             number = int(np.searchsorted(self._bounds, start, side="right")) - 1

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.model.model import AGENT_SERIES, Model
+from abm_sandwich.model.kinds import FunctionModel
+from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 
 Curves = NDArray[Any]
@@ -31,18 +32,13 @@ class Block:
         return len(self.curves)
 
 
-def curve_type(model: Model) -> np.dtype[Any]:
-    inexact = model.surveillance or model.is_function or set(model.observe) & set(AGENT_SERIES)
-    return np.dtype("<f4" if inexact else "<i4")
-
-
 def record_type(model: Model, value_count: int) -> np.dtype[np.void]:
     """One run. A function's run also has room for the error that ended it, in UTF-8."""
     fields: list[Any] = [
         ("values", "<f8", (value_count,)),
-        ("curves", curve_type(model), (len(model.observe), model.points)),
+        ("curves", model.curve_type, (len(model.observe), model.points)),
     ]
-    if model.is_function:
+    if isinstance(model, FunctionModel):
         fields.append(("error", f"S{ERROR_BYTES}"))
     return np.dtype(fields)
 
@@ -50,9 +46,8 @@ def record_type(model: Model, value_count: int) -> np.dtype[np.void]:
 def to_records(model: Model, block: Block, names: tuple[str, ...], error: str = "") -> Records:
     records = np.empty(len(block), record_type(model, len(names)))
     records["curves"] = block.curves
-    for column, name in enumerate(names):
-        records["values"][:, column] = block.values[name]
-    if model.is_function:
+    records["values"] = np.array([block.values[name] for name in names]).T
+    if "error" in (records.dtype.names or ()):
         records["error"] = error.encode(errors="replace")[:ERROR_BYTES]
     return records
 

@@ -14,7 +14,7 @@ import numpy as np
 from abm_sandwich.bank.bank import Bank
 from abm_sandwich.bank.blocks import Records
 from abm_sandwich.bank.manifest import Manifest
-from abm_sandwich.bank.recipe import Recipe
+from abm_sandwich.bank.recipe import FunctionRecipe, Recipe, recipe_for
 from abm_sandwich.bank.shards import Folder, Memory, Store
 from abm_sandwich.bank.writing import Simulator, Writer, resumed
 from abm_sandwich.engine.batch import checked_seed, whole_number
@@ -23,7 +23,6 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.model.model import Model
 from abm_sandwich.process.curves import engine_for, with_edges_pinned
-from abm_sandwich.process.functions import source_checksum
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.workers import Results, in_processes, on_threads, surviving
 
@@ -69,7 +68,7 @@ def simulate_bank(
     if stored:
         _refuse_other_bank(stored, store, model, runs, seed, engine)
         seed, engine = stored.seed, stored.engine
-    recipe = Recipe.of(model, checked_seed(seed), engine_for(model, engine))
+    recipe = recipe_for(model, checked_seed(seed), engine_for(model, engine))
     manifest = _manifest(recipe, runs)
     store.check_room((runs - (stored.stored_runs if stored else 0)) * manifest.record_type.itemsize)
 
@@ -91,7 +90,7 @@ def _manifest(recipe: Recipe, runs: int) -> Manifest:
         engine=recipe.engine,
         runs=runs,
         value_names=recipe.value_names,
-        function_sha256=source_checksum(recipe.function) if recipe.function else None,
+        function_sha256=recipe.function_sha256,
         versions={
             "abm-sandwich": version("abm-sandwich"),
             "numpy": np.__version__,
@@ -105,7 +104,7 @@ def _refuse_other_bank(
 ) -> None:
     if stored.model.fingerprint != model.fingerprint:
         theirs, ours = stored.model.to_dict(), model.to_dict()
-        changed = ", ".join(key for key in ours if key != "name" and ours[key] != theirs[key])
+        changed = ", ".join(key for key in ours if key != "name" and ours[key] != theirs.get(key))
         raise InputError(
             f"{store} holds a bank of another model, {stored.model.name}, which differs in "
             f"{changed}. Use another folder."
@@ -138,11 +137,11 @@ def _simulator(
 
             client = stack.enter_context(connect(scheduler))
             blocks = partial(on_cluster, recipe.block, client=client)
-        elif recipe.function:
+        elif isinstance(recipe, FunctionRecipe):
             blocks = partial(in_processes, recipe.block, processes=jobs)
         else:
             blocks, wave = partial(on_threads, recipe.block, threads=jobs), MAX_RUNS
-        if recipe.function:
+        if isinstance(recipe, FunctionRecipe):
             blocks = partial(surviving, blocks, recipe.crashed_block)
         yield partial(_runs, blocks, recipe.block_runs, wave)
 

@@ -12,10 +12,11 @@ import numpy as np
 
 from abm_sandwich.bank.blocks import Records, failed, record_type
 from abm_sandwich.errors import InputError
+from abm_sandwich.model.definitions import from_format_1
 from abm_sandwich.model.model import Model
 
 FORMAT = "abm-sandwich bank"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,15 @@ class Manifest:
             content = None
         if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
             raise InputError(f"{path} is damaged, or is not a bank's manifest. Use another folder.")
-        if (version := content.pop("format_version", None)) != FORMAT_VERSION:
+        if (version := content.pop("format_version", None)) not in (1, FORMAT_VERSION):
             raise InputError(
-                f"{path} has format version {version}, and this release reads version "
+                f"{path} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade abm-sandwich."
             )
         if content.pop("sha256", None) != checksum(content):
             raise InputError(f"{path} is damaged or was edited. Restore it, or use another folder.")
+        if version == 1:
+            content["model"] = from_format_1(content["model"])
         parsed: dict[str, Any] = {
             "model": Model.from_dict(content["model"]),
             "value_names": tuple(content["value_names"]),

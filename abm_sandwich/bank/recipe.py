@@ -6,12 +6,14 @@ So a bank is the same on any threads or machines, after any interruption, and wh
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
 from abm_sandwich.bank.blocks import Block, Records, to_records
 from abm_sandwich.engine.networks import Edges
+from abm_sandwich.model.kinds import FunctionModel, SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.process import functions
@@ -20,42 +22,66 @@ from abm_sandwich.process.outbreaks import simulate_outbreaks
 
 # Enough to hide Python's overhead on `counts`, and little enough to stay in the cache.
 _BLOCK_RUN_DAYS = 2**18
+_BLOCK_RUNS = 8192
 _AGENT_BLOCK_RUNS = 4
 
 
+def recipe_for(model: Model, seed: int, engine: str) -> Recipe:
+    rng = np.random.default_rng(0)
+    if isinstance(model, SurveillanceModel):
+        names = tuple(sorted(simulate_outbreaks(model, 1, rng)[1]))
+        return SurveillanceRecipe(model, seed, engine, names)
+    names = tuple(sorted(model.sample(rng, 1)))
+    if isinstance(model, FunctionModel):
+        return FunctionRecipe(model, seed, engine, names, functions.load_function(model))
+    return CurveRecipe(model, seed, engine, names, network_edges(model))
+
+
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class Recipe(ABC):
     """All that a worker needs; it reads no file."""
 
     model: Model
     seed: int
     engine: str
     value_names: tuple[str, ...]
-    edges: Edges | None
-    function: functions.Function | None
-
-    @classmethod
-    def of(cls, model: Model, seed: int, engine: str) -> Recipe:
-        function = functions.load_function(model) if model.is_function else None
-        return cls(model, seed, engine, _value_names(model), network_edges(model), function)
 
     @property
     def block_runs(self) -> int:
-        if self.engine == "counts":
-            return min(_BLOCK_RUN_DAYS // self.model.days, 8192)
-        return 1 if self.function else _AGENT_BLOCK_RUNS
+        return _BLOCK_RUNS if self.engine == "counts" else _AGENT_BLOCK_RUNS
+
+    @property
+    def function_sha256(self) -> str | None:
+        return None
+
+    @abstractmethod
+    def block(self, number: int) -> Records:
+        """The records of one block of runs."""
+
+    def _rng(self, number: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(number,)))
+
+
+@dataclass(frozen=True, eq=False)
+class SurveillanceRecipe(Recipe):
+    model: SurveillanceModel
+
+    def block(self, number: int) -> Records:
+        windows = simulate_outbreaks(self.model, self.block_runs, self._rng(number), self.engine)
+        return to_records(self.model, Block(*windows), self.value_names)
+
+
+@dataclass(frozen=True, eq=False)
+class CurveRecipe(Recipe):
+    edges: Edges | None
+
+    @property
+    def block_runs(self) -> int:
+        return min(_BLOCK_RUN_DAYS // self.model.days, super().block_runs)
 
     def block(self, number: int) -> Records:
         rng = self._rng(number)
-        if self.model.surveillance:
-            outbreaks = simulate_outbreaks(self.model, self.block_runs, rng, self.engine)
-            return self._records(Block(*outbreaks))
         values = self.model.sample(rng, self.block_runs)
-        if self.function:
-            parameters = {name: column.item() for name, column in values.items()}
-            seed = int(rng.integers(functions.SEED_LIMIT))
-            outcome = functions.run_function(self.function, self.model, parameters, seed)
-            return self._function_records(values, outcome)
         curves = engine_curves(
             self.model,
             values,
@@ -65,28 +91,34 @@ class Recipe:
             engine=self.engine,
             n_jobs=1,
         )
-        return self._records(Block(curves, values))
+        return to_records(self.model, Block(curves, values), self.value_names)
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionRecipe(Recipe):
+    function: functions.Function
+
+    @property
+    def block_runs(self) -> int:
+        return 1
+
+    @property
+    def function_sha256(self) -> str | None:
+        return functions.source_checksum(self.function)
+
+    def block(self, number: int) -> Records:
+        rng = self._rng(number)
+        values = self.model.sample(rng, 1)
+        parameters = {name: column.item() for name, column in values.items()}
+        seed = int(rng.integers(functions.SEED_LIMIT))
+        outcome = functions.run_function(self.function, self.model, parameters, seed)
+        return self._records(values, outcome)
 
     def crashed_block(self, number: int) -> Records:
-        """The record of a function's run that killed its process."""
-        values = self.model.sample(self._rng(number), self.block_runs)
-        return self._function_records(values, functions.failure(self.model, functions.CRASHED))
+        """The record of a run that killed its process."""
+        values = self.model.sample(self._rng(number), 1)
+        return self._records(values, functions.failure(self.model, functions.CRASHED))
 
-    def _rng(self, number: int) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(number,)))
-
-    def _function_records(self, values: Values, outcome: functions.Outcome) -> Records:
+    def _records(self, values: Values, outcome: functions.Outcome) -> Records:
         curves, error = outcome
-        return self._records(Block(curves[np.newaxis], values), error)
-
-    def _records(self, block: Block, error: str = "") -> Records:
-        return to_records(self.model, block, self.value_names, error)
-
-
-def _value_names(model: Model) -> tuple[str, ...]:
-    rng = np.random.default_rng(0)
-    if model.surveillance:
-        _, values = simulate_outbreaks(model, 16, rng, "counts")
-    else:
-        values = model.sample(rng, 1)
-    return tuple(sorted(values))
+        return to_records(self.model, Block(curves[np.newaxis], values), self.value_names, error)

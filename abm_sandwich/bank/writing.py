@@ -90,7 +90,7 @@ class Writer:
 def resumed(store: Store, stored: Manifest, wanted: Manifest, simulate: Simulator) -> Manifest:
     """Take up a stored bank for the runs now wanted, and make its damaged shards again."""
     damaged = [number for number in range(len(stored.shards)) if _is_damaged(store, stored, number)]
-    if damaged or wanted.runs > stored.stored_runs or stored.model.is_function:
+    if damaged or wanted.runs > stored.stored_runs or stored.engine == "python":
         _refuse_changed_simulator(store, stored, wanted, simulate)
     shards, starts = list(stored.shards), _starts(stored)
     for number in damaged:
@@ -127,7 +127,7 @@ def _refuse_changed_simulator(
         or _gives_other_runs(store, stored, simulate)
     ):
         versions = ", ".join(f"{name} {version}" for name, version in stored.versions.items())
-        cause = "function, or what it uses," if stored.model.is_function else "simulator"
+        cause = "function, or what it uses," if stored.engine == "python" else "simulator"
         raise InputError(
             f"The {cause} has changed since the bank in {store} was begun (with {versions}), "
             "so new runs would not match it. Use another folder."

@@ -1,21 +1,79 @@
 """From observed curves to posteriors."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, overload
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
 
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.defaults import CalibratorSource, calibrator_for, model_of, resolve
-from abm_sandwich.calibration.observed import Knowledge, Span, check_curve, series_of
-from abm_sandwich.calibration.posterior import Posterior
-from abm_sandwich.calibration.review import review
+from abm_sandwich.calibration.encodings import encoding_for
+from abm_sandwich.calibration.knowledge import Knowledge, Span, check_curve
+from abm_sandwich.calibration.posterior import Posterior, Posteriors
+from abm_sandwich.calibration.review import Review
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.errors import InputError
+from abm_sandwich.data.panel import Origins, Panel
+from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.progress import progress_bar
 
-BATCH = 200
+DRAWS = 1_000
 MAX_DRAWS = 100_000
+# Draws that are made at once. Few enough to stay in the processor's cache.
+BATCH_DRAWS = 16_000
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """All that decides a posterior, but for the counts."""
+
+    calibrator: Calibrator
+    knowledge: Knowledge
+    draws: int = DRAWS
+    seed: int = 0
+
+    @classmethod
+    def for_panel(
+        cls,
+        panel: Panel,
+        calibrator: CalibratorSource = None,
+        *,
+        draws: int = DRAWS,
+        seed: int = 0,
+        progress: bool = False,
+        **knowledge: Any,
+    ) -> Calibration:
+        """Check `calibrate`'s arguments against the panel, and find or train the calibrator."""
+        draws = whole_number("draws", draws, 20, MAX_DRAWS)
+        told, source = Knowledge(**knowledge), resolve(calibrator, panel.step_days)
+        # Before any training, which takes minutes.
+        for curve in panel:
+            check_curve(curve, model_of(source), told)
+        told.given(model_of(source))
+        told.ranges(source.encoding if isinstance(source, Calibrator) else encoding_for(source))
+        if not isinstance(source, Calibrator):
+            source = calibrator_for(source, progress=progress)
+        return cls(source, told, draws, whole_number("seed", seed, 0, 2**64 - 1))
+
+    def at(self, panel: Panel, origins: Origins) -> Iterator[Posteriors]:
+        """The posteriors at `origins`, in batches. Each depends only on the counts up to it."""
+        review = Review(panel, origins, self.calibrator, self.knowledge, self.seed)
+        doubted, size = review.doubted, max(BATCH_DRAWS // self.draws, 1)
+        for start in range(0, len(origins), size):
+            batch = slice(start, start + size)
+            windows = review.windows[batch]
+            streams = windows.streams(self.seed).split(self.draws)
+            yield Posteriors(
+                calibrator=self.calibrator,
+                knowledge=self.knowledge,
+                seed=self.seed,
+                origins=origins[batch],
+                lags=origins.positions[batch] - review.ends.positions[batch],
+                windows=windows,
+                checks=review.checks[batch],
+                values=self.calibrator.draw(windows, streams, doubted[batch]),
+                streams=streams,
+            )
 
 
 @overload
@@ -30,68 +88,53 @@ def calibrate(  # type: ignore[misc]
     curves: Epicurve | Sequence[Epicurve],
     calibrator: CalibratorSource = None,
     *,
+    disease: str | None = None,
     infectious_days: Span | None = None,
+    latent_days: Span | None = None,
     reported_share: Span | None = None,
+    immune: Span | None = None,
     known: Mapping[str, float] | None = None,
-    incomplete: int = 0,
-    draws: int = 1_000,
+    incomplete: int | None = None,
+    draws: int = DRAWS,
     seed: int = 0,
     progress: bool = False,
 ) -> Posterior | list[Posterior]:
     """The posterior of a curve, or of each of several.
 
-    `calibrator` is a calibrator, its file, or a `Model`, whose calibrator is trained on first use;
-    without one, the packaged one for daily or weekly counts serves. `infectious_days` and
-    `reported_share` are each a value or a (low, high) range. `known` gives the parameters that the
-    model lists as known. The last `incomplete` points are still being reported, and are not used.
+    Args:
+        curves: An `Epicurve`, a list of them, or a `Panel`.
+        calibrator: A calibrator, its file, or a `Model`, whose calibrator is trained on first
+            use. By default, the packaged one for daily or weekly counts.
+        disease: flu, covid, rsv, measles, pertussis, mpox, dengue or ebola. It sets published
+            ranges for the periods that are not given, and for some diseases for R0.
+        infectious_days, latent_days: The mean periods, each a value or a (low, high) range.
+        reported_share: The share of infections that are reported; a value or a range.
+        immune: The share of people who were immune before the outbreak; a value or a range.
+        known: The values of the parameters that the model lists as known.
+        incomplete: This many last points are still being reported, and are not used. By default,
+            those that fall as late reports do; 0 uses them all.
+        draws: The number of joint draws.
+        seed: With the counts, it decides the draws. Other curves in the same call do not.
+        progress: Show a progress bar on standard error.
     """
-    if not 20 <= draws <= MAX_DRAWS:
-        raise InputError(f"draws must lie in 20…{MAX_DRAWS:,}, got {draws}.")
-    knowledge = Knowledge(
+    panel = Panel.of(curves)
+    calibration = Calibration.for_panel(
+        panel,
+        calibrator,
+        disease=disease,
         infectious_days=infectious_days,
+        latent_days=latent_days,
         reported_share=reported_share,
-        known=known or {},
+        immune=immune,
+        known=known,
         incomplete=incomplete,
+        draws=draws,
+        seed=seed,
+        progress=progress,
     )
-    listed = [curves] if isinstance(curves, Epicurve) else list(curves)
-    if not listed or not all(isinstance(curve, Epicurve) for curve in listed):
-        raise InputError("calibrate takes an Epicurve or a list of them; see read_epicurves.")
-    source = resolve(calibrator, listed[0].step_days)
-    # Before any training, which takes minutes.
-    for curve in listed:
-        check_curve(curve, model_of(source), knowledge)
-    series_of(listed[:1], model_of(source), knowledge, 1)
-    chosen = source if isinstance(source, Calibrator) else calibrator_for(source, progress=progress)
-
-    rng, posteriors = np.random.default_rng(seed), []
-    with progress_bar("Calibrating", len(listed), progress and len(listed) > BATCH) as advance:
-        for start in range(0, len(listed), BATCH):
-            batch = listed[start : start + BATCH]
-            posteriors += _calibrate(chosen, batch, knowledge, draws, rng)
+    posteriors: list[Posterior] = []
+    with progress_bar("Calibrating", len(panel), progress and len(panel) > 200) as advance:
+        for batch in calibration.at(panel, panel.ends):
+            posteriors += batch.each(panel)
             advance(len(batch))
     return posteriors[0] if isinstance(curves, Epicurve) else posteriors
-
-
-def _calibrate(
-    calibrator: Calibrator,
-    curves: list[Epicurve],
-    knowledge: Knowledge,
-    draws: int,
-    rng: np.random.Generator,
-) -> list[Posterior]:
-    series = series_of(curves, calibrator.model, knowledge, max(map(len, curves)))
-    windows, lags, checks = review(calibrator, curves, series, rng)
-    values = calibrator.draw(windows, draws, rng, np.array([not c.is_trusted for c in checks]))
-    return [
-        Posterior(
-            curve=curve,
-            calibrator=calibrator,
-            knowledge=knowledge,
-            window=windows[row : row + 1],
-            lag=lags[row],
-            draws={name: value[row * draws : (row + 1) * draws] for name, value in values.items()},
-            check=checks[row],
-            seed=int(rng.integers(2**63)),
-        )
-        for row, curve in enumerate(curves)
-    ]

@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
-import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 
-from abm_sandwich.calibration.coordinates import decode
-from abm_sandwich.calibration.inputs import network_inputs
-from abm_sandwich.calibration.network import Architecture, PosteriorNetwork, empty_network
-from abm_sandwich.calibration.weekdays import draw_weekday_factors
+from abm_sandwich.arrays import NUMPY
+from abm_sandwich.calibration import network
+from abm_sandwich.calibration.encodings import FORMAT_VERSION, encoding_for
+from abm_sandwich.calibration.encodings.parameters import Array, Encoding
+from abm_sandwich.calibration.mixture import Mixture
 from abm_sandwich.calibration.windows import Windows
-from abm_sandwich.errors import InputError
-from abm_sandwich.files import PathLike, replacing
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.files import PathLike
+from abm_sandwich.model.definitions import from_format_1
+from abm_sandwich.model.kinds import FunctionModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
-from abm_sandwich.process.reporting import WEEKDAYS
+from abm_sandwich.weight_files import Arrays, checksum, read_weights, write_weights
 
-FORMAT = "abm-sandwich calibrator"
-# The meaning of the inputs and coordinates is part of the format.
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,95 +37,96 @@ class Calibrator:
     """
 
     model: Model
-    network: PosteriorNetwork
+    architecture: network.Architecture
+    weights: Arrays
     training: Mapping[str, Any] = field(default_factory=dict)
     can_simulate: bool = True
+    version: int = FORMAT_VERSION
 
     def __repr__(self) -> str:
         return f"Calibrator({self.model!r}, trained on {self.training['runs']:,} runs)"
 
+    @cached_property
+    def encoding(self) -> Encoding:
+        return encoding_for(self.model, self.version)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the model and of every weight."""
+        return checksum(self.weights, {"model": self.model.fingerprint})
+
     def to_frame(self) -> pd.DataFrame:
         """Mean absolute error and interval coverage of each parameter, on held-out runs."""
+        import pandas as pd
+
         return pd.DataFrame(self.training["held_out"])
 
-    @torch.no_grad()
     def draw_coordinates(
-        self,
-        windows: Windows,
-        draws: int,
-        rng: np.random.Generator,
-        doubted: NDArray[np.bool] | None = None,
-    ) -> NDArray[np.float64]:
-        """Draws (windows, draws, coordinates).
+        self, windows: Windows, streams: Streams, doubted: NDArray[np.bool] | None = None
+    ) -> Array:
+        """Draws (coordinates, windows × draws), one for each of the `streams`.
 
         The network cannot be relied on for a `doubted` window, one unlike any in its bank. Three
         in four of its draws ignore it, and spread as widely as the whole bank does.
         """
-        network = self.network
-        channels, context = network_inputs(windows, self.model)
-        _, mixture = network(torch.from_numpy(channels), torch.from_numpy(context))
-        centre = mixture.mean.numpy()[:, None]
-        points = centre + (mixture.sample(draws, rng) - centre) * network.widening.numpy()
-        if doubted is not None:
-            blind = doubted[:, None] & (np.arange(draws) % 4 > 0)
-            points[blind] = rng.standard_normal(points[blind].shape)
-        scaler = network.coordinate_scaler
-        return points.astype(float) * scaler.scale.numpy() + scaler.mean.numpy()
+        weights, hidden = self._exact_weights, self._summarise(windows)
+        centre, outputs = (NUMPY.dense(weights, name, hidden) for name in ("point", "density"))
+        points = Mixture.around(NUMPY, centre, outputs).sample(streams, weights["widening"])
+        if doubted is not None and doubted.any():
+            blind = (doubted[:, None] & (np.arange(len(streams) // len(windows)) % 4 > 0)).ravel()
+            points[:, blind] = Streams(streams.starts[blind])["blind"].normal(len(points))
+        points *= weights["coordinate_scaler.scale"][:, None]
+        points += weights["coordinate_scaler.mean"][:, None]
+        return points
 
     def draw(
-        self,
-        windows: Windows,
-        draws: int,
-        rng: np.random.Generator,
-        doubted: NDArray[np.bool] | None = None,
+        self, windows: Windows, streams: Streams, doubted: NDArray[np.bool] | None = None
     ) -> Values:
         """Joint draws of parameters and present state, each (windows × draws,)."""
-        values = decode(self.draw_coordinates(windows, draws, rng, doubted), windows, self.model)
-        if "weekday_spread" in values:
-            factors = draw_weekday_factors(windows, values, rng)
-            values |= dict(zip(WEEKDAYS, factors.T, strict=True))
-        return values
+        draws = self.draw_coordinates(windows, streams, doubted)
+        return self.encoding.decode(draws, windows, streams)
+
+    def past_growth(self, windows: Windows) -> Array:
+        """The growth coordinate (windows, days, `PAST_LEVELS`) on the model's `past_days`."""
+        if not self.architecture.past_points:
+            return np.empty((len(windows), 0, len(network.PAST_LEVELS)))
+        channels, hidden = self.encoding.inputs(windows)[0], self._summarise(windows)
+        return network.past_growth(NUMPY, self._exact_weights, self.architecture, channels, hidden)
+
+    def _summarise(self, windows: Windows) -> Array:
+        inputs = self.encoding.inputs(windows)
+        return network.summarise(NUMPY, self._exact_weights, self.architecture, *inputs)
+
+    @cached_property
+    def _exact_weights(self) -> Arrays:
+        # In double precision a window's draws do not depend on the windows beside it.
+        return {name: array.astype(np.float64) for name, array in self.weights.items()}
 
     def save(self, path: PathLike) -> None:
+        """Write one safetensors file with the weights, the model and a checksum."""
         header = {
-            "format": FORMAT,
+            "format": "abm-sandwich calibrator",
             "version": FORMAT_VERSION,
+            "encoding": self.version,
             "model": self.model.to_dict(),
-            "architecture": asdict(self.network.shape),
+            "architecture": asdict(self.architecture),
             "training": dict(self.training),
         }
-        write_tensors(self.network.state_dict(), header, path)
+        write_weights(self.weights, header, path)
 
     @classmethod
     def load(cls, path: PathLike) -> Calibrator:
-        tensors, header = read_tensors(path)
-        if header.get("format") != FORMAT:
-            raise InputError(f"{path} is not a calibrator. Make one with `abm-sandwich train`.")
-        if header["version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {header['version']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade abm-sandwich."
-            )
-        network = empty_network(Architecture(**header["architecture"]))
-        network.load_state_dict(tensors)
+        """Read a file of any released format."""
+        remedy = "Make one with `abm-sandwich train`."
+        weights, header = read_weights(path, "calibrator", FORMAT_VERSION, remedy)
+        if header["version"] == 1:
+            header |= {"model": from_format_1(header["model"]), "encoding": 1}
         model = Model.from_dict(header["model"])
-        return cls(model, network, header["training"], can_simulate=not model.is_function)
-
-
-def write_tensors(
-    tensors: Mapping[str, torch.Tensor], header: Mapping[str, Any], path: PathLike
-) -> None:
-    on_cpu = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-    with replacing(path) as scratch:
-        scratch.write_bytes(save(on_cpu, {"header": json.dumps(header)}))
-
-
-def read_tensors(path: PathLike) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-    if not Path(path).is_file():
-        raise InputError(f"There is no file {path}. Make one with `abm-sandwich train`.")
-    try:
-        with safe_open(path, framework="pt") as file:
-            header = json.loads((file.metadata() or {}).get("header", "{}"))
-            return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
-    except SafetensorError as error:
-        raise InputError(f"{path} is damaged, or is not a safetensors file: {error}") from None
+        return cls(
+            model,
+            network.Architecture(**header["architecture"]),
+            weights,
+            header["training"],
+            can_simulate=not isinstance(model, FunctionModel),
+            version=header["encoding"],
+        )

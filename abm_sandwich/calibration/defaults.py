@@ -1,14 +1,17 @@
 """Where a calibrator comes from: the package, the user's cache, or training on first use."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from abm_sandwich.calibration.calibrator import FORMAT_VERSION, Calibrator
+from abm_sandwich.calibration.calibrator import Calibrator
+from abm_sandwich.calibration.encodings import FORMAT_VERSION
+from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
+from abm_sandwich.model.kinds import FunctionModel, SurveillanceModel
 from abm_sandwich.model.model import Model
 
 CalibratorSource = Calibrator | Model | PathLike | None
@@ -17,6 +20,7 @@ PACKAGED = Path(__file__).parent / "packaged"
 
 
 def resolve(source: CalibratorSource, step_days: int) -> Calibrator | Model:
+    """A model or a calibrator as it is, a file's calibrator, or by default the step's preset."""
     if source is None:
         return Model.preset("daily" if step_days == 1 else "weekly")
     return source if isinstance(source, Calibrator | Model) else Calibrator.load(source)
@@ -28,30 +32,27 @@ def model_of(source: Calibrator | Model) -> Model:
 
 def calibrator_for(model: Model, *, progress: bool = False) -> Calibrator:
     """The model's calibrator. One that is not packaged is trained once, and kept by content."""
-    if model.fingerprint in _packaged():
-        return _packaged()[model.fingerprint]
     # A function's code is no part of the fingerprint, so its calibrator could go stale unseen.
-    if model.is_function:
-        return _train(model, progress)
+    if isinstance(model, FunctionModel):
+        return _train(model, 5_000, progress)
+    for path in PACKAGED.glob("*.safetensors"):
+        if Model.preset(path.stem).fingerprint == model.fingerprint:
+            return Calibrator.load(path)
     folder = Path(os.environ.get("ABM_SANDWICH_CACHE") or user_cache_path("abm-sandwich"))
     path = folder / f"{model.fingerprint[:32]}-v{FORMAT_VERSION}.safetensors"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        _train(model, progress).save(path)
-    return replace(Calibrator.load(path), model=model)
+    # A file that is missing or damaged is made again.
+    with suppress(InputError):
+        return replace(Calibrator.load(path), model=model)
+    folder.mkdir(parents=True, exist_ok=True)
+    trained = _train(model, 120_000 if isinstance(model, SurveillanceModel) else 20_000, progress)
+    trained.save(path)
+    return trained
 
 
-@cache
-def _packaged() -> dict[str, Calibrator]:
-    calibrators = [Calibrator.load(path) for path in sorted(PACKAGED.glob("*.safetensors"))]
-    return {calibrator.model.fingerprint: calibrator for calibrator in calibrators}
-
-
-def _train(model: Model, progress: bool) -> Calibrator:
+def _train(model: Model, runs: int, progress: bool) -> Calibrator:
     from abm_sandwich.bank.filling import simulate_bank
     from abm_sandwich.training.calibrators import train_calibrator
 
-    runs = 80_000 if model.surveillance else 5_000 if model.is_function else 20_000
     return train_calibrator(
         simulate_bank(model, runs, seed=0, progress=progress), progress=progress
     )

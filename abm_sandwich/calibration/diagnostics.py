@@ -7,15 +7,16 @@ from numpy.typing import NDArray
 from abm_sandwich.bank.bank import Bank
 from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.names import reported_names
 from abm_sandwich.calibration.outlook import simulate_ahead
 from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
+from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values, with_present
 
 DRAWS = 499
-BATCH = 250
+BATCH = 50
 
 
 def recovery(
@@ -33,19 +34,20 @@ def recovery(
             raise InputError(f"The bank holds {runs.model}, but the calibrator is for {model}.")
         runs = runs.read(0, len(runs))
     rng = np.random.default_rng(seed)
-    windows = Windows.of_runs(model, runs.curves, runs.values)
-    truths = with_present(runs.values) if model.surveillance else runs.values
-    if horizon:
-        if not model.surveillance:
-            raise InputError(f"Only a surveillance model's runs can go on; {model.name}'s cannot.")
-        truths = truths | _reports_ahead(model, windows, truths, horizon, rng)
+    windows = calibrator.encoding.windows_of(runs.curves, runs.values)
+    truths, streams = runs.values, Streams.of_seed(seed).split(len(runs))
+    if isinstance(model, SurveillanceModel):
+        truths = with_present(model.complete(truths, len(runs)) | truths)
+        truths |= _reports_ahead(model, windows, truths, horizon, streams["truth"])
+    elif horizon:
+        raise InputError(f"Only a surveillance model's runs can go on; {model.name}'s cannot.")
     tables = []
     for start in range(0, len(windows), BATCH):
         batch = slice(start, start + BATCH)
-        values = calibrator.draw(windows[batch], DRAWS, rng)
-        shown = {name: values[name] for name in reported_names(model)}
-        if horizon:
-            shown |= _reports_ahead(model, windows[batch], values, horizon, rng)
+        of_draws = Streams(streams.starts[batch]).split(DRAWS)
+        values = calibrator.draw(windows[batch], of_draws)
+        shown = {name: values[name] for name in calibrator.encoding.reported}
+        shown |= _reports_ahead(model, windows[batch], values, horizon, of_draws)
         for name, drawn in shown.items():
             draws, truth = drawn.reshape(-1, DRAWS), truths[name][batch]
             columns = {"run": start + np.arange(len(truth)), "parameter": name, "truth": truth}
@@ -55,10 +57,12 @@ def recovery(
 
 
 def _reports_ahead(
-    model: Model, windows: Windows, values: Values, horizon: int, rng: np.random.Generator
+    model: Model, windows: Windows, values: Values, horizon: int, streams: Streams
 ) -> Values:
-    outlook, _ = simulate_ahead(model, windows, values, horizon, int(rng.integers(2**63)))
-    return {f"step {step}": reports for step, reports in enumerate(outlook.reports.T, start=1)}
+    if not horizon:
+        return {}
+    [outlook] = simulate_ahead(model, windows, values, horizon, streams)
+    return {f"step {step}": reports for step, reports in enumerate(outlook.reports, start=1)}
 
 
 def ranks(

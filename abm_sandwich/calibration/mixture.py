@@ -1,55 +1,55 @@
 """A batch of Gaussian mixtures with full covariances."""
 
-import math
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
+
+from abm_sandwich.arrays import Namespace, Tensor
+from abm_sandwich.engine.streams import Streams
 
 
 @dataclass(frozen=True)
 class Mixture:
     """In component k, (I + shear_k) · (precision_k ∘ (x − mean_k)) is standard normal.
 
-    With the factor of the precision, not of the covariance, a density needs no linear solve,
-    and trains twice as fast as zuko's mixture.
-    Shapes: `log_weights` (batch, components); `means` and `log_precisions` (batch, components,
-    dimensions); `shears` (batch, components, dimensions, dimensions), strictly lower triangular.
+    With the factor of the precision, not of the covariance, a density needs no linear solve.
+    Shapes: `logits` (batch, components); `means` and `log_precisions` (batch, components,
+    dimensions). `shears` hold each strictly lower triangle, row by row.
     """
 
-    log_weights: Tensor
+    logits: Tensor
     means: Tensor
     log_precisions: Tensor
     shears: Tensor
 
-    @property
-    def mean(self) -> Tensor:
-        return (self.log_weights.exp()[..., None] * self.means).sum(1)
+    @classmethod
+    def around(cls, xp: Namespace, centre: Tensor, outputs: Tensor) -> Mixture:
+        """The mixture that a network's `outputs` describe, relative to its point estimate."""
+        batch, size = centre.shape
+        outputs = outputs.reshape(batch, -1, 1 + size * (size + 3) // 2)
+        log_precisions = 8 * xp.tanh(outputs[..., 1 + size : 1 + 2 * size] / 8)
+        means = centre[:, None] + outputs[..., 1 : 1 + size] * xp.exp(-log_precisions)
+        return cls(outputs[..., 0], means, log_precisions, outputs[..., 1 + 2 * size :])
 
-    def log_prob(self, points: Tensor) -> Tensor:
-        scaled = (points[:, None] - self.means) * self.log_precisions.exp()
-        white = scaled + (self.shears * scaled[:, :, None]).sum(-1)
-        components = (self.log_precisions - white.square() / 2).sum(-1) + self.log_weights
-        return components.logsumexp(1) - points.shape[1] * math.log(2 * math.pi) / 2
+    def sample(self, streams: Streams, widening: Tensor) -> NDArray[np.float64]:
+        """Draws (dimensions, batch × draws), with their distances from the mean × `widening`."""
+        batch, components, size = self.means.shape
+        weights = np.exp(self.logits - self.logits.max(axis=1, keepdims=True))
+        weights /= weights.sum(axis=1, keepdims=True)
+        centre = (weights[..., None] * self.means).sum(axis=1, keepdims=True)
+        means = centre + (self.means - centre) * widening
 
-    def sample(self, draws: int, rng: np.random.Generator) -> NDArray[np.float32]:
-        """Draws (batch, draws, dimensions)."""
-        batch, components, dimensions = self.means.shape
-        identity = torch.eye(dimensions)
-        roots = torch.linalg.solve_triangular(
-            identity + self.shears, identity, upper=False, unitriangular=True
-        )
-        roots = (roots * (-self.log_precisions).exp()[..., None]).mT
-
-        white = torch.from_numpy(rng.standard_normal((batch, draws, dimensions), dtype=np.float32))
-        choice = torch.from_numpy(rng.random((batch, draws), dtype=np.float32))
-        chosen = torch.searchsorted(self.log_weights.exp().cumsum(1), choice).clamp(
-            max=components - 1
-        )
-        candidates = torch.baddbmm(
-            self.means.flatten(1)[:, None], white, roots.transpose(1, 2).flatten(2)
-        )
-        rows = torch.arange(batch * draws) * components + chosen.flatten()
-        return candidates.view(-1, dimensions).index_select(0, rows).view_as(white).numpy()
+        factors = np.tile(np.eye(size), (batch, components, 1, 1))
+        factors[:, :, *np.tril_indices(size, -1)] = self.shears
+        roots = np.linalg.inv(factors) * (widening * np.exp(-self.log_precisions))[..., None]
+        choice = streams["component"].uniform(1).reshape(batch, 1, -1)
+        white = streams["white"].normal(size).reshape(size, batch, -1).swapaxes(0, 1)
+        points = np.empty((size, batch, white.shape[2]))
+        below = weights.cumsum(axis=1) - weights
+        for k in range(components):
+            candidates = roots[:, k] @ white + means[:, k, :, None]
+            np.copyto(points.swapaxes(0, 1), candidates, where=choice >= below[:, k, None, None])
+        return points.reshape(size, -1)

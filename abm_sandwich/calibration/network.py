@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import silu
+import numpy as np
 
-from abm_sandwich.calibration.mixture import Mixture
+from abm_sandwich.arrays import Namespace, Tensor, Weights, standardised
+
+# The levels at which past growth is given.
+PAST_LEVELS = (0.05, 0.5, 0.95)
+# The points around a past date that are seen closely. Its infections show in later reports.
+NEARBY = np.arange(-5, 11)
 
 
 @dataclass(frozen=True)
@@ -20,112 +23,52 @@ class Architecture:
     blocks: int
     components: int
     edge: int  # points at the telling end that also bypass the convolutions; negative: the last
+    past_points: tuple[int, ...] = ()  # how far before the end past growth is given
 
 
-class Standardiser(nn.Module):
-    """Centres and scales along axis 1."""
-
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, *shape: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(shape))
-        self.register_buffer("scale", torch.ones(shape))
-
-    def fit(self, sample: Tensor) -> None:
-        columns = sample.transpose(0, 1).flatten(1)
-        spread = columns.std(1)
-        self.mean.copy_(columns.mean(1).view_as(self.mean))
-        self.scale.copy_(torch.where(spread > 1e-6, spread, 1).view_as(self.scale))
-
-    def forward(self, values: Tensor) -> Tensor:
-        return (values - self.mean) / self.scale
+def summarise(
+    xp: Namespace, weights: Weights, shape: Architecture, channels: Tensor, context: Tensor
+) -> Tensor:
+    """Strided convolutions and residual layers: (batch, channels, points) to (batch, width)."""
+    batch, signal = len(channels), standardised(weights, "channel_scaler", channels)
+    nearest = signal[:, :, shape.edge :] if shape.edge < 0 else signal[:, :, : shape.edge]
+    context = standardised(weights, "context_scaler", context)
+    direct = xp.dense(weights, "direct", xp.concatenate([nearest.reshape(batch, -1), context], 1))
+    signal = signal.swapaxes(1, 2)
+    for layer in range(len(shape.filters)):
+        signal = xp.silu(_convolve(xp, weights, f"convolutions.{layer}", signal))
+    summary = xp.dense(weights, "summary", signal.swapaxes(1, 2).reshape(batch, -1))
+    return xp.residual_blocks(weights, "blocks", summary + direct)
 
 
-class PosteriorNetwork(nn.Module):
-    """Strided convolutions, residual layers, and a mixture centred on a point estimate.
+def past_growth(
+    xp: Namespace, weights: Weights, shape: Architecture, channels: Tensor, hidden: Tensor
+) -> Tensor:
+    """The growth coordinate at the `past_points`, (batch, points, `PAST_LEVELS`).
 
-    The point estimate has a loss of its own: by likelihood alone the network settles for a wide
-    density before it finds faint signals, such as the one that tells contact from transmission.
+    One small network slides over the reports near each. From the summary alone, a lockdown's step
+    would come out as a slope.
     """
-
-    widening: Tensor
-
-    def __init__(self, shape: Architecture) -> None:
-        super().__init__()
-        self.shape = shape
-        self.channel_scaler = Standardiser(shape.channels, 1)
-        self.context_scaler = Standardiser(shape.context)
-        self.coordinate_scaler = Standardiser(shape.coordinates)
-        self.register_buffer("widening", torch.ones(shape.coordinates))
-
-        self.convolutions = nn.ModuleList()
-        channels, points = shape.channels, shape.points
-        for filters in shape.filters:
-            self.convolutions.append(nn.Conv1d(channels, filters, 4, stride=2, padding=1))
-            channels, points = filters, (points + 1) // 2
-        edge = shape.channels * min(abs(shape.edge), shape.points)
-        self.summary = nn.Linear(channels * points, shape.width)
-        self.direct = nn.Linear(edge + shape.context, shape.width)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                nn.LayerNorm(shape.width),
-                nn.Linear(shape.width, shape.width),
-                nn.SiLU(),
-                nn.Linear(shape.width, shape.width),
-            )
-            for _ in range(shape.blocks)
-        )
-        size = shape.coordinates
-        self.point = nn.Linear(shape.width, size)
-        self.density = nn.Linear(shape.width, shape.components * (1 + size * (size + 3) // 2))
-
-    def initialise(self, generator: torch.Generator) -> None:
-        """Draw every weight from `generator`, leaving torch's global one alone."""
-        for layer in self.modules():
-            if isinstance(layer, nn.Linear | nn.Conv1d) and layer.bias is not None:
-                gain = 0.05 if layer in (self.point, self.density) else 1.0
-                spread = gain * layer.weight[0].numel() ** -0.5
-                nn.init.normal_(layer.weight, std=spread, generator=generator)
-                nn.init.normal_(layer.bias, std=0.1, generator=generator)
-            elif isinstance(layer, nn.LayerNorm):
-                layer.reset_parameters()
-        self.widening.fill_(1)
-
-    def forward(self, channels: Tensor, context: Tensor) -> tuple[Tensor, Mixture]:
-        """The point estimate and the density, both in standardised coordinates."""
-        signal = self.channel_scaler(channels)
-        edge = self.shape.edge
-        nearest = signal[:, :, edge:] if edge < 0 else signal[:, :, :edge]
-        direct = torch.cat([nearest.flatten(1), self.context_scaler(context)], dim=1)
-        for convolution in self.convolutions:
-            if signal.shape[2] % 2:
-                signal = nn.functional.pad(signal, (1, 0))
-            signal = silu(convolution(signal))
-        hidden = self.summary(signal.flatten(1)).float() + self.direct(direct)
-        for block in self.blocks:
-            hidden = hidden + block(hidden)
-        with torch.autocast(hidden.device.type, enabled=False):
-            point = self.point(hidden)
-        return point, self._mixture(point.detach(), self.density(hidden).float())
-
-    def _mixture(self, centre: Tensor, outputs: Tensor) -> Mixture:
-        size = self.shape.coordinates
-        outputs = outputs.unflatten(1, (self.shape.components, -1))
-        logits, offsets, log_precisions, entries = outputs.split(
-            [1, size, size, size * (size - 1) // 2], dim=2
-        )
-        log_precisions = 8 * torch.tanh(log_precisions / 8)
-        rows, columns = torch.tril_indices(size, size, -1, device=outputs.device)
-        shears = outputs.new_zeros(*outputs.shape[:2], size * size)
-        shears = shears.index_copy(2, rows * size + columns, entries).unflatten(2, (size, size))
-        means = centre[:, None] + offsets * (-log_precisions).exp()
-        return Mixture(logits[:, :, 0].log_softmax(1), means, log_precisions, shears)
+    signal = standardised(weights, "channel_scaler", channels).swapaxes(1, 2)
+    padded = xp.concatenate([signal, signal[:, :1] * 0], 1)
+    places = shape.points - 1 - np.array(shape.past_points)[:, None] + NEARBY
+    places[(places < 0) | (places >= shape.points)] = shape.points
+    nearby = padded[:, places.ravel()].reshape(len(hidden), len(places), -1)
+    local = xp.dense(weights, "nearby", nearby) + xp.dense(weights, "overall", hidden)[:, None]
+    local = xp.residual_blocks(weights, "nearby.blocks", xp.silu(local))
+    raw = xp.dense(weights, "past", hidden).reshape(len(hidden), -1, 3)
+    raw = raw + xp.dense(weights, "past_nearby", local)
+    median, reach = raw[..., 1:2], xp.softplus(raw)
+    return xp.concatenate([median - reach[..., :1], median, median + reach[..., 2:]], 2)
 
 
-def empty_network(shape: Architecture) -> PosteriorNetwork:
-    """A network whose weights are yet to be drawn or loaded."""
-    with torch.device("meta"):
-        network = PosteriorNetwork(shape)
-    return network.to_empty(device="cpu")
+def _convolve(xp: Namespace, weights: Weights, name: str, signal: Tensor) -> Tensor:
+    """A kernel of 4 points with a stride of 2, on (batch, points, channels) padded with zeros."""
+    batch, points, channels = signal.shape
+    zero, kernel = signal[:, :1] * 0, weights[f"{name}.weight"]
+    padded = xp.concatenate([*[zero] * (1 + points % 2), signal, zero], 1)
+    pairs = padded.reshape(batch, -1, 2 * channels)
+    patches = xp.concatenate([pairs[:, :-1], pairs[:, 1:]], 2)
+    return xp.linear(
+        patches, kernel.swapaxes(1, 2).reshape(len(kernel), -1), weights[f"{name}.bias"]
+    )

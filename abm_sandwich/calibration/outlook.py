@@ -1,145 +1,148 @@
 """Reports simulated from posterior draws: those to come, and those already seen."""
 
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.calibration.calibrator import Calibrator
+from abm_sandwich.calibration.encodings.reports import ReportEncoding
 from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
+from abm_sandwich.model.kinds import CurveModel, SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
-from abm_sandwich.process.course import run_course
+from abm_sandwich.process.advance import Flows, advance
+from abm_sandwich.process.chance import Chance
 from abm_sandwich.process.curves import simulate_curves
-from abm_sandwich.process.reporting import WEEKDAYS, by_step, noise_factors, swings
+from abm_sandwich.process.observe import noise_factors, observe
+from abm_sandwich.process.state import State
 
 Array = NDArray[np.float64]
 
-DAYS_A_BATCH = 1_500_000
-FIT_DRAWS = 400
+FIT_DRAWS = 200
 JOIN_POINTS = 3
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """Simulated `reports`, and what was `expected` before noise; both (draws, steps)."""
+    """Simulated `reports`, and the true `cases` behind them; both (steps, draws)."""
 
     reports: Array
-    expected: Array
+    cases: NDArray[np.number]
 
 
+@singledispatch
 def simulate_ahead(
     model: Model,
     windows: Windows,
     values: Values,
     steps: int,
-    seed: int,
+    streams: Streams,
     contact_scale: Array | None = None,
-) -> tuple[Outlook, Outlook | None]:
-    """The next `steps` points, as things stand and, with the same luck, under a daily scale."""
-    rng = np.random.default_rng(seed)
-    engine_seed = int(rng.integers(2**63))
-    if not model.surveillance:
-        baseline = _run_again(model, windows, values, steps, engine_seed, None)
-        if contact_scale is None:
-            return baseline, None
-        return baseline, _run_again(model, windows, values, steps, engine_seed, contact_scale)
+) -> list[Outlook]:
+    """Simulate the next `steps` points: the baseline and, if there is one, a scenario.
 
-    def expected_under(contacts: Array | None) -> tuple[Array, Array]:
-        weeks = -(-steps * model.step_days // 7)
-        course = run_course(
-            values, weeks, engine_seed, is_ahead=True, contacts=contacts, n_jobs=None
-        )
-        true = by_step(course.series[model.observe[0]], model.observe[0], model.step_days)
-        return true[:, :steps].astype(float) * values["reports_per_case"][:, None], course.contacts
-
-    expected, contacts = expected_under(None)
-    factors = _report_factors(values, np.arange(steps), rng)
-    factors *= np.exp(swings(values["swing"], values["slow_noise"], steps, model.step_days, rng))
-    reports = rng.poisson(expected * factors)
-    if contact_scale is None:
-        return Outlook(reports.astype(float), expected), None
-
-    contacts[:, : len(contact_scale)] *= contact_scale
-    changed, _ = expected_under(np.minimum(contacts, values["population"][:, None]))
-    # Thinning the baseline's reports, or adding to them, leaves each a Poisson count.
-    kept = np.divide(changed, expected, out=np.ones_like(changed), where=changed < expected)
-    scenario = rng.binomial(reports, kept) + rng.poisson(
-        np.maximum(changed - expected, 0) * factors
+    In the scenario, `contact_scale` (days, draws) multiplies the contacts. Both have common random
+    numbers.
+    """
+    raise InputError(
+        f"The function behind {model.name} gives {model.days} days and no more. "
+        "To forecast, run it yourself on `posterior.draws`."
     )
-    return Outlook(reports.astype(float), expected), Outlook(scenario.astype(float), changed)
 
 
-def quantiles_ahead(
-    calibrator: Calibrator,
+@simulate_ahead.register
+def _from_the_present(
+    model: SurveillanceModel,
     windows: Windows,
+    values: Values,
     steps: int,
-    levels: NDArray[np.float64],
-    draws: int,
-    rng: np.random.Generator,
-) -> Array:
-    """Calibrate on each window and forecast from it: (windows, steps, levels)."""
-    model = calibrator.model
-    size = max(DAYS_A_BATCH // (draws * max(steps * model.step_days, 14)), 1)
-    quantiles = np.empty((len(windows), steps, len(levels)))
-    order = np.minimum((levels * draws).astype(int), draws - 1)
-    for start in range(0, len(windows), size):
-        batch = windows[start : start + size]
-        values = calibrator.draw(batch, draws, rng)
-        outlook, _ = simulate_ahead(model, batch, values, steps, int(rng.integers(2**63)))
-        reports = outlook.reports.reshape(len(batch), draws, steps).transpose(0, 2, 1)
-        quantiles[start : start + size] = np.sort(reports, axis=2)[:, :, order]
-    return quantiles
+    streams: Streams,
+    contact_scale: Array | None = None,
+) -> list[Outlook]:
+    state, chance, series = State.of(values), Chance(streams["ahead"]), model.observe[0]
+    weeks = -(-steps // model.week)
+
+    def observed(flows: Flows) -> Outlook:
+        cases = flows.by_step(series, model.step_days)[:steps]
+        return Outlook(observe(model, state, series, cases, chance).counts, cases)
+
+    baseline = advance(model, state, weeks, chance)
+    if contact_scale is None:
+        return [observed(baseline)]
+    contacts = baseline.contacts.copy()
+    contacts[: len(contact_scale)] *= contact_scale
+    return [observed(baseline), observed(advance(model, state, weeks, chance, contacts=contacts))]
+
+
+@simulate_ahead.register
+def _from_the_start(
+    model: CurveModel,
+    windows: Windows,
+    values: Values,
+    steps: int,
+    streams: Streams,
+    contact_scale: Array | None = None,
+) -> list[Outlook]:
+    """A whole-curve model has no present state: it runs from day 1, scaled to meet the data."""
+    draws = len(streams) // len(windows)
+    observed = windows.recent_mean(JOIN_POINTS)[:, 0].repeat(draws)
+
+    def run(multiplier: Array | None) -> Outlook:
+        runs = np.concatenate(
+            [
+                simulate_curves(
+                    model,
+                    {name: value[first : first + draws] for name, value in values.items()},
+                    seed=int(streams.starts[first]),
+                    days=model.days + steps,
+                    contact_multiplier=None if multiplier is None else multiplier[first],
+                )[:, 0]
+                for first in range(0, len(streams), draws)
+            ]
+        ).T
+        simulated = runs[model.days - JOIN_POINTS : model.days].mean(axis=0)
+        cases = runs[model.days :] * ((observed + 1) / (simulated + 1))
+        return Outlook(np.round(cases), cases)
+
+    if contact_scale is None:
+        return [run(None)]
+    return [run(None), run(np.pad(contact_scale, ((model.days, 0), (0, 0)), constant_values=1).T)]
 
 
 def fitted_reports(
     calibrator: Calibrator, window: Windows, values: Values, seed: int, draws: int = FIT_DRAWS
 ) -> Array:
     """Reports (draws, points) for one window's own points; NaN where there can be none."""
-    model, rng = calibrator.model, np.random.default_rng(seed)
-    if not model.surveillance:
-        if not calibrator.can_simulate:
-            return np.full((1, model.points), np.nan)
-        some = {name: value[:draws] for name, value in values.items()}
-        return simulate_curves(model, some, seed=seed)[:, 0].astype(float)
-
-    ends = np.flatnonzero(window.reported[0, 0])
-    past = window.ending_at(np.zeros_like(ends), ends, model.points)
-    expected = calibrator.draw(past, draws, rng)["last_expected"].reshape(len(ends), draws).T
-    present = {name: np.resize(value, draws) for name, value in values.items()}
-    reports = np.full((draws, model.points), np.nan)
-    reports[:, ends] = rng.poisson(expected * _report_factors(present, ends, rng))
-    return reports
+    if isinstance(calibrator.encoding, ReportEncoding):
+        return _filtered_reports(calibrator, calibrator.encoding, window, values, seed, draws)
+    if not calibrator.can_simulate:
+        return np.full((1, calibrator.model.points), np.nan)
+    some = {name: value[:draws] for name, value in values.items()}
+    return simulate_curves(calibrator.model, some, seed=seed)[:, 0].astype(float)
 
 
-def _report_factors(
-    values: Values, positions: NDArray[np.integer], rng: np.random.Generator
-) -> Array:
-    factors = noise_factors(values["noise"], len(positions), rng)
-    if WEEKDAYS[0] in values:
-        factors *= np.column_stack([values[name] for name in WEEKDAYS])[:, positions % 7]
-    return factors
-
-
-def _run_again(
-    model: Model,
-    windows: Windows,
+def _filtered_reports(
+    calibrator: Calibrator,
+    encoding: ReportEncoding,
+    window: Windows,
     values: Values,
-    steps: int,
     seed: int,
-    contact_scale: Array | None,
-) -> Outlook:
-    """A whole-curve model has no present state: it runs from day 1, scaled to meet the data."""
-    if model.is_function:
-        raise InputError(
-            f"The function behind {model.name} gives {model.days} days and no more. "
-            "To forecast, run it yourself on `posterior.draws`."
-        )
-    multiplier = None if contact_scale is None else np.r_[np.ones(model.days), contact_scale]
-    days = model.days + steps
-    runs = simulate_curves(model, values, seed=seed, days=days, contact_multiplier=multiplier)[:, 0]
-    observed = windows.recent_mean(JOIN_POINTS)[:, 0].repeat(len(runs) // len(windows))
-    simulated = runs[:, model.days - JOIN_POINTS : model.days].mean(axis=1)
-    expected = runs[:, model.days :] * ((observed + 1) / (simulated + 1))[:, None]
-    return Outlook(np.round(expected), expected)
+    draws: int,
+) -> Array:
+    """Each point's reports come from the posterior given the counts up to it."""
+    ends = np.flatnonzero(window.reported[0, 0])
+    past = window.ending_at(np.zeros_like(ends), ends)
+    coordinates = calibrator.draw_coordinates(past, past.streams(seed).split(draws))
+    expected = encoding.last_expected(coordinates, past).reshape(len(ends), draws)
+    present = State.of({name: np.resize(value, draws) for name, value in values.items()})
+    streams = Streams.of_seed(seed).split(draws)
+    expected *= noise_factors(encoding.model, present.parameters["noise"], len(ends), streams)
+    if present.weekdays is not None:
+        expected *= present.weekdays[ends % 7]
+    reports = np.full((draws, encoding.model.points), np.nan)
+    reports[:, ends] = np.random.default_rng(seed).poisson(expected).T
+    return reports

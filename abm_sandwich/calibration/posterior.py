@@ -2,26 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.checks import Check
-from abm_sandwich.calibration.names import PRESENT, reported_names
-from abm_sandwich.calibration.observed import Knowledge
+from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.outlook import fitted_reports
-from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.calibration.review import Check
+from abm_sandwich.calibration.windows import Array, Windows
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.panel import Origins, Panel, Positions
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.model.kinds import PRESENT, SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 
 INTERVAL = (0.05, 0.5, 0.95)
 # A 90% interval that holds this much of the prior is hardly narrower than the prior's own.
 HARDLY_NARROWER = 0.72
+PRIOR_DRAWS = 1_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Posteriors:
+    """The posteriors at several `origins`. `values` and `streams` run over origins × draws."""
+
+    calibrator: Calibrator
+    knowledge: Knowledge
+    seed: int
+    origins: Origins
+    lags: Positions
+    windows: Windows
+    checks: Sequence[Check]
+    values: Values
+    streams: Streams
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    @property
+    def draws(self) -> int:
+        return len(self.streams) // len(self)
+
+    def each(self, panel: Panel) -> list[Posterior]:
+        """One `Posterior` for each origin, which must be the end of its curve in `panel`."""
+        by_origin = {name: value.reshape(len(self), -1) for name, value in self.values.items()}
+        return [
+            Posterior(
+                curve=panel[row],
+                calibrator=self.calibrator,
+                knowledge=self.knowledge,
+                window=self.windows[number : number + 1],
+                lag=int(self.lags[number]),
+                draws={name: value[number] for name, value in by_origin.items()},
+                check=self.checks[number],
+                seed=self.seed,
+            )
+            for number, row in enumerate(self.origins.rows)
+        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,39 +100,72 @@ class Posterior:
     def warnings(self) -> tuple[str, ...]:
         return self.check.warnings
 
+    @property
+    def has_present(self) -> bool:
+        """Whether the draws hold the present state, with Rt, as those of surveillance models do."""
+        return isinstance(self.model, SurveillanceModel)
+
+    def as_batch(self, seed: int | None = None) -> Posteriors:
+        """This posterior as a batch of one, which goes on with the random streams of `seed`."""
+        seed = self.seed if seed is None else seed
+        return Posteriors(
+            calibrator=self.calibrator,
+            knowledge=self.knowledge,
+            seed=seed,
+            origins=Panel.of(self.curve).ends,
+            lags=np.array([self.lag]),
+            windows=self.window,
+            checks=[self.check],
+            values=self.draws,
+            streams=self.window.streams(seed).split(len(next(iter(self.draws.values())))),
+        )
+
     @cached_property
-    def prior_draws(self) -> Mapping[str, np.ndarray]:
+    def prior_draws(self) -> Mapping[str, Array]:
         """Draws from the priors, narrowed to what the user knows. The present state has none."""
-        size, rng, model = 1_000, np.random.default_rng(0), self.model
-        values = {name: model.priors[name].sample(rng, size) for name in model.free}
-        values |= {name: given.repeat(size) for name, given in self.window.given.items()}
-        for name, levels in self.window.ranges.items():
-            low, high = levels[0]
-            values[name] = model.priors[name].quantile(rng.uniform(low, high, size))
-        values = model.complete(values, size)
-        present = PRESENT if model.surveillance else ()
-        return {name: values[name] for name in reported_names(model) if name not in present}
+        model = self.model
+        levels = np.random.default_rng(0).random((len(model.free), PRIOR_DRAWS))
+        values = {}
+        for name, level in zip(model.free, levels, strict=True):
+            low, high = self.window.ranges[name][0] if name in self.window.ranges else (0, 1)
+            values[name] = model.priors[name].quantile(low + (high - low) * level)
+        values |= {name: given.repeat(PRIOR_DRAWS) for name, given in self.window.given.items()}
+        values = model.complete(values, PRIOR_DRAWS)
+        present = PRESENT if self.has_present else ()
+        return {n: values[n] for n in self.calibrator.encoding.reported if n not in present}
+
+    @cached_property
+    def summary(self) -> Mapping[str, Any]:
+        """The columns of `to_frame`."""
+        names = self.calibrator.encoding.reported
+        ordered = np.sort([self.draws[name] for name in names], axis=1)
+        lower, median, upper = ordered[:, (np.array(INTERVAL) * ordered.shape[1]).astype(int)].T
+        informed = [
+            self.check.is_trusted and self._prior_share(name, low, high) < HARDLY_NARROWER
+            for name, low, high in zip(names, lower, upper, strict=True)
+        ]
+        columns = {"location": [self.curve.location] * len(names), "parameter": names}
+        estimates = {"median": median, "lower": lower, "upper": upper, "informed": informed}
+        return {**columns, **estimates, "flag": [self.check.flag] * len(names)}
 
     def to_frame(self) -> pd.DataFrame:
         """Medians and 90% intervals.
 
         `informed` is false where the data leave a parameter hardly narrower than its prior.
         """
-        names = reported_names(self.model)
-        lower, median, upper = np.quantile([self.draws[name] for name in names], INTERVAL, axis=1)
-        informed = [
-            self.check.is_trusted and self._prior_share(name, low, high) < HARDLY_NARROWER
-            for name, low, high in zip(names, lower, upper, strict=True)
-        ]
-        columns = {"parameter": names, "median": median, "lower": lower, "upper": upper}
-        flags = {"informed": informed, "flag": self.check.flag}
-        return pd.DataFrame({"location": self.curve.location, **columns, **flags})
+        return parameter_table([self])
 
     def _prior_share(self, name: str, low: float, high: float) -> float:
         if name not in self.prior_draws:
             return 0.0
+        # Counts tell R0 and the contact rate only together with the share who were immune.
+        low_level, high_level = self.window.ranges.get("immunity", [(0, 0)])[0]
+        if name in ("R0", "contact_rate") and high_level - low_level == 1:
+            return 1.0
         prior = self.prior_draws[name]
-        return float(np.mean((prior >= low) & (prior <= high))) if high > low else 1.0
+        if np.ptp(prior) <= 1e-9 * abs(high):
+            return 1.0
+        return np.count_nonzero((prior >= low) & (prior <= high)) / len(prior)
 
     def fit(self) -> pd.DataFrame:
         """The `count` beside the median and 90% band of reports simulated for the same point.
@@ -100,6 +176,21 @@ class Posterior:
         lower, median, upper = np.quantile(reports, INTERVAL, axis=0)
         positions = np.arange(-len(median), 0) + len(self.curve) - self.lag
         shown = (positions >= 0) & ~np.isnan(median)
-        columns = {"lower": lower[shown], "median": median[shown], "upper": upper[shown]}
-        observed = self.curve.to_frame().iloc[positions[shown]][["location", "date", "count"]]
-        return observed.assign(**columns).reset_index(drop=True)
+        return pd.DataFrame(
+            {
+                "location": self.curve.location,
+                "date": self.curve.dates_at(positions[shown]),
+                "count": self.curve.counts[positions[shown]],
+                "lower": lower[shown],
+                "median": median[shown],
+                "upper": upper[shown],
+            }
+        )
+
+
+def parameter_table(posteriors: Sequence[Posterior]) -> pd.DataFrame:
+    """`location, parameter, median, lower, upper, informed, flag` of all the posteriors."""
+    summaries = [posterior.summary for posterior in posteriors]
+    return pd.DataFrame(
+        {name: np.concatenate([s[name] for s in summaries]) for name in summaries[0]}
+    )

@@ -1,166 +1,187 @@
 """Which counts a calibration may rest on, and what to tell the user about the rest."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.calibration import checks
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.checks import Check
-from abm_sandwich.calibration.windows import Windows
-from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.calibration.knowledge import Knowledge
+from abm_sandwich.calibration.screening import Marks, last_reports, screened_at, windows_at
+from abm_sandwich.calibration.windows import Array, Windows
+from abm_sandwich.data.incomplete import incomplete_points
+from abm_sandwich.data.panel import Origins, Panel
+from abm_sandwich.model.kinds import FunctionModel, SurveillanceModel
 from abm_sandwich.model.model import Model
 
 MIN_POINTS = {1: 10, 7: 4}
-_GRAVITY = ("", "short", "no_cases", "outlier", "misfit")
+_GRAVITY = ("", "short", "no_cases", "outlier", "incomplete", "misfit")
 _WIDENED = "The results are widened towards the prior, and are no basis for a decision."
 
 
-@dataclass
-class _Findings:
-    curve: Epicurve
-    lag: int
-    flags: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+@dataclass(frozen=True)
+class Check:
+    """`flag` is empty, or the gravest of "misfit", "incomplete", "outlier", "no_cases", "short".
+
+    A posterior that is not trusted has been widened towards the prior.
+    """
+
+    flag: str = ""
+    warnings: tuple[str, ...] = ()
     is_trusted: bool = True
 
-    def add(self, flag: str, warning: str) -> None:
-        self.flags.append(flag)
-        self.warnings.append(warning)
+    def noting(self, flag: str, warning: str) -> Check:
+        gravest = max(self.flag, flag, key=_GRAVITY.index)
+        return replace(self, flag=gravest, warnings=(*self.warnings, warning))
 
-    def doubt(self, reason: str) -> None:
-        if self.is_trusted:
-            self.add("misfit", f"{reason} {_WIDENED}")
-            self.is_trusted = False
-
-    def describe(self, point: int, points: int) -> str:
-        position = len(self.curve) - self.lag - points + point
-        day = f"{'' if self.curve.is_dated else 'day '}{self.curve.day_at(position)}"
-        return f"{self.curve.counts[position]:,.0f} on {day}"
-
-    def check(self) -> Check:
-        flag = max(["", *self.flags], key=_GRAVITY.index)
-        return Check(flag, tuple(self.warnings), self.is_trusted)
+    def doubting(self, reason: str) -> Check:
+        if not self.is_trusted:
+            return self
+        return replace(self.noting("misfit", f"{reason} {_WIDENED}"), is_trusted=False)
 
 
-def review(
-    calibrator: Calibrator, curves: Sequence[Epicurve], series: Windows, rng: np.random.Generator
-) -> tuple[Windows, list[int], list[Check]]:
-    """Windows fit to calibrate on, how far each ends before its curve, and each one's check."""
-    model = calibrator.model
-    findings = [_Findings(curve, 0) for curve in curves]
-    windows = series
-    if model.surveillance:
-        windows = _up_to_last_report(series, findings, model)
-        windows = _up_to_last_report(_without_outliers(windows, findings, model), findings, model)
-    for row, found in enumerate(findings):
-        _check_size(windows[row : row + 1], found, model)
+class Review:
+    """The `windows` to calibrate on at some origins, where each `ends`, and each one's check."""
+
+    def __init__(
+        self,
+        panel: Panel,
+        origins: Origins,
+        calibrator: Calibrator,
+        knowledge: Knowledge,
+        seed: int,
+    ) -> None:
+        self._panel, self._model, self.ends = panel, calibrator.model, origins
+        self.checks = [Check()] * len(origins)
+        if isinstance(self._model, SurveillanceModel):
+            ends = last_reports(panel, origins, knowledge.incomplete or 0)
+            if knowledge.incomplete is None:
+                ends = self._before_late_reports(ends)
+            screened = screened_at(panel, ends, calibrator.encoding, knowledge)
+            self.windows, self.ends = screened.windows, screened.ends
+            self._note_outliers(screened.outliers)
+            self._check_size(least=MIN_POINTS[panel.step_days])
+            band = checks.band_of_hindcasts(panel, screened, calibrator, knowledge, seed)
+            self._check_against(band, may_restart=True)
+        else:
+            is_incomplete = np.arange(self._model.points)[None, ::-1] < (knowledge.incomplete or 0)
+            windows = windows_at(panel, origins, calibrator.encoding, knowledge)
+            self.windows = windows.without(is_incomplete)
+            self._check_size(least=0)
+            self._check_against(checks.band_of_runs(calibrator, self.windows, seed), False)
         if not calibrator.can_simulate:
-            found.add("", "The fit is unchecked: a loaded calibrator never runs a Python model.")
+            warning = "The fit is unchecked: a loaded calibrator never runs a Python model."
+            self.checks = [check.noting("", warning) for check in self.checks]
 
-    restarts = _check_by_simulation(calibrator, windows, findings, rng, model.surveillance)
-    if restarts.any():
-        windows = windows.without(np.arange(model.points) < restarts[:, None])
-        again = np.flatnonzero(restarts)
-        _check_by_simulation(calibrator, windows[again], [findings[i] for i in again], rng, False)
-    return windows, [found.lag for found in findings], [found.check() for found in findings]
+    @property
+    def doubted(self) -> Marks:
+        return np.array([not check.is_trusted for check in self.checks])
 
+    def _describe(self, row: int, position: int) -> str:
+        place, panel = self.ends.rows[row], self._panel
+        curve = panel[place]
+        day = curve.day_at(len(curve) - 1 - (panel.ends.positions[place] - position))
+        return f"{panel.counts[place, position]:,.0f} on {'' if curve.is_dated else 'day '}{day}"
 
-def _up_to_last_report(series: Windows, findings: list[_Findings], model: Model) -> Windows:
-    ends = series.latest_reports[:, -1]
-    for found, end in zip(findings, ends, strict=True):
-        found.lag += int(series.counts.shape[2] - 1 - end)
-    return series.ending_at(np.arange(len(series)), ends, model.points)
+    def _before_late_reports(self, ends: Origins) -> Origins:
+        """The last reports before those that look incomplete."""
+        panel = self._panel
+        late = incomplete_points(panel.before(ends, self._model.points), panel.step_days)
+        for row in np.flatnonzero(late):
+            self.checks[row] = self.checks[row].noting(
+                "incomplete",
+                f"The last {late[row]} {panel[0].unit}(s) fall as if reports were still coming in, "
+                f"and are not used, as with --incomplete {late[row]}. If the fall is real, give "
+                "--incomplete 0.",
+            )
+        return last_reports(panel, Origins(ends.rows, ends.positions - late))
 
-
-def _without_outliers(windows: Windows, findings: list[_Findings], model: Model) -> Windows:
-    outliers = checks.isolated_outliers(windows, model)
-    outliers[(outliers == windows.reported[:, 0]).all(axis=1)] = False
-    for row in np.flatnonzero(outliers.any(axis=1)):
-        found = findings[row]
-        counts = [
-            found.describe(int(point), model.points) for point in np.flatnonzero(outliers[row])
-        ]
-        found.add(
-            "outlier",
-            f"The model cannot produce {', '.join(counts)}, which is far from all counts around "
-            "it. It is treated as missing: check it for a slip, a backlog or a day off.",
-        )
-    return windows.without(outliers)
-
-
-def _check_size(window: Windows, found: _Findings, model: Model) -> None:
-    counts, unit = window.counts[0, 0][window.reported[0, 0]], found.curve.unit
-    if not counts.any():
-        found.add(
-            "no_cases", f"No case was reported in the last {len(counts)} {unit}s with a report."
-        )
-    elif model.surveillance and len(counts) < MIN_POINTS[model.step_days]:
-        found.add(
-            "short", f"With reports for only {len(counts)} {unit}s, the prior weighs heavily."
-        )
-    if model.is_function:
-        return
-
-    population, (least, most) = window.population(model)[0], model.priors["population"].support
-    if not least <= population <= most:
-        found.doubt(
-            f"The calibrator knows populations of {least:,.0f} to {most:,.0f}, "
-            f"not {population:,.0f}."
-        )
-    is_flow = model.observe[0] != "prevalence"
-    last_year = found.curve.counts[-(365 // model.step_days) :]
-    # Outliers that were set aside have their own warning.
-    before_window = np.nansum(last_year[: -(model.points + found.lag)])
-    cases = before_window + counts.sum(dtype=float) if is_flow else counts.max()
-    if cases > population:
-        remedy = ' If they count who is ill each day, use the model "daily-prevalence".' * is_flow
-        found.doubt(
-            f"There are more cases ({cases:,.0f}) than people ({population:,.0f}). Check the "
-            f"population, and whether the counts are cumulative.{remedy}"
-        )
-    if "reported_share" in window.ranges:
-        share = float(
-            model.priors["reported_share"].quantile(window.ranges["reported_share"][0, 1])
-        )
-        if cases > 1.5 * share * population + 10:
-            found.doubt(
-                f"With a reported share of at most {share:.3g}, {cases:,.0f} cases mean more "
-                f"infections than people ({population:,.0f})."
+    def _note_outliers(self, outliers: NDArray[np.int64]) -> None:
+        for row in np.unique(outliers[:, 0]):
+            counts = [self._describe(row, at) for at in outliers[outliers[:, 0] == row, 1]]
+            self.checks[row] = self.checks[row].noting(
+                "outlier",
+                f"The model cannot produce {', '.join(counts)}, which is far from all counts "
+                "around it. It is treated as missing: check it for a slip, a backlog or a day "
+                "off.",
             )
 
+    def _check_size(self, least: int) -> None:
+        reports, unit = self.windows.reported[:, 0].sum(axis=1), self._panel[0].unit
+        has_cases = np.nan_to_num(self.windows.counts[:, 0]).any(axis=1)
+        for row in np.flatnonzero(~has_cases).tolist():
+            warning = f"No case was reported in the last {reports[row]} {unit}s with a report."
+            self.checks[row] = self.checks[row].noting("no_cases", warning)
+        for row in np.flatnonzero(has_cases & (reports < least)).tolist():
+            warning = f"With reports for only {reports[row]} {unit}s, the prior weighs heavily."
+            self.checks[row] = self.checks[row].noting("short", warning)
+        if not isinstance(self._model, FunctionModel):
+            for row, reason in _beyond_the_people(self.windows, self._model):
+                self.checks[row] = self.checks[row].doubting(reason)
 
-def _check_by_simulation(
-    calibrator: Calibrator,
-    windows: Windows,
-    findings: list[_Findings],
-    rng: np.random.Generator,
-    may_restart: bool,
-) -> NDArray[np.int64]:
-    """Note what simulations cannot follow. Gives the point from which to use each window.
+    def _check_against(self, band: Array, may_restart: bool) -> None:
+        """Note what simulations cannot follow.
 
-    A break that lies well in the past need not spoil the present: the window restarts after it.
-    """
-    model, counts = calibrator.model, windows.counts[:, 0].astype(float)
-    low, high = checks.simulated_band(calibrator, windows, rng)
-    far = checks.far_outside(counts, low, high)
-    restarts = np.zeros(len(windows), np.int64)
-    for row in np.flatnonzero(far.any(axis=1)):
-        found, points = findings[row], np.flatnonzero(far[row])
-        first, restart = int(points[0]), int(points[-1]) + 1
-        reason = (
-            f"The model cannot produce {found.describe(first, model.points)}: its simulations "
-            f"give {low[row, first]:,.0f} to {high[row, first]:,.0f}."
+        A break that lies well in the past need not spoil the present: the window restarts after it.
+        """
+        counts, (low, high), points = (
+            self.windows.counts[:, 0].astype(float),
+            band,
+            self._model.points,
         )
-        left = windows.reported[row, 0, restart:].sum()
-        if may_restart and found.is_trusted and left >= MIN_POINTS[model.step_days]:
-            restarts[row] = restart
-            found.add("misfit", f"{reason} Only the last {left} reports are used.")
-        else:
-            is_late_drop = bool(may_restart and not left and counts[row, -1] < low[row, -1])
-            found.doubt(reason + " If it is still being reported, use --incomplete." * is_late_drop)
-    for row in np.flatnonzero(checks.mostly_outside(counts, low, high) & (restarts == 0)):
-        findings[row].doubt("Most counts lie outside the range of the model's simulations.")
-    return restarts
+        far = checks.far_outside(counts, low, high)
+        restarts = np.zeros(len(counts), np.int64)
+        for row in np.flatnonzero(far.any(axis=1)).tolist():
+            first, last = np.flatnonzero(far[row])[[0, -1]]
+            count = self._describe(row, self.ends.positions[row] - (points - 1 - first))
+            reason = (
+                f"The model cannot produce {count}: its simulations give "
+                f"{low[row, first]:,.0f} to {high[row, first]:,.0f}."
+            )
+            check, left = self.checks[row], self.windows.reported[row, 0, last + 1 :].sum()
+            if may_restart and check.is_trusted and left >= MIN_POINTS[self._model.step_days]:
+                restarts[row] = last + 1
+                warning = f"{reason} Only the last {left} reports are used."
+                self.checks[row] = check.noting("misfit", warning)
+            else:
+                is_late_drop = bool(may_restart and not left and counts[row, -1] < low[row, -1])
+                remedy = " If it is still being reported, use --incomplete." * is_late_drop
+                self.checks[row] = check.doubting(reason + remedy)
+        for row in np.flatnonzero(
+            checks.mostly_outside(counts, low, high) & (restarts == 0)
+        ).tolist():
+            reason = "Most counts lie outside the range of the model's simulations."
+            self.checks[row] = self.checks[row].doubting(reason)
+        self.windows = self.windows.without(np.arange(points) < restarts[:, None])
+
+
+def _beyond_the_people(windows: Windows, model: Model) -> Iterator[tuple[int, str]]:
+    """The windows whose population is outside the model's, or cannot hold their cases."""
+    people, (least, most) = windows.population(model), model.priors["population"].support
+    for row in np.flatnonzero((people < least) | (people > most)).tolist():
+        known = f"{least:,.0f} to {most:,.0f}"
+        yield row, f"The calibrator knows populations of {known}, not {people[row]:,.0f}."
+
+    is_flow = model.observe[0] != "prevalence"
+    cases = windows.cases_this_year if is_flow else np.nanmax(windows.counts[:, 0], axis=1)
+    remedy = ' If they count who is ill each day, use the model "daily-prevalence".' * is_flow
+    for row in np.flatnonzero(cases > people).tolist():
+        reason = f"There are more cases ({cases[row]:,.0f}) than people ({people[row]:,.0f})."
+        yield row, f"{reason} Check the population, and whether the counts are cumulative.{remedy}"
+
+    def bound(name: str, end: int, otherwise: float) -> Array:
+        if name not in windows.ranges:
+            return np.full(len(windows), otherwise)
+        return model.priors[name].quantile(windows.ranges[name][:, end])
+
+    at_risk, share = np.round(people * (1 - bound("immunity", 0, 0))), bound("reported_share", 1, 1)
+    for row in np.flatnonzero(cases > at_risk).tolist():
+        reason = f"There are more cases ({cases[row]:,.0f}) than people who were not immune"
+        yield row, f"{reason} ({at_risk[row]:,.0f}). Check the share that was immune."
+    for row in np.flatnonzero(cases > 1.5 * share * at_risk + 10).tolist():
+        reason = f"With a reported share of at most {share[row]:.3g}, {cases[row]:,.0f} cases mean"
+        yield row, f"{reason} more infections than people at risk ({at_risk[row]:,.0f})."

@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.parameters import Values
 
 Array = NDArray[np.float64]
@@ -14,8 +15,8 @@ CLOSED_EVIDENCE = 3.0
 BACKLOG_RATIO = 1.6
 
 
-def draw_weekday_factors(windows: Windows, values: Values, rng: np.random.Generator) -> Array:
-    """Factors (windows × draws, 7) of mean 1; column k serves window positions k, k + 7, …
+def draw_weekday_factors(windows: Windows, values: Values, streams: Streams) -> Array:
+    """Factors (7, windows × draws) of mean 1; row k serves window positions k, k + 7, …
 
     The factors have a gamma prior with the drawn spread. It is updated by each weekday's counts
     against the week around them, and noisy reports count for less.
@@ -33,11 +34,12 @@ def draw_weekday_factors(windows: Windows, values: Values, rng: np.random.Genera
 
     spread = values["weekday_spread"].reshape(len(windows), -1, 1)
     strength = 1 / np.clip(spread, 1e-3, 2) ** 2
-    factors = rng.gamma(strength + seen, 1 / (strength + expected)) + 1e-12
+    gammas = streams["weekdays"].gamma(7, (strength + seen).reshape(-1, 7).T)
+    factors = gammas.T.reshape(len(windows), -1, 7) / (strength + expected) + 1e-12
     always_zero = (seen == 0) & (expected > CLOSED_EVIDENCE)
     is_closed = always_zero | _feeds_backlog(ratio, by_weekday(reported) == 0)
     factors[is_closed & (spread > CLOSED_SPREAD) & (seen.sum(axis=2, keepdims=True) > 0)] = 0
-    return (factors / factors.mean(axis=2, keepdims=True)).reshape(-1, 7)
+    return (factors / factors.mean(axis=2, keepdims=True)).reshape(-1, 7).T.copy()
 
 
 def _centred_week(points: NDArray[np.number | np.bool]) -> Array:

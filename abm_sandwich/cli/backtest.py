@@ -27,6 +27,8 @@ SCORES = {
 @click.option("--every", type=int, help="Steps between dates.  [default: a week]")
 @replaying.history_option
 @replaying.history_column_option
+@replaying.corrector_option
+@replaying.adapt_option
 @replaying.snapshots_option
 @calibration_options
 @reading_options
@@ -36,6 +38,8 @@ def command(
     out: Path,
     history: Path | None,
     history_column: str | None,
+    corrector: Path | None,
+    adapt: bool,
     snapshots: Path | None,
     settings: dict[str, Any],
     reader: CaseReader,
@@ -51,6 +55,8 @@ def command(
             curves,
             outputs.horizon_for(curves[0], horizon),
             snapshots=replaying.read_snapshots(snapshots, reader),
+            corrector=corrector,
+            adapt=adapt,
             history=replaying.read_history(history, history_column, reader),
             resume_in=out / "dates",
             progress=True,
@@ -62,3 +68,5 @@ def command(
             write_csv(result.scores(by), folder / name)
         sw.write_report(result, folder / "report.html", command=outputs.command_line())
         outputs.show(result.scores())
+        for note in result.notes:
+            click.echo(note)

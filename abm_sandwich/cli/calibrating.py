@@ -10,6 +10,7 @@ import click
 
 from abm_sandwich.cli.reading import MOST_LINES, CaseReader
 from abm_sandwich.errors import InputError
+from abm_sandwich.model.diseases import DISEASES
 
 if TYPE_CHECKING:
     from abm_sandwich.calibration.posterior import Posterior
@@ -41,6 +42,9 @@ _OPTIONS = [
     click.option(
         "--model", metavar="PRESET|TOML", help="A model whose calibrator is trained on first use."
     ),
+    click.option("--disease", metavar="NAME", help=f"Use what is known of {', '.join(DISEASES)}."),
+    click.option("--latent-days", type=SpanType(), help="What you know of it; 0 is SIR."),
+    click.option("--immune", type=SpanType(), help="The share immune before the outbreak."),
     click.option("--infectious-days", type=SpanType(), help="What you know of it, as 4 or 3-5."),
     click.option("--reported-share", type=SpanType(), help="What you know of it, as 0.2 or 1-5%."),
     click.option(
@@ -49,9 +53,8 @@ _OPTIONS = [
     click.option(
         "--incomplete",
         type=click.IntRange(min=0),
-        default=0,
         metavar="K",
-        help="The last K points are still being reported.",
+        help="The last K points are still being reported.  [default: those that look so]",
     ),
     click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
 ]
@@ -71,8 +74,8 @@ def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
             raise InputError(
                 "A calibrator holds its model. Give --calibrator or --model, not both."
             )
-        names = ("infectious_days", "reported_share", "incomplete", "seed")
-        settings = {name: arguments.pop(name) for name in names}
+        names = ["disease", "infectious_days", "latent_days", "reported_share", "immune"]
+        settings = {name: arguments.pop(name) for name in [*names, "incomplete", "seed"]}
         settings["calibrator"] = (
             Model.load(model) if model else calibrator and resolve(calibrator, 1)
         )
@@ -87,7 +90,7 @@ def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
 def usable_curves(cases: Path, reader: CaseReader, settings: dict[str, Any]) -> "list[Epicurve]":
     """The file's series that can be calibrated. The others count as the reader's failures."""
     from abm_sandwich.calibration.defaults import model_of, resolve
-    from abm_sandwich.calibration.observed import Knowledge, check_curve
+    from abm_sandwich.calibration.knowledge import Knowledge, check_curve
 
     curves = reader.read(cases)
     model = model_of(resolve(settings["calibrator"], curves[0].step_days))

@@ -18,6 +18,8 @@ from abm_sandwich.files import write_csv
 @outputs.out_option
 @click.option("--model-id", metavar="NAME", help="The model to correct, if there are several.")
 @target_option
+@replaying.corrector_option
+@click.option("--disease", metavar="NAME", help="As for `forecast`.")
 @replaying.snapshots_option
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @reading_options
@@ -27,6 +29,8 @@ def command(
     out: Path,
     model_id: str | None,
     target: str | None,
+    corrector: Path | None,
+    disease: str | None,
     snapshots: Path | None,
     seed: int,
     reader: CaseReader,
@@ -46,7 +50,15 @@ def command(
                 raise InputError(f"There is no model {model_id!r}; there are {models}.")
             table = table[table["model"] == model_id]
         versions = replaying.read_snapshots(snapshots, reader)
-        result = sw.correct(table, curves, snapshots=versions, seed=seed, progress=True)
+        result = sw.correct(
+            table,
+            curves,
+            snapshots=versions,
+            corrector=corrector,
+            disease=disease,
+            seed=seed,
+            progress=True,
+        )
         write_csv(result.forecasts, folder / "forecast.csv")
         if not result.scores.empty:
             write_csv(result.backtest, folder / "backtest.csv")

@@ -39,6 +39,8 @@ def parse_intervention(text: str) -> Intervention:
 )
 @replaying.history_option
 @replaying.history_column_option
+@replaying.corrector_option
+@replaying.adapt_option
 @replaying.snapshots_option
 @click.option(
     "--format",
@@ -60,6 +62,8 @@ def command(
     interventions: tuple[str, ...],
     history: Path | None,
     history_column: str | None,
+    corrector: Path | None,
+    adapt: bool,
     snapshots: Path | None,
     file_format: str,
     target: str,
@@ -78,6 +82,8 @@ def command(
             curves,
             outputs.horizon_for(curves[0], horizon),
             interventions=planned,
+            corrector=corrector,
+            adapt=adapt,
             history=replaying.read_history(history, history_column, reader),
             earlier=versions.before(last_day(curves)) if versions else (),
             progress=True,
@@ -96,10 +102,9 @@ def command(
 
 
 def _summary(forecast: "sw.Forecast") -> str:
-    totals = forecast.totals().query("model == 'sandwich'")
     parts = [
-        f"{row.total} {row.median:,.0f} ({row.lower:,.0f} to {row.upper:,.0f})"
-        for row in totals.itertuples()
+        f"{total} {median:,.0f} ({lower:,.0f} to {upper:,.0f})"
+        for total, (median, lower, upper) in forecast.view("sandwich").totals.items()
     ]
     return (
         f"{forecast.curve.location}, cases in the next {forecast.horizon} "

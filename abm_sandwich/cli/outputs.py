@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from abm_sandwich.data.epicurve import Epicurve
-    from abm_sandwich.pipeline.result import SandwichResult
+    from abm_sandwich.forecasting.result import SandwichResult
 
 Command = Callable[..., None]
 

@@ -21,6 +21,14 @@ history_option = click.option(
 history_column_option = click.option(
     "--history-column", metavar="NAME", help="The history's column of counts."
 )
+corrector_option = click.option(
+    "--corrector",
+    type=click.Path(path_type=Path),
+    help="A file of your own heads.  [default: the packaged ones]",
+)
+adapt_option = click.option(
+    "--adapt/--no-adapt", default=True, help="Adapt the blend of the heads to the file's own past."
+)
 snapshots_option = click.option(
     "--snapshots",
     type=click.Path(exists=True, file_okay=False, path_type=Path),

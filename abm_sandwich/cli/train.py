@@ -5,17 +5,12 @@ from pathlib import Path
 import click
 
 import abm_sandwich as sw
-from abm_sandwich.cli.outputs import show
+from abm_sandwich.cli.outputs import out_file_option, show
 
 
 @click.command()
 @click.argument("bank", type=click.Path(path_type=Path))
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The safetensors file to write.",
-)
+@out_file_option(required=True, help="The safetensors file to write.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option("--steps", type=int, help="Gradient steps.  [default: by the bank's size]")
 @click.option("--device", help="Such as cpu or cuda.  [default: a GPU where there is one]")

@@ -12,6 +12,7 @@ _MOST_INCOMPLETE = {1: 7, 7: 3}
 _LAST_SHARE = 0.45  # of the expected count, at most, in the last of several incomplete points
 _LONE_SHARE = {1: 0.17, 7: 0.45}  # and in a single one, which a holiday could also explain
 _COMPLETE_SHARE = 0.85
+_LAST_DROP = 0.6  # of the fall a week before
 _STANDARD_ERRORS = 4.0
 _LEAST_NOISE = 0.08
 
@@ -39,11 +40,11 @@ def _falls_short(counts: Array, last: int, step_days: int) -> NDArray[np.bool_]:
     now, before = earlier[..., week:], earlier[..., :-week]
     changes = np.log((now + 1) / (before + 1))
     growth = _mean(changes[..., -max(week, 2) :], (now + before)[..., -max(week, 2) :] + 1)
-    # Growth may stop at any time, so only half of it is counted on in judging the last count.
+    # Growth may stop at any time, so it is not counted on in judging the last count.
     weeks_ahead = np.arange(last) // week + 1
     base = earlier[..., np.arange(last) % week - week]
     shares = (recent + 1) / (base * np.exp(growth * weeks_ahead) + 1)
-    least = base[..., -1:] * np.exp(np.minimum(growth, growth / 2) * weeks_ahead[-1]) + 1
+    least = base[..., -1:] * np.exp(np.minimum(growth, 0) * weeks_ahead[-1]) + 1
     last_share = (recent[..., -1:] + 1) / least
 
     variance = _mean(np.diff(changes) ** 2, now[..., 1:] + 1) / 2
@@ -64,7 +65,14 @@ def _falls_short(counts: Array, last: int, step_days: int) -> NDArray[np.bool_]:
         & (shares[..., -1] < 0.6 * np.minimum(shares[..., 0], 1.25 * shares[..., -2]))
         & (recent[..., 0] > 0)
         & deepens.all(axis=-1)
+        & ((step_days == 1) | _drops_at_the_end(counts))
     )
+
+
+def _drops_at_the_end(counts: Array) -> NDArray[np.bool_]:
+    """Weeks after a sharp peak fall at a steady rate; late reports take most from the last."""
+    ratios = (counts[..., -2:] + 1) / (counts[..., -3:-1] + 1)
+    return ratios[..., 1] < _LAST_DROP * np.minimum(ratios[..., 0], 1)
 
 
 def _mean(values: Array, weights: Array) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,7 +29,7 @@ _RANGES = {
     "transmission_rate": (0, 1),
     "recovery_rate": (0, 1),
     "importation": (0, 1),
-    "incubation_days": (1, MAX_DAYS),
+    "incubation_days": (0, MAX_DAYS),
     "contact_multiplier": (0, MAX_POPULATION),
 }
 _COUNTS = ("population", "infectious", "exposed", "recovered")
@@ -36,7 +37,12 @@ _COUNTS = ("population", "infectious", "exposed", "recovered")
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Arrays are (runs,), and the multiplier (runs, days). A shared value is not copied."""
+    """Arrays are (runs,), and the multiplier (runs, days). A shared value is not copied.
+
+    `streams` take the place of the `seed`, and have already served `days_before` days. All but
+    the `lifelong` immune lose immunity with the daily chance `waning`. The flows come back as
+    (runs, days) or, if `is_by_day`, as (days, runs).
+    """
 
     runs: int
     days: int
@@ -52,6 +58,11 @@ class Batch:
     contact_multiplier: Floats
     contact_rate: Floats | None = None
     incubation_days: Floats | None = None
+    waning: Floats | None = None
+    lifelong: Floats | None = None
+    streams: NDArray[np.uint64] | None = None
+    days_before: int = 0
+    is_by_day: bool = False
 
 
 def seed_count(prevalence: ArrayLike, population: ArrayLike) -> NDArray[np.int64]:
@@ -96,12 +107,13 @@ def checked_batch(
         )
     values |= _start(values, parameters.get("prevalence"))
     values.pop("prevalence", None)
+    per_run: dict[str, Any] = {name: np.broadcast_to(value, runs) for name, value in values.items()}
     batch = Batch(
         runs=runs,
         days=days,
         seed=checked_seed(seed),
         contact_multiplier=np.broadcast_to(multiplier, (runs, days)),
-        **{name: np.broadcast_to(value, runs) for name, value in values.items()},
+        **per_run,
     )
     if "contact_rate" in values:
         refuse_scaled_above(

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich import _core
 from abm_sandwich.engine.agents import run_agents
-from abm_sandwich.engine.batch import checked_batch, whole_number
+from abm_sandwich.engine.batch import Batch, checked_batch, whole_number
 from abm_sandwich.engine.batch import seed_count as seed_count
 from abm_sandwich.errors import InputError
 from abm_sandwich.progress import progress_bar
@@ -111,7 +112,8 @@ def simulate(
         prevalence: The share infected at the start, rounded down; exposed, in SEIR.
         infectious, exposed: Exact counts at the start, in place of `prevalence`.
         recovered: The number immune at the start.
-        incubation_days: The mean days from infection to onset, at least 1. Selects SEIR.
+        incubation_days: The mean days from infection to onset. Selects SEIR. Below 1, it is
+            the share of the infected who wait a day.
         importation: A susceptible's daily probability of infection from outside.
         contact_multiplier: Shape (days,) or (runs, days). Scales that same day's contact rate,
             or its transmission rate on a network.
@@ -148,10 +150,7 @@ def simulate(
     threads = thread_count(n_jobs)
 
     with progress_bar("Simulating", batch.runs, progress) as advance:
-        if engine == "counts":
-            series = _core.run_counts(batch, _core.supported_lanes()[0], threads, advance)
-        else:
-            series = run_agents(batch, network, agent_series, threads, advance)
+        series = run_batch(batch, engine, threads, network, agent_series, advance)
 
     return Runs(
         incidence=series.pop("onsets", series["infections"]),
@@ -159,6 +158,20 @@ def simulate(
         _start={name: getattr(batch, name) for name in _STATES},
         **series,
     )
+
+
+def run_batch(
+    batch: Batch,
+    engine: str,
+    threads: int,
+    network: ArrayLike | None = None,
+    agent_series: bool = False,
+    on_progress: Callable[[int], None] = lambda runs: None,
+) -> dict[str, NDArray[Any]]:
+    """The daily flows of a batch whose values are known to be valid."""
+    if engine == "counts":
+        return _core.run_counts(batch, _core.supported_lanes()[0], threads, on_progress)
+    return run_agents(batch, network, agent_series, threads, on_progress)
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -1,30 +1,31 @@
 """Replaying past forecast dates, each with only what was known then."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.defaults import CalibratorSource, calibrator_for, resolve
+from abm_sandwich.calibration.calibrate import Calibration
+from abm_sandwich.calibration.defaults import CalibratorSource
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.data.revisions import RECENT_WEEKS
+from abm_sandwich.data.nowcast.draws import eventual_counts
+from abm_sandwich.data.panel import Panel
 from abm_sandwich.data.snapshots import Snapshots, cut_at
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.baseline import flat_baseline
+from abm_sandwich.evaluation.digest import code_digest, digest
 from abm_sandwich.evaluation.scoring import score
 from abm_sandwich.files import PathLike, replacing
-from abm_sandwich.forecasting.forward import check_request
-from abm_sandwich.forecasting.table import quantile_table
+from abm_sandwich.forecasting.hindcast import check_request
+from abm_sandwich.forecasting.table import quantile_tables
+from abm_sandwich.heads.correcting import why_not_corrected
+from abm_sandwich.heads.corrector import Corrector, CorrectorSource
 from abm_sandwich.model.days import Day
-from abm_sandwich.pipeline.digest import digest
-from abm_sandwich.pipeline.panel import Panel
-from abm_sandwich.pipeline.sandwich import run_sandwich
 from abm_sandwich.progress import progress_bar
+from abm_sandwich.sandwich import run_sandwich
 
 DEFAULT_DATES = 12
 FIRST_WEEKS = 3
@@ -37,6 +38,7 @@ class Backtest:
     forecasts: pd.DataFrame
     observed: Sequence[Epicurve]
     seed: int = 0
+    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         table = self.forecasts
@@ -59,7 +61,9 @@ def backtest(
     end: Day | str | None = None,
     every: int | None = None,
     calibrator: CalibratorSource = None,
+    corrector: CorrectorSource = None,
     history: Sequence[Epicurve] = (),
+    adapt: bool = True,
     resume_in: PathLike | None = None,
     progress: bool = False,
     **options: Any,
@@ -68,29 +72,36 @@ def backtest(
 
     The dates are those of the `snapshots`, or else `every` steps apart, a week by default. With
     neither `start` nor snapshots, they are the last twelve. Each finished date is kept in the
-    folder `resume_in`, and is not done again while its data and settings stay the same.
+    folder `resume_in`, and is not done again while its data, the settings, the weights and the
+    code stay the same.
     """
     if not curves:
         raise InputError("There are no series to backtest.")
     check_request(curves[0], horizon)
     dates = _dates(curves, snapshots, start, end, every)
-    source = resolve(calibrator, curves[0].step_days)
-    chosen = source if isinstance(source, Calibrator) else calibrator_for(source, progress=progress)
+    panel = Panel.of(curves)
+    calibration = Calibration.for_panel(panel, calibrator, progress=progress, **options)
+    heads, calibrator = Corrector.for_panel(panel, corrector), calibration.calibrator
+    settings = {"calibrator": calibrator, "adapt": adapt, **options}
+    key = (horizon, adapt, sorted(options.items()), calibrator.fingerprint, heads.fingerprint)
+    replay = _Replay(
+        horizon, calibration, heads, settings, digest((), key, code_digest()), resume_in
+    )
 
     tables = []
     with progress_bar("Replaying", len(dates), progress) as advance:
         for day in dates:
             then = snapshots.versions[day] if snapshots else cut_at(curves, day)
-            complete = slice(-options.get("incomplete", 0) or None)
+            complete = slice(-(options.get("incomplete") or 0) or None)
             then = [curve for curve in then if not np.isnan(curve.counts[complete]).all()]
-            earlier = snapshots.before(day)[-7 * RECENT_WEEKS :] if snapshots else []
             if then:
-                past = cut_at(history, day)
-                tables.append(_replay(then, horizon, chosen, past, earlier, options, resume_in))
+                earlier = snapshots.before(day) if snapshots else ()
+                tables.append(replay.table(day, then, cut_at(history, day), earlier))
             advance(1)
     if not tables:
         raise InputError("No count had been reported by any of these dates. Choose later ones.")
-    return Backtest(pd.concat(tables, ignore_index=True), curves, options.get("seed", 0))
+    forecasts = pd.concat(tables, ignore_index=True)
+    return Backtest(forecasts, curves, options.get("seed", 0), tuple(heads.caveats(dates[0])))
 
 
 def _dates(
@@ -125,34 +136,63 @@ def _dates(
     return dates if snapshots or start is not None else dates[-DEFAULT_DATES:]
 
 
-def _replay(
-    curves: list[Epicurve],
-    horizon: int,
-    calibrator: Calibrator,
-    history: list[Epicurve],
-    earlier: list[list[Epicurve]],
-    options: dict[str, Any],
-    folder: PathLike | None,
-) -> pd.DataFrame:
-    path = None
-    if folder is not None:
-        inputs = [*curves, *history, *(curve for snapshot in earlier for curve in snapshot)]
-        settings = (len(curves), horizon, sorted(options.items()), version("abm-sandwich"))
-        path = Path(folder) / f"{curves[0].end}-{digest(inputs, calibrator, *settings)}.parquet"
-        if path.exists():
-            return pd.read_parquet(path)
-    result = run_sandwich(
-        curves,
-        horizon,
-        calibrator=calibrator,
-        history=history,
-        earlier=earlier,
-        ml_alone=True,
-        **options,
-    )
-    flat = [quantile_table("baseline", curve, flat_baseline(curve, horizon)) for curve in curves]
-    table = pd.concat([*flat, result.to_table()], ignore_index=True)
-    if path is not None:
-        with replacing(path) as scratch:
-            table.to_parquet(scratch)
-    return table
+@dataclass(frozen=True)
+class _Replay:
+    """`settings` go to `run_sandwich`, and `key` stands for them, the weights and the code."""
+
+    horizon: int
+    calibration: Calibration
+    heads: Corrector
+    settings: dict[str, Any]
+    key: str
+    folder: PathLike | None
+    # Dates that have the same history share the heads that were trained on it.
+    trained: dict[str, list[Corrector]] = field(default_factory=dict)
+
+    def table(
+        self,
+        day: Day,
+        curves: list[Epicurve],
+        history: list[Epicurve],
+        earlier: Sequence[Sequence[Epicurve]],
+    ) -> pd.DataFrame:
+        """One date's forecasts, from the folder if they are there."""
+        if self.folder is None:
+            return self._forecast(curves, history, earlier)
+        nowcast = eventual_counts(curves, earlier, draws=20).tobytes()
+        name = digest([*curves, *history], len(curves), nowcast, self.key)
+        path = Path(self.folder) / f"{day}-{name}.parquet"
+        if not path.exists():
+            with replacing(path) as scratch:
+                self._forecast(curves, history, earlier).to_parquet(scratch)
+        return pd.read_parquet(path)
+
+    def _forecast(
+        self, curves: list[Epicurve], history: list[Epicurve], earlier: Sequence[Sequence[Epicurve]]
+    ) -> pd.DataFrame:
+        panel, candidates = Panel.of(curves), [self.heads]
+        if (
+            history
+            and not panel.covariates
+            and not why_not_corrected(self.calibration.calibrator.model)
+        ):
+            from abm_sandwich.training.correctors import trained_further
+
+            if (name := digest(history)) not in self.trained:
+                self.trained.clear()
+                self.trained[name] = trained_further(
+                    self.heads, panel, history, self.calibration, False
+                )
+            candidates, history = candidates + self.trained[name], []
+        result = run_sandwich(
+            curves,
+            self.horizon,
+            history=history,
+            earlier=earlier,
+            ml_alone=True,
+            corrector=candidates,
+            **self.settings,
+        )
+        current = [forecast.curve for forecast in result.forecasts]
+        flat = quantile_tables([("baseline", c, flat_baseline(c, self.horizon)) for c in current])
+        return pd.concat([flat, result.to_table()], ignore_index=True)

@@ -1,99 +1,122 @@
-"""Another model's forecast table as tasks, and corrected tasks as that table again."""
+"""Another model's forecast table beside the heads' own forecasts of the same tasks."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from abm_sandwich.calibration.calibrate import Calibration
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.expected import Expected
+from abm_sandwich.data.history import with_populations
+from abm_sandwich.data.panel import Array, Origins, Panel
 from abm_sandwich.data.snapshots import Snapshots
-from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.forecasting.levels import LEVELS
-from abm_sandwich.forecasting.table import COLUMNS, TASK, day_numbers, matching_curves
+from abm_sandwich.forecasting.table import COLUMNS, day_numbers, matching_curves
+from abm_sandwich.heads.corrector import REACH, Corrector
+from abm_sandwich.heads.tasks import Mechanistic, Tasks
 from abm_sandwich.model.days import day_number
-from abm_sandwich.pipeline.features import Positions
-from abm_sandwich.pipeline.panel import Array, Panel
-from abm_sandwich.pipeline.tasks import Tasks
+
+NOWCAST_DRAWS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class ForeignForecasts:
-    """`table` has each row's position in `tasks` as `task`. `versions` start on their day."""
+class Round:
+    """The forecasts from one `origin`, for the `locations` that had counts by then.
 
-    table: pd.DataFrame
+    `parts` hold quantiles (locations, steps, 23) of the change, as `tasks` define it: the "input"
+    and the "heads". Each of the table's `rows` has its place in them as `task` and `horizon`.
+    """
+
+    origin: int
+    locations: list[str]
+    panel: Panel
     tasks: Tasks
-    versions: dict[float, list[Epicurve]]
+    parts: dict[str, Array]
+    rows: pd.DataFrame
 
-    @classmethod
-    def of(
-        cls, table: pd.DataFrame, observed: Sequence[Epicurve], snapshots: Snapshots | None
-    ) -> ForeignForecasts:
-        curves = matching_curves(table, observed)
-        versions = {-np.inf: list(curves.values())}
-        if snapshots is not None:
-            versions = {
-                day_number(end): _in_order(curves, matching_curves(table, version))
-                for end, version in snapshots.versions.items()
-            }
-        table = table[table["location"].isin(curves)]
-        table = table.assign(level=table["quantile"].fillna(0.5))
-        wide = table.pivot(index=[*TASK, "horizon"], columns="level", values="value")
-        keys = wide.index.to_frame(index=False)
-        quantiles = _at_our_levels(wide)
+    def tasks_as_of(self, later: Round) -> Tasks:
+        """The tasks, with their outcomes as they stood at a later round."""
+        panel, steps = later.panel, np.arange(1, self.tasks.outcome.shape[1] + 1)
+        places = pd.Index(later.locations).get_indexer(self.locations)
+        position = panel.positions_of(np.full(len(places), self.origin))
+        counts = panel.at(Origins(places, position), steps)
+        is_asked = np.zeros(counts.shape, bool)
+        is_asked[self.rows["task"], self.rows["horizon"] - 1] = True
+        outcome = np.log1p(counts) - self.tasks.level[:, None]
+        return replace(
+            self.tasks, outcome=np.where(is_asked & (places >= 0)[:, None], outcome, np.nan)
+        )
 
-        row = pd.Index(list(curves)).get_indexer(keys["location"])
-        origin, horizon = day_numbers(keys["origin"]), keys["horizon"].to_numpy()
-        version = np.searchsorted(list(versions), origin, side="right") - 1
-        parts, kept = [], []
-        for number, version_curves in enumerate(versions.values()):
-            panel = Panel.of(version_curves)
-            position = panel.positions_of(origin)
-            # A forecast from beyond the last count is corrected from that count.
-            start = np.clip(position, 0, len(panel.days) - 1)
-            has_counts = (~np.isnan(panel.counts)).cumsum(axis=1)[row, start] > 0
-            chosen = np.flatnonzero((version == number) & (position >= 0) & has_counts)
-            ahead = (horizon + position - start)[chosen]
-            part = Tasks.of(panel, row[chosen], start[chosen], ahead, quantiles[chosen])
-            parts.append(replace(part, origin=origin[chosen]))
-            kept.append(chosen)
-        tasks = Tasks.joined(parts)
-        if not len(tasks):
-            raise InputError("No forecast has a count from before its date. Give earlier counts.")
-        numbered = keys.iloc[np.concatenate(kept)][TASK].assign(task=np.arange(len(tasks)))
-        return cls(table.join(numbered.set_index(TASK), on=TASK, how="inner"), tasks, versions)
-
-    def counts_on(self, day: int) -> list[Epicurve]:
-        return self.versions[max(start for start in self.versions if start <= day)]
-
-    def as_of(self, day: int) -> Tasks:
-        """The tasks, with their outcomes as they stood in that day's version."""
-        outcome = Panel.of(self.counts_on(day)).counts_on(self.tasks.row, self.tasks.date)
-        return replace(self.tasks, outcome=outcome)
-
-    def table_with(self, tasks: Positions, quantiles: Array) -> pd.DataFrame:
-        """The rows of these tasks with new values, at the levels that they came with."""
-        rows = self.table[self.table["task"].isin(tasks)]
-        task = pd.Index(tasks).get_indexer(rows["task"])
-        place = np.interp(rows["level"], LEVELS, np.arange(LEVELS.size))
-        below, above = np.floor(place).astype(int), np.ceil(place).astype(int)
-        step = quantiles[task, above] - quantiles[task, below]
-        return rows[COLUMNS].assign(value=quantiles[task, below] + (place - below) * step)
+    def table_with(self, changes: Array) -> pd.DataFrame:
+        """The rows with the values of these changes, at the levels that they came with."""
+        quantiles = self.tasks.as_counts(changes)[self.rows["task"], self.rows["horizon"] - 1]
+        place = np.interp(self.rows["quantile"].fillna(0.5), LEVELS, np.arange(LEVELS.size))
+        row, below = np.arange(len(place)), np.minimum(place.astype(int), LEVELS.size - 2)
+        low, high = quantiles[row, below], quantiles[row, below + 1]
+        return self.rows[COLUMNS].assign(value=low + (place - below) * (high - low))
 
 
-def _in_order(curves: dict[str, Epicurve], version: dict[str, Epicurve]) -> list[Epicurve]:
-    """A version's curves in the order of `curves`, with an empty one for each that it lacks."""
-    blank = replace(
-        next(iter(version.values())), counts=np.full(1, np.nan), companions={}, covariates={}
+def rounds_of(
+    table: pd.DataFrame,
+    observed: Sequence[Epicurve],
+    snapshots: Snapshots | None,
+    calibration: Calibration,
+    corrector: Corrector,
+) -> Iterator[Round]:
+    """One round for each origin of the table that has counts before it, in time order."""
+    table = table[table["horizon"].between(1, REACH[corrector.step_days])]
+    steps = int(table["horizon"].max()) if len(table) else 0
+    for origin, rows in table.groupby(day_numbers(table["origin"])):
+        curves, earlier = _as_they_stood(observed, snapshots, origin)
+        named = _up_to(origin, matching_curves(table, curves) if curves else {})
+        if rows["location"].isin(named).any():
+            panel = Panel.of(named.values())
+            expected = Expected.of(panel, earlier, NOWCAST_DRAWS, calibration.seed).panel
+            done = hindcast(with_populations(expected), panel.ends, steps, calibration)
+            tasks = Tasks.of(
+                expected, Mechanistic.of(done), calibration.knowledge.disease, corrector.covariates
+            )
+            heads = corrector.blend(corrector.changes(tasks))
+            rows = rows.assign(task=pd.Index(named).get_indexer(rows["location"])).query(
+                "task >= 0"
+            )
+            parts = {"input": _as_changes(rows, tasks, heads), "heads": heads}
+            yield Round(origin, list(named), panel, tasks, parts, rows)
+
+
+def _as_they_stood(
+    observed: Sequence[Epicurve], snapshots: Snapshots | None, origin: int
+) -> tuple[Sequence[Epicurve], Sequence[Sequence[Epicurve]]]:
+    """The counts that a forecast from `origin` could know, and the snapshots before them."""
+    if not snapshots:
+        return observed, ()
+    ends = [end for end in snapshots.versions if day_number(end) <= origin]
+    return (snapshots.versions[ends[-1]], snapshots.before(ends[-1])) if ends else ((), ())
+
+
+def _up_to(origin: int, curves: dict[str, Epicurve]) -> dict[str, Epicurve]:
+    """The curves that have a report by `origin`, cut or padded to end there."""
+    stops = {n: (origin - day_number(c.start)) // c.step_days + 1 for n, c in curves.items()}
+    cut = {name: curves[name].between(0, stop) for name, stop in stops.items() if stop > 0}
+    return {name: curve for name, curve in cut.items() if not np.isnan(curve.counts).all()}
+
+
+def _as_changes(rows: pd.DataFrame, tasks: Tasks, heads: Array) -> Array:
+    """The input at all 23 levels. Between and beyond its own, it takes the shape of the heads'."""
+    rows = rows.assign(level=rows["quantile"].fillna(0.5))
+    wide = rows.pivot(index=["task", "horizon"], columns="level", values="value")
+    task, step = (wide.index.get_level_values(name).to_numpy() for name in ("task", "horizon"))
+    own = np.log1p(wide.to_numpy().clip(min=0)) - tasks.level[task, None]
+    theirs = np.array([np.interp(wide.columns, LEVELS, row) for row in heads[task, step - 1]])
+    gaps = pd.DataFrame(own - theirs, columns=wide.columns).reindex(
+        columns=wide.columns.union(LEVELS)
     )
-    return [
-        version.get(name, replace(blank, location=curve.location)) for name, curve in curves.items()
-    ]
-
-
-def _at_our_levels(wide: pd.DataFrame) -> Array:
-    spread = wide.reindex(columns=wide.columns.union(pd.Index(LEVELS)))
-    filled = spread.interpolate(method="index", axis=1, limit_direction="both")
-    return np.sort(filled[LEVELS].to_numpy().clip(min=0), axis=1)
+    gaps = gaps.interpolate(method="index", axis=1, limit_direction="both")[LEVELS]
+    changes = heads.copy()
+    changes[task, step - 1] += gaps.to_numpy()
+    return np.sort(changes)

@@ -1,9 +1,10 @@
-"""One location's forecast, by each model, with its scenario."""
+"""One location's forecast, by each model, and the tables of many."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,46 +12,44 @@ from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
-from abm_sandwich.forecasting.levels import LEVELS, MEDIAN
-from abm_sandwich.forecasting.table import quantile_table
+from abm_sandwich.forecasting.levels import MEDIAN
+from abm_sandwich.forecasting.table import quantile_tables
+from abm_sandwich.forecasting.trajectories import Array, Trajectories, sample_quantiles
 from abm_sandwich.model.intervention import Intervention
-
-Array = NDArray[np.float64]
-Samples = NDArray[np.float32]
 
 _SUMMARY = {"median": 0.5, "lower": 0.05, "upper": 0.95}
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """The ABM's reports under `interventions`, draw for draw beside the baseline's.
+    """The ABM's `trajectories` under `interventions`, draw for draw beside the baseline's.
 
-    `effect` is the ratio of their expected reports. Both are (draws, horizon).
+    `effect` (draws, locations, steps) is the ratio of their true cases.
     """
 
     interventions: tuple[Intervention, ...]
-    samples: Samples
-    effect: Samples
+    trajectories: Trajectories
+    effect: NDArray[np.float32]
+
+    def __getitem__(self, rows: Any) -> Scenario:
+        return Scenario(self.interventions, self.trajectories[rows], self.effect[:, rows])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
-    """Each model's `quantiles`, (horizon, 23), for the steps after `curve` if nothing is done.
+    """The steps after `curve`: the `abm`'s trajectories, and how each head corrects them.
 
-    `samples` are the ABM's simulated reports, (draws, horizon).
+    `corrections` hold the quantiles (horizon, 23) to which each model moves the ABM's draws, or
+    None where it leaves them as they are. `nowcast` (draws, K) holds what the last K counts will
+    become, if earlier snapshots tell. Each path carries its own draw's departure from the median.
     """
 
     curve: Epicurve
-    quantiles: Mapping[str, Array]
-    samples: Samples
+    abm: Trajectories
     scenario: Scenario | None = None
-
-    def __post_init__(self) -> None:
-        for model, values in self.quantiles.items():
-            if values.shape != (self.horizon, LEVELS.size):
-                raise InputError(f"{model} needs {self.horizon} rows of {LEVELS.size} quantiles.")
-            if not (np.diff(values, prepend=0) >= 0).all() or np.isinf(values).any():
-                raise InputError(f"The quantiles of {model} must be finite, from 0, and ordered.")
+    corrections: Mapping[str, Array | None] = field(default_factory=dict)
+    nowcast: Array = field(default_factory=lambda: np.empty((0, 0)))
+    _views: dict[str, _View] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         return (
@@ -61,84 +60,133 @@ class Forecast:
 
     @property
     def horizon(self) -> int:
-        return self.samples.shape[1]
+        return self.abm.paths.shape[2]
 
     @property
     def dates(self) -> pd.Index:
         return self.curve.dates_at(len(self.curve) + np.arange(self.horizon))
 
     @property
+    def models(self) -> tuple[str, ...]:
+        return ("abm", *self.corrections)
+
+    @property
     def best(self) -> str:
         """The model to use."""
-        return "sandwich" if "sandwich" in self.quantiles else "abm"
+        return "sandwich" if "sandwich" in self.corrections else "abm"
+
+    @property
+    def samples(self) -> NDArray[np.floating]:
+        """The paths (draws, horizon) of the model to use, if nothing is done."""
+        return self.trajectories()["baseline"].paths[:, 0]
+
+    @property
+    def quantiles(self) -> Mapping[str, Array]:
+        """Each model's quantiles (horizon, 23), if nothing is done."""
+        return _Quantiles(self)
+
+    def trajectories(self, model: str | None = None) -> dict[str, Trajectories]:
+        """A model's paths for the "baseline" and, with a scenario, for the "intervention".
+
+        A head has no input for an action, so the ABM's effect is carried over to its paths.
+        """
+        model = model or self.best
+        if model not in self.models:
+            raise InputError(f"There is no model {model!r}; there are {', '.join(self.models)}.")
+        quantiles = self.corrections.get(model)
+        baseline = self.abm if quantiles is None else self.abm.with_quantiles(quantiles[None])
+        scenarios = {"baseline": baseline}
+        if self.scenario is not None:
+            simulated, effect = self.scenario.trajectories, self.scenario.effect
+            scenarios["intervention"] = simulated if quantiles is None else baseline.times(effect)
+        if not self.nowcast.size:
+            return scenarios
+        last_week = np.nansum(self.nowcast[:, -(7 // self.curve.step_days) :], axis=1) + 1
+        departure = (last_week / np.median(last_week))[:, None, None]
+        return {name: paths.times(departure) for name, paths in scenarios.items()}
+
+    def scenario_quantiles(self, model: str) -> Array:
+        """A model's quantiles (horizon, 23) under the interventions."""
+        if self.scenario is None:
+            raise InputError("This forecast has no scenario. Pass interventions= to get one.")
+        return self.view(model).quantiles["intervention"]
+
+    def view(self, model: str) -> _View:
+        """The quantiles and totals of a model's trajectories. The paths are too large to keep."""
+        if model not in self._views:
+            scenarios = self.trajectories(model)
+            sums = {name: paths.totals()[:, 0] for name, paths in scenarios.items()}
+            if self.scenario is not None:
+                sums["averted"] = sums["baseline"] - sums["intervention"]
+            self._views[model] = _View(
+                {name: paths.quantiles()[0] for name, paths in scenarios.items()},
+                {name: sample_quantiles(s, list(_SUMMARY.values())) for name, s in sums.items()},
+            )
+        return self._views[model]
 
     def to_frame(self) -> pd.DataFrame:
         """`model, location, date, quantile, value`, and with interventions `scenario`."""
-        columns = ["model", "location", "date", "quantile", "value"]
-        baseline = self.to_table()[columns]
-        if self.scenario is None:
-            return baseline
-        changed = np.ravel([self.scenario_quantiles(model) for model in self.quantiles])
-        both = [
-            baseline.assign(scenario="baseline"),
-            baseline.assign(scenario="intervention", value=changed),
-        ]
-        return pd.concat(both, ignore_index=True)
+        return scenario_table([self])
 
     def to_table(self) -> pd.DataFrame:
         """The baseline as a forecast table, which `score` and `to_hubverse` take."""
-        tables = [quantile_table(name, self.curve, q) for name, q in self.quantiles.items()]
-        return pd.concat(tables, ignore_index=True)
+        return forecast_table([self])
 
     def totals(self) -> pd.DataFrame:
         """Each model's median and 90% interval of reported cases, summed over the horizon.
 
         `total` is "baseline" or, with interventions, also "intervention" and "averted".
         """
-        rows = []
-        for model in self.quantiles:
-            paths = {"baseline": self._paths(model)}
-            if self.scenario is not None:
-                paths["intervention"] = self._scenario_paths(model, paths["baseline"])
-                paths["averted"] = paths["baseline"] - paths["intervention"]
-            for total, values in paths.items():
-                summary = np.quantile(values.sum(axis=1), list(_SUMMARY.values()))
-                rows.append([model, self.curve.location, total, *summary])
-        return pd.DataFrame(rows, columns=["model", "location", "total", *_SUMMARY])
-
-    def scenario_quantiles(self, model: str) -> Array:
-        """A head has no input for an action, so the ABM's effect is carried over to it."""
-        paths = self._paths(model)
-        before, after = (
-            sample_quantiles(paths),
-            sample_quantiles(self._scenario_paths(model, paths)),
-        )
-        ratio = np.divide(after, before, out=np.ones_like(after), where=before > 0)
-        return np.sort(
-            np.where(before > 0, self.quantiles[model] * ratio, self.quantiles[model] + after)
-        )
-
-    def _is_abm(self, model: str) -> bool:
-        return np.array_equal(self.quantiles[model], self.quantiles["abm"])
-
-    def _paths(self, model: str) -> Array:
-        """The ABM's draws, each moved to the same rank in this model's distribution."""
-        if self._is_abm(model):
-            return self.samples.astype(float)
-        ranks = (self.samples.argsort(axis=0, kind="stable").argsort(axis=0) + 0.5) / len(
-            self.samples
-        )
-        steps = zip(ranks.T, self.quantiles[model], strict=True)
-        return np.column_stack([np.interp(rank, LEVELS, quantiles) for rank, quantiles in steps])
-
-    def _scenario_paths(self, model: str, baseline: Array) -> Array:
-        if self.scenario is None:
-            raise InputError("This forecast has no scenario. Pass interventions= to get one.")
-        if self._is_abm(model):
-            return self.scenario.samples.astype(float)
-        return baseline * self.scenario.effect
+        return total_table([self])
 
 
-def sample_quantiles(samples: NDArray[np.floating]) -> Array:
-    """(draws, horizon) to (horizon, 23)."""
-    return np.quantile(samples.astype(float), LEVELS, axis=0, method="inverted_cdf").T
+@dataclass(frozen=True)
+class _View:
+    """By scenario: `quantiles` (horizon, 23), and the median, lower and upper end of `totals`."""
+
+    quantiles: Mapping[str, Array]
+    totals: Mapping[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class _Quantiles(Mapping[str, Array]):
+    """Works a model's quantiles out when they are first asked for."""
+
+    forecast: Forecast
+
+    def __getitem__(self, model: str) -> Array:
+        if model not in self.forecast.models:
+            raise KeyError(model)
+        return self.forecast.view(model).quantiles["baseline"]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.forecast.models)
+
+    def __len__(self) -> int:
+        return len(self.forecast.models)
+
+
+def forecast_table(forecasts: Sequence[Forecast], scenario: str = "baseline") -> pd.DataFrame:
+    """One scenario's quantiles, by every model, as a forecast table."""
+    return quantile_tables(
+        [(m, f.curve, f.view(m).quantiles[scenario]) for f in forecasts for m in f.models]
+    )
+
+
+def scenario_table(forecasts: Sequence[Forecast]) -> pd.DataFrame:
+    columns = ["model", "location", "date", "quantile", "value"]
+    if forecasts[0].scenario is None:
+        return forecast_table(forecasts)[columns]
+    names = ("baseline", "intervention")
+    tables = [forecast_table(forecasts, name)[columns].assign(scenario=name) for name in names]
+    return pd.concat(tables, ignore_index=True)
+
+
+def total_table(forecasts: Sequence[Forecast]) -> pd.DataFrame:
+    rows = [
+        [model, forecast.curve.location, total, *summary]
+        for forecast in forecasts
+        for model in forecast.models
+        for total, summary in forecast.view(model).totals.items()
+    ]
+    return pd.DataFrame(rows, columns=["model", "location", "total", *_SUMMARY])

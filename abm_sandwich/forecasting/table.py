@@ -17,6 +17,7 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.levels import LEVELS
+from abm_sandwich.model.days import day_number
 
 TASK = ["location", "origin", "date"]
 FORECAST = ["model", *TASK]
@@ -28,16 +29,26 @@ def quantile_table(model: str, curve: Epicurve, quantiles: ArrayLike) -> pd.Data
     values = np.asarray(quantiles, dtype=float)
     if values.shape[1:] != LEVELS.shape:
         raise InputError(f"quantiles needs shape (horizon, {LEVELS.size}), got {values.shape}.")
-    horizons, last = np.repeat(np.arange(1, len(values) + 1), LEVELS.size), len(curve) - 1
+    return quantile_tables([(model, curve, values)])
+
+
+def quantile_tables(forecasts: Sequence[tuple[str, Epicurve, NDArray[np.float64]]]) -> pd.DataFrame:
+    """`quantile_table` of many (model, curve, quantiles) at once, all for the same horizon."""
+    models, curves, quantiles = zip(*forecasts, strict=True)
+    steps, step_days = len(quantiles[0]), curves[0].step_days
+    rows = np.arange(len(models)).repeat(steps * LEVELS.size)
+    horizons = np.tile(np.arange(1, steps + 1).repeat(LEVELS.size), len(models))
+    origins = np.array([day_number(c.start) + step_days * (len(c) - 1) for c in curves])[rows]
+    kind = "datetime64[D]" if curves[0].is_dated else np.int64
     return pd.DataFrame(
         {
-            "model": model,
-            "location": curve.location,
-            "origin": curve.dates_at(np.full_like(horizons, last)),
-            "date": curve.dates_at(last + horizons),
+            "model": pd.Index(models)[rows],
+            "location": pd.Index([curve.location for curve in curves])[rows],
+            "origin": origins.astype(kind),
+            "date": (origins + step_days * horizons).astype(kind),
             "horizon": horizons,
-            "quantile": np.tile(LEVELS, len(values)),
-            "value": values.ravel(),
+            "quantile": np.tile(LEVELS, len(models) * steps),
+            "value": np.ravel(quantiles),
         }
     )
 

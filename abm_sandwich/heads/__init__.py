@@ -1,1 +1,1 @@
-"""Learners that correct a mechanistic prediction."""
+"""ML after the ABM: the three heads, pretrained for epidemics and as general estimators."""

@@ -1,98 +1,55 @@
-"""The learner that the heads use unless they are given another."""
-
-from __future__ import annotations
-
-from collections.abc import Sequence
-from dataclasses import fields
-from typing import Self
+"""The network of one head: from a task's features to the quantiles of its change."""
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from scipy.special import ndtri
 
-from abm_sandwich.errors import InputError
-from abm_sandwich.heads.perceptron import Array
-from abm_sandwich.heads.quantiles import checked_levels, regression_score
-from abm_sandwich.heads.training import Loss, Settings, train
+from abm_sandwich.arrays import Namespace, Tensor, Weights
+from abm_sandwich.forecasting.levels import LEVELS
+
+HEADS = ("error_correction", "predictions_as_feature", "mechanistic_penalty")
+# The same network with neither the mechanistic forecast nor a penalty, for comparison.
+ML_ALONE = "ml"
+SEE_THE_MECHANISM = HEADS[:2]
+MECHANISTIC_FEATURES = 4
+
+# Quantile j lies Σ_i gap_i × STAIRS[i, j] from the median. With equal gaps they are a normal's.
+_SCORES = ndtri(LEVELS)
+STAIRS = np.diff(_SCORES)[:, None] * (
+    (_SCORES[:-1, None] < _SCORES).astype(float) - (_SCORES[:-1, None] < 0)
+)
 
 
-class NetworkRegressor(RegressorMixin, BaseEstimator):
-    """An averaged ensemble of small networks that scales its inputs and its target itself.
+def changes(
+    xp: Namespace,
+    weights: Weights,
+    head: str,
+    features: Tensor,
+    step_features: Tensor,
+    mechanistic: Tensor,
+) -> Tensor:
+    """Ordered quantiles (forecasts, steps, 23) of the change in log(1 + count); see `Tasks`.
 
-    Parameters
-    ----------
-    p : 2 for squared error, which learns the mean; 1 for absolute error, the median.
-    quantiles : rising levels. If given, the loss is pinball, whatever `p`, and `predict`
-        returns ordered quantiles, (rows, levels).
-    hidden : the widths of the hidden layers.
-    members : networks that are trained side by side and averaged.
-    steps, batch_size, learning_rate, weight_decay : AdamW's, with a one-cycle rate.
-    validation_fraction : each member holds out this share of the rows, 1,024 at most, and
-        keeps the weights that did best on them. With 0, it keeps its last weights.
-    random_state : a seed, or None for a new one at each fit.
+    A residual network sums the origin up once, and a small one turns that into each step's
+    quantiles. `error_correction` gives the mechanistic forecast's error, `predictions_as_feature`
+    has that forecast as an input, and `mechanistic_penalty` met it only in training.
     """
-
-    def __init__(
-        self,
-        *,
-        p: int = 2,
-        quantiles: Sequence[float] | Array | None = None,
-        hidden: Sequence[int] = (64, 64),
-        members: int = 4,
-        steps: int = 1000,
-        batch_size: int = 128,
-        learning_rate: float = 0.01,
-        weight_decay: float = 0.5,
-        validation_fraction: float = 0.15,
-        random_state: int | None = 0,
-    ) -> None:
-        self.p = p
-        self.quantiles = quantiles
-        self.hidden = hidden
-        self.members = members
-        self.steps = steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        features, target, weights = self._training_rows(X, y, sample_weight)
-        self.network_ = train(features, target[:, None], weights, self._loss(), self._settings())
-        return self
-
-    def predict(self, X: ArrayLike) -> Array:
-        check_is_fitted(self, "network_")
-        outputs = self.network_.predict(self._features(X))
-        return outputs[:, 0] if self.quantiles is None else outputs
-
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """R², or for quantiles the mean share of pinball loss explained."""
-        return regression_score(self, X, y, sample_weight)
-
-    def _features(self, X: ArrayLike) -> Array:
-        return validate_data(self, X, reset=False, dtype=np.float64)
-
-    def _training_rows(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Array, Array, Array]:
-        features, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        target = target.astype(np.float64)
-        if sample_weight is None:
-            return features, target, np.ones(target.size)
-        weights = check_array(
-            sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-        )
-        if weights.shape != target.shape:
-            raise InputError(f"sample_weight needs shape {target.shape}, got {weights.shape}.")
-        if weights.min() < 0 or not weights.any():
-            raise InputError("Each sample weight must be at least 0, and they cannot all be zero.")
-        return features, target, weights
-
-    def _loss(self, penalty: float = 0.0) -> Loss:
-        return Loss(self.p, checked_levels(self.quantiles), penalty)
-
-    def _settings(self) -> Settings:
-        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+    origin = xp.residual_blocks(
+        weights, "origin.blocks", xp.dense(weights, "origin.input", features)
+    )
+    low, centre, high = (mechanistic[..., part : part + 1] for part in range(3))
+    if head in SEE_THE_MECHANISM:
+        told = [
+            3 * xp.tanh(centre / 3),
+            xp.tanh(2 * centre),
+            xp.tanh(centre - low),
+            xp.tanh(high - centre),
+        ]
+        step_features = xp.concatenate([step_features, *(2 * values for values in told)], 2)
+    step = xp.dense(weights, "step.input", step_features)
+    summary = xp.dense(weights, "origin.output", origin)[:, None]
+    # The product lets the origin say how much each step's features count.
+    width = step.shape[2]
+    hidden = summary[..., :width] + step * (1 + xp.tanh(summary[..., width:]))
+    raw = xp.dense(weights, "quantiles", xp.residual_blocks(weights, "step.blocks", hidden))
+    median = raw[..., :1] + centre if head == "error_correction" else raw[..., :1]
+    return median + xp.softplus(raw[..., 1:2] + raw[..., 2:] - 1) @ weights["stairs"]

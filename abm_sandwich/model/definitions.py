@@ -7,7 +7,8 @@ from typing import Any
 
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.parameters import DURATION, SPREAD
+from abm_sandwich.model.constants import TABLES
+from abm_sandwich.model.parameters import ALTERNATIVES
 
 PRESETS = Path(__file__).parent / "presets"
 
@@ -33,7 +34,7 @@ def read_file(source: PathLike) -> dict[str, Any]:
         )
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"This is not TOML in UTF-8: {error}.") from None
-    for table in ("priors", "network"):
+    for table in ("priors", "network", *TABLES):
         if not isinstance(definition.get(table, {}), dict):
             raise InputError(f"{table} must be a table that starts with the line [{table}].")
 
@@ -53,8 +54,18 @@ def _extend(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     given = changes.get("priors", {})
     priors = base["priors"] | given
     # A prior on the contact rate, say, takes the place of the base's prior on R0.
-    for group in (SPREAD, DURATION):
+    for group in ALTERNATIVES:
         inherited = [name for name in group if name in priors and name not in given]
         if all(name in priors for name in group) and inherited:
             del priors[inherited[0]]
-    return base | changes | {"priors": priors}
+    tables = {name: base[name] | changes.get(name, {}) for name in TABLES if name in base}
+    return base | changes | tables | {"priors": priors}
+
+
+def from_format_1(definition: dict[str, Any]) -> dict[str, Any]:
+    """A model as files of format 1 store it. The law's default constants are that format's."""
+    if not definition["surveillance"]:
+        return definition
+    priors = {name: spec for name, spec in definition["priors"].items() if name != "caution_ahead"}
+    known = [name for name in definition["known"] if name in priors]
+    return definition | {"priors": priors, "known": known}

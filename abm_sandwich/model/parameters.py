@@ -10,8 +10,9 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.model.priors import Prior
 
 Values = dict[str, NDArray[np.float64]]
+Range = tuple[float, float]
 
-RANGES = {
+RANGES: dict[str, Range] = {
     "population": (2, 2e9),
     "prevalence": (0, 1),
     "contact_rate": (0, inf),
@@ -21,46 +22,57 @@ RANGES = {
     "infectious_days": (1, inf),
     "incubation_days": (1, inf),
 }
-SURVEILLANCE_RANGES = {
+SURVEILLANCE_RANGES: dict[str, Range] = {
     "immunity": (0, 0.99),
-    "importation": (0, 1),
     "drift": (0, 2),
     "jumpiness": (0, inf),
     "adaptation": (0, inf),
     "caution": (0, inf),
-    "caution_ahead": (0, inf),
     "reported_share": (0, 1),
     "noise": (0, 3),
     "slow_noise": (0, 2),
     "weekday_effect": (0, 2),
 }
-# Any two of the first group give the third, and either of the second gives the other.
+# A surveillance model that leaves one of these out has it at 0.
+OPTIONAL_RANGES: dict[str, Range] = {
+    "latent_days": (0, inf),
+    "incubation_days": (0, inf),
+    "importation": (0, 1),
+    "introductions": (0, inf),
+    "waning": (0, 1),
+    "seasonality": (0, 1),
+    "new_strains": (0, 1),
+}
+# Any two of the first group give the third. In each other group, either gives the other.
 SPREAD = ("R0", "transmission_rate", "contact_rate")
 DURATION = ("infectious_days", "recovery_rate")
-_DIVISORS = ("transmission_rate", "recovery_rate", "reported_share")
+LATENCY = ("latent_days", "incubation_days")
+IMPORTS = ("importation", "introductions")
+ALTERNATIVES = (SPREAD, DURATION, LATENCY, IMPORTS)
+# The parameters whose prior a user may cut down to a range.
+NARROWABLE = (*DURATION, *LATENCY, "R0", "immunity", "reported_share")
 MIN_RT = 0.02
 
 
-def check_priors(priors: Mapping[str, Prior], dynamics: str, surveillance: bool) -> None:
-    """Refuse priors that do not say exactly what the dynamics need."""
-    ranges = RANGES | SURVEILLANCE_RANGES if surveillance else dict(RANGES)
-    if dynamics != "seirconn":
-        del ranges["incubation_days"]
-    if dynamics == "sirnetwork":
-        del ranges["contact_rate"], ranges["R0"]
+def check_priors(
+    priors: Mapping[str, Prior], needed: Mapping[str, Range], optional: Mapping[str, Range]
+) -> None:
+    """Refuse priors that lack a `needed` parameter, name an unknown one, or leave their range."""
+    ranges = {**needed, **optional}
     for name, prior in priors.items():
         if name not in ranges:
             raise InputError(f"This model has no parameter {name!r}; it has {', '.join(ranges)}.")
         (low, high), (least, most) = ranges[name], prior.support
         if least < low or most > high:
             raise InputError(f"{name} must lie in {low:g}…{high:g}, got {prior.to_spec()}.")
-        if most == 0 and surveillance and name in _DIVISORS:
-            raise InputError(f"{name} must be above 0 in a surveillance model, got 0.")
     spread = [name for name in SPREAD if name in ranges]
-    for group, needed in ((spread, min(2, len(spread))), (list(DURATION), 1)):
-        if sum(name in priors for name in group) != needed:
-            raise InputError(f"Give priors for exactly {needed} of {', '.join(group)}.")
-    missing = [name for name in ranges if name not in (*priors, *SPREAD, *DURATION)]
+    for group, count in ((spread, min(2, len(spread))), (list(DURATION), 1)):
+        if sum(name in priors for name in group) != count:
+            raise InputError(f"Give priors for exactly {count} of {', '.join(group)}.")
+    for pair in (LATENCY, IMPORTS):
+        if all(name in priors for name in pair):
+            raise InputError(f"Give a prior for {' or '.join(pair)}, not for both.")
+    missing = [name for name in needed if name not in (*priors, *SPREAD, *DURATION)]
     if missing:
         raise InputError(f"The model needs a prior or a value for {', '.join(missing)}.")
 
@@ -87,16 +99,16 @@ def with_derived(values: Values) -> Values:
 
 
 def growth_from(rt: NDArray[np.float64], values: Values) -> NDArray[np.float64]:
-    """The daily relative growth g in Rt = (1 + g × infectious days)(1 + g × incubation days)."""
-    infectious, incubation = values["infectious_days"], values.get("incubation_days", 0.0)
-    total = infectious + incubation
-    return 2 * (rt - 1) / (total + np.sqrt(total**2 + 4 * infectious * incubation * (rt - 1)))
+    """The daily relative growth g in Rt = (1 + g × infectious days)(1 + g × latent days)."""
+    infectious, latent = values["infectious_days"], values["latent_days"]
+    total = infectious + latent
+    return 2 * (rt - 1) / (total + np.sqrt(total**2 + 4 * infectious * latent * (rt - 1)))
 
 
 def rt_from(growth: NDArray[np.float64], values: Values) -> NDArray[np.float64]:
     """The inverse of `growth_from`; 0 for a fall faster than recovery allows."""
-    infectious, incubation = values["infectious_days"], values.get("incubation_days", 0.0)
-    return np.maximum(1 + growth * infectious, 0) * np.maximum(1 + growth * incubation, 0)
+    infectious, latent = values["infectious_days"], values["latent_days"]
+    return np.maximum(1 + growth * infectious, 0) * np.maximum(1 + growth * latent, 0)
 
 
 def with_present(values: Values) -> Values:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -20,19 +21,28 @@ ARGUMENTS = {
     "lognormal": ("median", "sigma"),
     "gamma": ("shape", "rate"),
     "beta": ("a", "b"),
+    "piecewise": ("[level, value]", "…"),
 }
 
 
 @dataclass(frozen=True)
 class Prior:
-    """A family and its arguments, as in `Prior("gamma", (5, 1))`; see `ARGUMENTS`."""
+    """A family and its arguments, as in `Prior("gamma", (5, 1))`; see `ARGUMENTS`.
+
+    A piecewise prior lists points (level, value) of its quantile function. It is log-uniform
+    between two positive values, and otherwise uniform. A repeated value has a probability of its
+    own: `((0, 0), (0.3, 0), (1, 14))` is exactly 0 three times in ten.
+    """
 
     family: str
-    arguments: tuple[float, ...]
+    arguments: tuple[Any, ...]
 
     def __post_init__(self) -> None:
         if self.family not in ARGUMENTS:
             raise InputError(f"A prior is one of {', '.join(ARGUMENTS)}; got {self.family!r}.")
+        if self.family == "piecewise":
+            object.__setattr__(self, "arguments", _checked_points(self.arguments))
+            return
         names, given = ARGUMENTS[self.family], self.arguments
         if (
             not isinstance(given, tuple | list)
@@ -57,8 +67,10 @@ class Prior:
             return cls("fixed", (float(spec),))
         raise InputError(f"A prior is a number or a table like {{ uniform = [0, 1] }}, got {spec}.")
 
-    def to_spec(self) -> float | dict[str, list[float]]:
-        return self.arguments[0] if self.is_fixed else {self.family: list(self.arguments)}
+    def to_spec(self) -> Any:
+        return (
+            self.arguments[0] if self.is_fixed else {self.family: np.array(self.arguments).tolist()}
+        )
 
     @property
     def is_fixed(self) -> bool:
@@ -68,6 +80,8 @@ class Prior:
     def support(self) -> tuple[float, float]:
         if self.family in ("fixed", "uniform", "loguniform"):
             return self.arguments[0], self.arguments[-1]
+        if self.family == "piecewise":
+            return self.arguments[0][1], self.arguments[-1][1]
         return 0.0, 1.0 if self.family == "beta" else math.inf
 
     def sample(self, rng: np.random.Generator, size: int) -> NDArray[np.float64]:
@@ -85,6 +99,8 @@ class Prior:
         levels = np.asarray(levels, dtype=np.float64)
         first, second = self.arguments[0], self.arguments[-1]
         match self.family:
+            case "piecewise":
+                return self._piecewise_quantile(levels)
             case "loguniform":
                 return first * np.exp(math.log(second / first) * levels)
             case "lognormal":
@@ -99,6 +115,8 @@ class Prior:
         values = np.clip(np.asarray(values, dtype=np.float64), *self.support)
         first, second = self.arguments[0], self.arguments[-1]
         match self.family:
+            case "piecewise":
+                return self.levels(values)[1]
             case "fixed":
                 return np.ones_like(values)
             case "loguniform":
@@ -110,6 +128,53 @@ class Prior:
             case "beta":
                 return _special().betainc(first, second, values)
         return (values - first) / (second - first)
+
+    def levels(self, values: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """P(X < value) and P(X ≤ value), which differ where a value has its own probability."""
+        if self.family != "piecewise":
+            return (self.cdf(values),) * 2
+        values = np.asarray(values, dtype=np.float64)
+        below, up_to = np.zeros_like(values), np.zeros_like(values)
+        for (start, low), (stop, high) in pairwise(self.arguments):
+            if low == high:
+                below += (stop - start) * (values > low)
+                up_to += (stop - start) * (values >= low)
+            else:
+                piece = Prior("loguniform" if low > 0 else "uniform", (low, high))
+                share = (stop - start) * piece.cdf(values)
+                below, up_to = below + share, up_to + share
+        return below, up_to
+
+    def levels_of(self, low: float, high: float) -> tuple[float, float]:
+        """The levels between which the prior gives the values from `low` to `high`."""
+        below, up_to = self.levels([low, high])
+        return float(below[0]), float(up_to[1])
+
+    def _piecewise_quantile(self, levels: NDArray[np.float64]) -> NDArray[np.float64]:
+        knots, values = np.array(self.arguments).T
+        piece = np.zeros(levels.shape, np.intp)
+        for knot in knots[1:-1]:
+            piece += levels > knot
+        low, high, is_log = values[:-1], values[1:], values[:-1] > 0
+        along = (levels - knots[piece]) / np.maximum(np.diff(knots), 1e-300)[piece]
+        log_ratio = np.log(np.divide(high, low, out=np.ones_like(low), where=is_log))
+        return (
+            low[piece] * np.exp(along * log_ratio[piece]) + along * ((high - low) * ~is_log)[piece]
+        )
+
+
+def _checked_points(given: Any) -> tuple[tuple[float, float], ...]:
+    try:
+        points = np.array(given, dtype=float)
+        is_valid = points.shape[1:] == (2,) and np.isfinite(points).all()
+    except (TypeError, ValueError):
+        is_valid = False
+    if not is_valid or (np.diff(points, axis=0) < 0).any() or list(points[[0, -1], 0]) != [0, 1]:
+        raise InputError(
+            "piecewise takes pairs [level, value] that never fall, from level 0 to level 1, "
+            f"as in [[0, 1], [0.5, 2], [1, 10]]; got {given}."
+        )
+    return tuple((level, value) for level, value in points.tolist())
 
 
 def _special() -> Any:

@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from abm_sandwich.bank.blocks import Curves, curve_type
 from abm_sandwich.engine.networks import Edges, read_edges, small_world
-from abm_sandwich.engine.runs import ENGINES, simulate, thread_count
+from abm_sandwich.engine.runs import simulate, thread_count
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.model import AGENT_SERIES, Model
+from abm_sandwich.model.kinds import AGENT_SERIES, FunctionModel
+from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.process import functions
 from abm_sandwich.workers import in_processes, surviving
 
-FUNCTION_ENGINE = "python"
+Curves = NDArray[Any]
+
 _RATES = ("contact_rate", "transmission_rate", "recovery_rate", "incubation_days")
 
 
@@ -41,7 +42,7 @@ def simulate_curves(
     """
     engine = engine_for(model, engine)
     days = model.days if days is None else days
-    if not model.is_function:
+    if not isinstance(model, FunctionModel):
         return engine_curves(
             model,
             values,
@@ -62,11 +63,7 @@ def simulate_curves(
 
 def engine_for(model: Model, engine: str | None) -> str:
     """The engine asked for if it can run the model; by default the fastest that can."""
-    able: tuple[str, ...] = ENGINES
-    if model.is_function:
-        able = (FUNCTION_ENGINE,)
-    elif model.network or set(model.observe) & set(AGENT_SERIES):
-        able = ("epiworld",)
+    able = model.engines
     if engine is not None and engine not in able:
         raise InputError(
             f"The model {model.name} runs on the engine {' or '.join(able)}, not {engine!r}."
@@ -89,7 +86,7 @@ def engine_curves(model: Model, values: Values, edges: Edges | None, **options: 
     series = [
         runs.infectious if name == "prevalence" else getattr(runs, name) for name in model.observe
     ]
-    return np.stack(series, axis=1, dtype=curve_type(model))
+    return np.stack(series, axis=1, dtype=model.curve_type)
 
 
 def network_edges(model: Model) -> Edges | None:

@@ -1,111 +1,146 @@
 """Surveillance windows on simulated outbreaks, each with the state at its last point."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.model import Model
+from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.parameters import Values
-from abm_sandwich.process import reporting
-from abm_sandwich.process.course import STATES, reproduction_number, run_course
+from abm_sandwich.process import schedules
+from abm_sandwich.process.advance import Flows, advance
+from abm_sandwich.process.chance import Chance
+from abm_sandwich.process.observe import observe
+from abm_sandwich.process.state import WEEKDAYS, Array, State, reproduction_number
+from abm_sandwich.process.worlds import with_seasons
 
-# Most of a run is its tail, while most forecasts are wanted on the way up. Keeping fewer quiet
-# and falling windows depends on the reports alone, so it changes no posterior.
-RECENT_DAYS = 21
-FALLING_KEPT = 0.4
-QUIET_TOTAL = 8
-QUIET_KEPT = 0.12
-CUT_SHORT_SHARE = 0.35
-LEAD_WEEKS = 16
-# A course costs far more than its reports, so each is seen at several times, by several systems.
-WINDOWS_A_COURSE = 6
-_REPORTING = ("reported_share", "noise", "slow_noise", "weekday_effect")
+Positions = NDArray[np.int64]
+Windows = tuple[NDArray[np.float32], Values]
+
 MAX_ROUNDS = 400
+# Reports are made for this many windows at a time, which keeps the work in the processor's cache.
+_POINTS_AT_ONCE = 2**17
+_NOISES = ("noise", "slow_noise", "weekday_effect")
+
+
+def past_rt_names(model: SurveillanceModel) -> list[str]:
+    return [f"Rt_{days}_days_before" for days in model.sampling.past_days]
 
 
 def simulate_outbreaks(
-    model: Model, size: int, rng: np.random.Generator, engine: str = "counts"
-) -> tuple[NDArray[np.float32], Values]:
+    model: SurveillanceModel, size: int, rng: np.random.Generator, engine: str = "counts"
+) -> Windows:
     """Reports (size, series, points), NaN where there is none, and the values behind them."""
-    rounds: list[tuple[NDArray[np.float32], Values]] = []
-    found = 0
-    while found < size:
-        if len(rounds) == MAX_ROUNDS:
-            raise InputError(
-                f"The model {model.name} hardly ever gives a report: check its priors."
-            )
-        curves, values = _windows(model, 3 * (size - found) + size // 4, rng, engine)
-        kept = rng.random(len(curves)) < _chance_kept(curves[:, 0], model.step_days)
-        rounds.append((curves[kept], {name: value[kept] for name, value in values.items()}))
-        found += int(kept.sum())
-    return (
-        np.concatenate([curves for curves, _ in rounds])[:size],
-        {name: np.concatenate([values[name] for _, values in rounds])[:size] for name in values},
-    )
+    parts: list[Windows] = []
+    found = tried = 0
+    for _ in range(MAX_ROUNDS):
+        # About a third of all windows are kept, until this model has shown its own share.
+        wanted = min(1.1 * (size - found) * (tried + 30) / (found + 10), 10 * size)
+        outbreaks = int(wanted) // model.sampling.windows_an_outbreak + 1
+        start = State.at_start(with_seasons(model, _parameters(model, outbreaks, rng), rng))
+        weeks = model.days // 7 + model.sampling.lead_weeks
+        flows = advance(model, start, weeks, _chance(outbreaks, rng), engine=engine)
+        series = [flows.by_step(name, model.step_days) for name in model.observe]
+        runs = np.arange(outbreaks).repeat(model.sampling.windows_an_outbreak)
+        for some in np.array_split(runs, len(runs) * model.points // _POINTS_AT_ONCE + 1):
+            parts.append(_windows(model, start, flows, series, some, rng))
+            found, tried = found + len(parts[-1][0]), tried + len(some)
+            if found >= size:
+                values = {n: np.concatenate([v[n] for _, v in parts])[:size] for n in parts[0][1]}
+                return np.concatenate([curves for curves, _ in parts])[:size], values
+    raise InputError(f"The model {model.name} hardly ever gives a report: check its priors.")
 
 
-def _chance_kept(reports: NDArray[np.float32], step_days: int) -> NDArray[np.float64]:
-    span = RECENT_DAYS // step_days
-    last, before = (
-        np.nansum(reports[:, -span:], axis=1),
-        np.nansum(reports[:, -2 * span : -span], axis=1),
-    )
-    chance = np.where(last > before, 1, FALLING_KEPT) * np.where(
-        last + before < QUIET_TOTAL, QUIET_KEPT, 1
-    )
-    return chance * ~np.isnan(reports[:, -1])
+def _parameters(model: SurveillanceModel, runs: int, rng: np.random.Generator) -> Values:
+    """Draws from the priors, some of them within an entry of the model's focus."""
+    is_focused = rng.random(runs) < model.sampling.focus_share * bool(model.focus)
+    entries = np.where(is_focused, np.floor(len(model.focus) * rng.random(runs)), -1)
+    values = {name: _draw(model, name, entries, rng) for name in model.free}
+    return model.complete(values, runs) | {"focus": entries}
+
+
+def _draw(model: SurveillanceModel, name: str, entries: Array, rng: np.random.Generator) -> Array:
+    if not any(name in entry for entry in model.focus):
+        return model.priors[name].sample(rng, len(entries))
+    low, high = model.focus_levels(name, entries).T
+    return model.priors[name].quantile(low + (high - low) * rng.random(len(entries)))
+
+
+def _chance(runs: int, rng: np.random.Generator) -> Chance:
+    return Chance(Streams(rng.integers(2**64, size=runs, dtype=np.uint64)))
 
 
 def _windows(
-    model: Model, runs: int, rng: np.random.Generator, engine: str
-) -> tuple[NDArray[np.float32], Values]:
-    start = _seeded(model.sample(rng, -(-runs // WINDOWS_A_COURSE)))
-    weeks = model.days // 7 + LEAD_WEEKS
-    course = run_course(start, weeks, int(rng.integers(2**63)), engine=engine)
+    model: SurveillanceModel,
+    start: State,
+    flows: Flows,
+    series: list[NDArray[np.integer]],
+    runs: Positions,
+    rng: np.random.Generator,
+) -> Windows:
+    """One window on each of `runs`, by a reporting system of its own; those that are kept."""
+    size, weeks = len(runs), len(flows.contacts) // 7
+    weeks_old = (weeks * rng.random(size) ** model.sampling.youth).astype(int) + 1
+    steps = weeks_old * model.week + np.arange(-model.points, 0)[:, None]
+    cells = np.maximum(steps, 0) * len(start) + runs
 
-    run, last_week = np.arange(runs) // WINDOWS_A_COURSE, rng.integers(weeks, size=runs)
-    values = {name: value[run] for name, value in start.items()}
-    values |= {name: model.priors[name].sample(rng, runs) for name in _REPORTING}
-    values |= {name: course.states[name][run, last_week].astype(float) for name in STATES}
-    values["present_contact_rate"] = course.contacts[run, 7 * last_week + 6]
-    values["Rt"] = reproduction_number(
-        values["present_contact_rate"], values["susceptible"], values
+    levels = rng.random((len(_NOISES), size))
+    levels = np.where(rng.random(size) < model.reporting.linked_noise, levels[0], levels)
+    system = {n: model.priors[n].quantile(level) for n, level in zip(_NOISES, levels, strict=True)}
+    system["reported_share"] = _draw(model, "reported_share", start.parameters["focus"][runs], rng)
+    weekdays = None
+    if model.has_weekdays:
+        weekdays = schedules.weekday_factors(model.reporting, system["weekday_effect"], rng)
+    state = replace(
+        start,
+        parameters=system,
+        reports_per_case=system["reported_share"],
+        reportable=start.reportable[runs],
+        swing=system["slow_noise"] * rng.standard_normal(size),
+        weekdays=weekdays,
     )
+    unseen = (steps < 0) | schedules.gaps(model.reporting, weekdays, model.points, size, rng)
+    chance, cases = _chance(size, rng), [true.take(cells) * ~unseen for true in series]
+    reports = [
+        observe(model, state, *pair, chance) for pair in zip(model.observe, cases, strict=True)
+    ]
 
-    position = np.arange(model.points)
-    steps = ((last_week + 1) * 7 // model.step_days - model.points)[:, None] + position
-    is_cut = rng.random((runs, 1)) < CUT_SHORT_SHARE
-    unseen = (steps < 0) | (is_cut & (position < rng.integers(model.points, size=(runs, 1))))
-    factors = reporting.weekday_factors(values["weekday_effect"] * (model.step_days == 1), rng)
-    values |= dict(zip(reporting.WEEKDAYS, factors.T, strict=True))
-    values |= {"weekday_spread": factors.std(axis=1), "reports_per_case": values["reported_share"]}
-    unseen |= reporting.gaps(factors, model.points, model.step_days, rng)
-
-    start_swing = values["slow_noise"] * rng.standard_normal(runs)
-    swings = reporting.swings(start_swing, values["slow_noise"], model.points, model.step_days, rng)
-    values["swing"] = swings[:, -1]
-
-    curves = np.empty((runs, len(model.observe), model.points), np.float32)
-    for index, name in enumerate(model.observe):
-        true = reporting.by_step(course.series[name], name, model.step_days)
-        expected = true[run[:, None], np.maximum(steps, 0)] * values["reported_share"][:, None]
-        expected *= np.exp(swings)
-        values.setdefault("last_expected", expected[:, -1].copy())
-        expected *= factors[:, position % 7]
-        expected *= reporting.noise_factors(values["noise"], model.points, rng)
-        curves[:, index] = np.where(unseen, np.nan, rng.poisson(expected))
-    return curves, values
+    kept = np.flatnonzero((rng.random(size) < _chance_kept(model, reports[0].counts)) & ~unseen[-1])
+    curves = np.stack([done.counts.T[kept] for done in reports], axis=1, dtype=np.float32)
+    np.copyto(curves, np.nan, where=unseen.T[kept, None])
+    system |= {"swing": reports[0].swing, "reports_per_case": system["reported_share"]}
+    system["last_expected"] = cases[0][-1] * system["reported_share"] * np.exp(system["swing"])
+    if weekdays is not None:
+        system |= dict(zip(WEEKDAYS, weekdays, strict=True)) | {"weekday_spread": weekdays.std(0)}
+    values = _values_on(model, start, flows, runs[kept], 7 * weeks_old[kept] - 1)
+    return curves, values | {name: value[kept] for name, value in system.items()}
 
 
-def _seeded(values: Values) -> Values:
-    """Add the first state. At least one person is infected, whatever the population."""
-    population = values["population"]
-    seeds = np.maximum(np.floor(values["prevalence"] * population), 1)
-    nobody = np.zeros_like(seeds)
-    incubates = "incubation_days" in values
+def _values_on(
+    model: SurveillanceModel, start: State, flows: Flows, runs: Positions, days: Positions
+) -> Values:
+    """The parameters of `runs`, their state on `days`, and their Rt then and before."""
+    values = {name: value[runs] for name, value in start.parameters.items()}
+    if "season_peak" in values:
+        values["season_peak"] -= days + 1
+    earlier = np.maximum(days - np.array([0, *model.sampling.past_days])[:, None], 0)
+    cells = earlier * len(start) + runs
+    contacts, susceptible = flows.contacts.take(cells), flows.susceptible.take(cells).astype(float)
+    rt = reproduction_number(contacts, susceptible, values)
     return values | {
-        "susceptible": np.ceil((population - seeds) * (1 - values["immunity"])),
-        "exposed": seeds if incubates else nobody,
-        "infectious": nobody if incubates else seeds,
-        "present_contact_rate": np.minimum(values["contact_rate"], population),
+        "susceptible": susceptible[0],
+        "exposed": flows.exposed.take(cells[0]).astype(float),
+        "infectious": flows.prevalence.take(cells[0]).astype(float),
+        "present_contact_rate": contacts[0],
+        **dict(zip(["Rt", *past_rt_names(model)], rt, strict=True)),
     }
+
+
+def _chance_kept(model: SurveillanceModel, counts: Array) -> Array:
+    law = model.sampling
+    span = law.recent_days // model.step_days
+    last, before = counts[-span:].sum(axis=0), counts[-2 * span : -span].sum(axis=0)
+    rising = np.where(last > before, 1, law.falling_kept)
+    return rising * np.where(last + before < law.quiet_total, law.quiet_kept, 1)

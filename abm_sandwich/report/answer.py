@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -68,7 +68,7 @@ class Answer:
     @cached_property
     def rt(self) -> Estimate | None:
         """None for a whole-curve model, which has no present state."""
-        if not self.posterior.model.surveillance:
+        if not self.posterior.has_present:
             return None
         return Estimate(*np.quantile(self.posterior.draws["Rt"], INTERVAL))
 
@@ -105,20 +105,15 @@ class Answer:
         if self.trend not in ("growing", "shrinking"):
             return TRENDS[self.trend].capitalize()
         is_clear = self._confidence >= VERY_LIKELY
-        is_sound = self.posterior.check.flag not in ("misfit", "short")
+        is_sound = self.posterior.check.flag not in ("misfit", "short", "incomplete")
         return f"{'Very likely' if is_clear and is_sound else 'Probably'} {self.trend}"
 
     @cached_property
     def totals(self) -> dict[str, Estimate]:
         """The best model's sums over the horizon; see `Forecast.totals`."""
         forecast = self.forecast
-        needed = {name: forecast.quantiles[name] for name in ("abm", forecast.best)}
-        table = replace(forecast, quantiles=needed).totals()
-        return {
-            row.total: Estimate(row.lower, row.median, row.upper)
-            for row in table.itertuples()
-            if row.model == forecast.best
-        }
+        totals = forecast.view(forecast.best).totals.items()
+        return {name: Estimate(lower, median, upper) for name, (median, lower, upper) in totals}
 
     @property
     def expected(self) -> Estimate:

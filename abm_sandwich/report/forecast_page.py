@@ -11,7 +11,7 @@ import pandas as pd
 
 from abm_sandwich.calibration.posterior import INTERVAL, Posterior
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.pipeline.result import SandwichResult
+from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.report.answer import TRENDS, Answer, Estimate
 from abm_sandwich.report.curve_figures import RECENT_POINTS, plot_fit, plot_forecast, plot_scenario
 from abm_sandwich.report.images import MAX_DRAWN, SMALL, image
@@ -83,7 +83,7 @@ def _chapter(answer: Answer, held_out: Epicurve | None, is_detailed: bool) -> Ch
 
 def _parameters(posterior: Posterior) -> list[dict[str, Any]]:
     meanings = PARAMETERS
-    if not posterior.model.surveillance:
+    if not posterior.has_present:
         meanings = PARAMETERS | {"prevalence": "Share of people infectious at the start"}
     priors = {
         name: Estimate(*np.quantile(draws, INTERVAL))

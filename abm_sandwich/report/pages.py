@@ -12,7 +12,7 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.backtest import Backtest
 from abm_sandwich.evaluation.correction import Correction
 from abm_sandwich.files import PathLike, replacing
-from abm_sandwich.pipeline.result import SandwichResult
+from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.report import wording
 from abm_sandwich.report.answer import TRENDS
 from abm_sandwich.report.forecast_page import forecast_page

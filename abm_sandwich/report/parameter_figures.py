@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import NDArray
-from scipy.stats import binom
 
 from abm_sandwich.calibration.posterior import Posterior
 from abm_sandwich.errors import InputError
@@ -27,8 +26,10 @@ LOG_SPAN = 15
 
 def plot_parameter(posterior: Posterior, name: str, ax: Axes | None = None) -> Axes:
     """A parameter's posterior over its prior, marked where it is hardly narrower."""
-    summary = posterior.to_frame().set_index("parameter")
-    _check_name(name, summary.index)
+    is_informed = dict(
+        zip(posterior.summary["parameter"], posterior.summary["informed"], strict=True)
+    )
+    _check_name(name, is_informed)
     ax, draws = style.styled(ax), posterior.draws[name]
     prior = posterior.prior_draws.get(name)
     low, high = _span(draws, prior)
@@ -48,7 +49,7 @@ def plot_parameter(posterior: Posterior, name: str, ax: Axes | None = None) -> A
     ax.spines["left"].set_visible(False)
     if not posterior.check.is_trusted:
         ax.set_title("Not reliable", fontsize="small", color=style.VERMILION)
-    elif not summary.loc[name, "informed"] and np.ptp(draws) > 0:
+    elif not is_informed[name] and np.ptp(draws) > 0:
         ax.set_title("Hardly narrower than its prior", fontsize="small")
     return ax
 
@@ -93,6 +94,8 @@ def plot_ranks(
     ax.bar(histograms.index, histograms[name], width=0.92 / bins, color=style.BLUE, alpha=0.7)
     ax.axhline(1 / bins, color=style.INK, linewidth=1, linestyle="--")
     if runs is not None:
+        from scipy.stats import binom
+
         low, high = binom.interval(0.99, runs, 1 / bins)
         ax.axhspan(low / runs, high / runs, color=style.GREY, alpha=0.25, linewidth=0)
     ax.set(xlim=(0, 1), ylabel="Share of runs")

@@ -21,7 +21,7 @@ def backtest_page(result: Backtest) -> dict[str, Any]:
     page = _replay(result.forecasts, result.observed, "sandwich", "abm", "baseline")
     scores = result.scores()
     page["figures"]["scores"] = image(partial(plot_scores, scores), LABELLED)
-    return page | {"scores": scores.sort_values("wis").to_dict("records")}
+    return page | {"scores": scores.sort_values("wis").to_dict("records"), "notes": result.notes}
 
 
 def correction_page(result: Correction) -> dict[str, Any]:

@@ -33,11 +33,20 @@ PARAMETERS = {
     "jumpiness": "How often contacts jump",
     "adaptation": "Response of contacts to growth",
     "caution": "How soon a rise is checked",
-    "caution_ahead": "How soon a rise is checked from now on",
+    "latent_days": "Days from infection to infectious",
+    "immunity": "Share immune before the outbreak",
+    "introductions": "Infections from outside per day",
+    "waning": "Daily chance of losing immunity",
     "noise": "Relative noise of reports",
-    "slow_noise": "Slow swings in reporting",
+    "slow_noise": "Slow changes in reporting",
 }
-FLAGS = {"misfit": "Poor fit", "outlier": "Outlier", "no_cases": "No cases", "short": "Few reports"}
+FLAGS = {
+    "misfit": "Poor fit",
+    "outlier": "Outlier",
+    "no_cases": "No cases",
+    "short": "Few reports",
+    "incomplete": "Late reports",
+}
 
 
 def model_label(model: str) -> str:

@@ -8,24 +8,28 @@ import torch
 from torch import Tensor
 
 from abm_sandwich.bank.bank import Bank
-from abm_sandwich.calibration.coordinates import encode
-from abm_sandwich.calibration.inputs import network_inputs
-from abm_sandwich.calibration.names import narrowable_names
-from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.calibration.encodings import encoding_for
 
 # A part's inputs take about 40 bytes a count, so this bounds the memory of training.
 COUNTS_A_PART = 3_000_000
 
-Examples = tuple[Tensor, Tensor, Tensor]
+# Inputs are made for this many counts at a time, which keeps the work in the processor's cache.
+_COUNTS_AT_ONCE = 100_000
+
+Examples = tuple[Tensor, ...]
 
 
 def read_examples(bank: Bank, start: int, stop: int, rng: np.random.Generator) -> Examples:
-    """Channels, context and true coordinates of the runs from `start` to `stop`."""
-    block = bank.read(start, stop)
-    windows = Windows.of_runs(bank.model, block.curves, block.values, rng)
-    channels, context = network_inputs(windows, bank.model)
-    truth = encode(block.values, windows, bank.model, rng).astype(np.float32)
-    return torch.from_numpy(channels), torch.from_numpy(context), torch.from_numpy(truth)
+    """Channels, context, true coordinates and past growth of the runs from `start` to `stop`."""
+    block, encoding = bank.read(start, stop), encoding_for(bank.model)
+    windows, truth = encoding.examples(block.curves, block.values, rng)
+    size = _COUNTS_AT_ONCE // bank.model.points + 1
+    inputs = [
+        encoding.inputs(windows[first : first + size]) for first in range(0, len(block), size)
+    ]
+    past = encoding.past_growth(block.values, len(block))
+    arrays = (*map(np.concatenate, zip(*inputs, strict=True)), truth, past)
+    return tuple(torch.from_numpy(np.ascontiguousarray(array, np.float32)) for array in arrays)
 
 
 def part_size(bank: Bank) -> int:
@@ -42,7 +46,7 @@ def batches(
     parts = -(-runs // part_size(bank))
     length = runs // parts
     per_visit = max(length // size, 1)
-    is_constant = parts == 1 and not narrowable_names(bank.model)
+    is_constant = parts == 1 and not encoding_for(bank.model).narrowable
     examples: list[Tensor] = []
     for visit in count(first // per_visit):
         rng = np.random.default_rng([seed, visit])
@@ -54,4 +58,4 @@ def batches(
         # Failed runs are left out of a part, so it may be shorter than asked for.
         order = np.resize(rng.permutation(len(examples[0])), (per_visit, size))
         for rows in torch.from_numpy(order[max(first - visit * per_visit, 0) :]).to(device):
-            yield examples[0][rows], examples[1][rows], examples[2][rows]
+            yield tuple(part.index_select(0, rows) for part in examples)

@@ -1,35 +1,55 @@
 """Training a calibrator on a bank."""
 
+import json
+import math
 import time
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from abm_sandwich.arrays import standardised
 from abm_sandwich.bank.bank import Bank
-from abm_sandwich.calibration.calibrator import Calibrator, read_tensors, write_tensors
-from abm_sandwich.calibration.coordinates import coordinate_names
+from abm_sandwich.calibration import network
+from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.diagnostics import accuracy
-from abm_sandwich.calibration.network import Architecture, PosteriorNetwork, empty_network
+from abm_sandwich.calibration.encodings import encoding_for
+from abm_sandwich.calibration.mixture import Mixture
+from abm_sandwich.calibration.network import Architecture
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.model import Model
+from abm_sandwich.heads.loss import pinball
+from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.training.batches import Examples, batches, part_size, read_examples
-from abm_sandwich.training.optimiser import Optimiser
-from abm_sandwich.training.widths import correct_widths
+from abm_sandwich.training.optimiser import Optimiser, rate_at
+from abm_sandwich.training.tensors import (
+    TORCH,
+    Layers,
+    as_arrays,
+    device_named,
+    fast_type,
+    trainable,
+)
+from abm_sandwich.training.widths import with_honest_widths
+from abm_sandwich.weight_files import read_arrays, write_arrays
 
 MIN_RUNS = 100
 MAX_HELD_OUT = 8_000
 LARGE_BANK = 100_000
 POINT_WEIGHT = 10.0
+PAST_WEIGHT = 25.0
+PEAK_RATE = 3e-3
 CHECKPOINT_SECONDS = 10.0
 
 
 def train_calibrator(
     bank: Bank,
     *,
+    start: Calibrator | None = None,
     seed: int = 0,
     steps: int | None = None,
     held_out: float = 0.15,
@@ -41,13 +61,14 @@ def train_calibrator(
 
     The last `held_out` share of the runs, 8,000 at most, is never trained on: one half corrects
     the posterior's width, and the other measures the result. Training keeps its state in the
-    `checkpoint` file, and goes on from there if it was cut off.
+    `checkpoint` file, and goes on from there if it was cut off. It begins with the weights of
+    `start`, a calibrator of a model with the same parameters, or else with random ones.
     """
     if len(bank) < MIN_RUNS:
         raise InputError(
             f"Training needs at least {MIN_RUNS} runs; simulate more than {len(bank)}."
         )
-    if not coordinate_names(bank.model):
+    if not encoding_for(bank.model).coordinates:
         raise InputError("This model has nothing to estimate: give a parameter a prior.")
     if not 0.02 <= held_out <= 0.5:
         raise InputError(f"held_out must lie in 0.02…0.5, got {held_out}.")
@@ -58,9 +79,16 @@ def train_calibrator(
     steps = steps or _default_steps(runs)
     rng = np.random.default_rng(seed)
 
-    network = _new_network(bank, runs, rng)
-    _fit(network, bank, runs, steps, seed, _device(device), checkpoint, progress)
-    training = {
+    sample = read_examples(bank, 0, min(runs, part_size(bank), 20_000), rng)
+    if start is None:
+        shape = _architecture(bank, sample, runs >= LARGE_BANK)
+        weights = _new_weights(shape, sample, int(rng.integers(2**63))).on(device_named(device))
+    else:
+        _check_start(start, bank, sample)
+        shape, weights = start.architecture, trainable(start.weights, device_named(device))
+        weights["widening"].fill_(1)
+    _fit(weights, shape, bank, runs, steps, seed, checkpoint, progress)
+    training: dict[str, object] = {
         "runs": runs,
         "steps": steps,
         "seed": seed,
@@ -68,15 +96,28 @@ def train_calibrator(
         "engine": bank.engine,
         "abm_sandwich": version("abm-sandwich"),
     }
-    calibrator = Calibrator(bank.model, network.cpu(), training)
-    correct_widths(calibrator, bank.read(runs, runs + half), seed)
+    if start is not None:
+        training["started_from"] = {key: start.training[key] for key in ("runs", "steps")}
+    calibrator = Calibrator(bank.model, shape, as_arrays(weights), training)
+    calibrator = with_honest_widths(calibrator, bank.read(runs, runs + half), seed)
     scores = accuracy(calibrator, bank.read(runs + half, len(bank)), seed=seed)
     if checkpoint is not None:
         Path(checkpoint).unlink(missing_ok=True)
-    return Calibrator(bank.model, network, training | {"held_out": scores.to_dict("records")})
+    return replace(calibrator, training=training | {"held_out": scores.to_dict("records")})
+
+
+def _check_start(start: Calibrator, bank: Bank, sample: Examples) -> None:
+    ours, theirs = _architecture(bank, sample, is_large=False), start.architecture
+    sizes = ("channels", "points", "context")
+    if start.encoding.coordinates != encoding_for(bank.model).coordinates or any(
+        getattr(ours, size) != getattr(theirs, size) for size in sizes
+    ):
+        raise InputError(f"start is for {start.model}, whose curves or parameters differ.")
 
 
 def _batch_size(runs: int) -> int:
+    if runs >= 10 * LARGE_BANK:
+        return 1024
     return 512 if runs >= LARGE_BANK else 256 if runs >= 5_000 else 64
 
 
@@ -86,99 +127,130 @@ def _default_steps(runs: int) -> int:
     return min(round(passes * runs / _batch_size(runs)), 60_000)
 
 
-def _device(name: str | None) -> torch.device:
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"The device {name!r} cannot be used ({reason}). Try 'cpu'.") from None
-    return device
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies in bfloat16, which is fast; emulating it is slow."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    # An older torch cannot tell.
-    capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
-    return device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
-
-
-def _new_network(bank: Bank, runs: int, rng: np.random.Generator) -> PosteriorNetwork:
-    sample = read_examples(bank, 0, min(runs, part_size(bank), 20_000), rng)
-    network = empty_network(_architecture(bank.model, sample, runs >= LARGE_BANK))
-    network.initialise(torch.Generator().manual_seed(int(rng.integers(2**63))))
-    scalers = (network.channel_scaler, network.context_scaler, network.coordinate_scaler)
-    for scaler, values in zip(scalers, sample, strict=True):
-        scaler.fit(values)
-    return network
-
-
-def _architecture(model: Model, sample: Examples, is_large: bool) -> Architecture:
-    channels, context, truth = sample
-    halvings = max(round(np.log2(model.points / 10)), 1)
+def _architecture(bank: Bank, sample: Examples, is_large: bool) -> Architecture:
+    channels, context, truth, _ = sample
+    halvings = max(round(np.log2(bank.model.points / 10)), 1)
     filters = 32 if is_large else 24
     return Architecture(
         channels=channels.shape[1],
-        points=model.points,
+        points=bank.model.points,
         context=context.shape[1],
         coordinates=truth.shape[1],
         filters=tuple(filters + 16 * is_large * min(layer, 1) for layer in range(halvings)),
         width=192 if is_large else 96,
-        blocks=3 if is_large else 2,
-        components=4 if model.surveillance else 3,
-        # The present tells most about an outbreak's state, and the first days about its start.
-        edge=-8 if model.surveillance else 12,
+        blocks=4 if is_large else 2,
+        components=3 if truth.shape[1] < 10 else 4,
+        edge=encoding_for(bank.model).edge,
+        past_points=encoding_for(bank.model).past_points,
     )
 
 
+def _new_weights(shape: Architecture, sample: Examples, seed: int) -> Layers:
+    layers, size = Layers(seed), shape.coordinates
+    for name, values in zip(("channel", "context", "coordinate"), sample, strict=False):
+        layers.scaler(f"{name}_scaler", values)
+    layers.weights["widening"] = torch.ones(size)
+    channels, points = shape.channels, shape.points
+    for number, filters in enumerate(shape.filters):
+        layers.dense(f"convolutions.{number}", filters, channels, 4)
+        channels, points = filters, (points + 1) // 2
+    edge = shape.channels * min(abs(shape.edge), shape.points)
+    layers.dense("summary", shape.width, channels * points)
+    layers.dense("direct", shape.width, edge + shape.context)
+    layers.residual_blocks("blocks", shape.width, shape.blocks)
+    layers.dense("point", size, shape.width, gain=0.05)
+    layers.dense("density", shape.components * (1 + size * (size + 3) // 2), shape.width, gain=0.05)
+    if shape.past_points:
+        levels, narrow = len(network.PAST_LEVELS), shape.width // 4
+        layers.dense("past", len(shape.past_points) * levels, shape.width, gain=0.05)
+        layers.dense("nearby", narrow, len(network.NEARBY) * shape.channels)
+        layers.dense("overall", narrow, shape.width, gain=0.1)
+        layers.residual_blocks("nearby.blocks", narrow, 1)
+        layers.dense("past_nearby", levels, narrow, gain=0.05)
+    return layers
+
+
 def _fit(
-    network: PosteriorNetwork,
+    weights: dict[str, Tensor],
+    shape: Architecture,
     bank: Bank,
     runs: int,
     steps: int,
     seed: int,
-    device: torch.device,
     checkpoint: PathLike | None,
     progress: bool,
 ) -> None:
-    network.to(device)
-    fast = torch.bfloat16 if _has_bfloat16(device) else torch.float32
+    device = weights["widening"].device
+    fast = fast_type(device)
     # Noisy reports lose nothing to 8-bit precision; exact counts would.
-    is_coarse = bank.model.surveillance and fast == torch.bfloat16
+    is_coarse = isinstance(bank.model, SurveillanceModel) and fast == torch.bfloat16
     passes = steps * _batch_size(runs) / runs
     # The more often a run is seen, the more the network must be kept from learning it by heart.
-    optimiser = Optimiser(network, weight_decay=min(0.02 * passes, 0.5), dtype=fast)
-    peak_rate = 3e-3
-    state = dict(network.state_dict()) | optimiser.state
-    job = {"bank": bank.fingerprint, "runs": runs, "steps": steps, "seed": seed}
-    done = 0
-    if checkpoint is not None and Path(checkpoint).exists():
-        tensors, header = read_tensors(checkpoint)
-        if header.get("job") == job:
-            done = header["done"]
-            for name, tensor in state.items():
-                tensor.copy_(tensors[name])
+    optimiser = Optimiser(weights, ("point", "density", "past"), min(0.02 * passes, 0.5), fast)
+    state = weights | optimiser.state
+    job = json.dumps([bank.fingerprint, runs, steps, seed, repr(shape)])
+    done = 0 if checkpoint is None else _resume(state, job, Path(checkpoint))
 
+    emphasis = torch.tensor(encoding_for(bank.model).emphasis, device=device)
     saved_at = time.monotonic()
     stream = batches(bank, runs, _batch_size(runs), seed, done, device)
     with progress_bar("Training", steps, progress) as advance:
         advance(done)
         for step in range(done + 1, steps + 1):
-            with torch.autocast(device.type, torch.bfloat16, enabled=is_coarse):
-                loss = _loss(network, *next(stream))
-            loss.backward()
-            optimiser.step(step, peak_rate * min(step / (0.03 * steps), (steps + 1 - step) / steps))
+            _loss(weights, shape, emphasis, is_coarse, next(stream)).backward()
+            optimiser.step(step, rate_at(step, steps, PEAK_RATE))
             advance(1)
             if checkpoint is not None and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-                write_tensors(state, {"job": job, "done": step}, checkpoint)
+                write_arrays(as_arrays(state), {"job": job, "done": str(step)}, checkpoint)
                 saved_at = time.monotonic()
 
 
+def _resume(state: dict[str, Tensor], job: str, checkpoint: Path) -> int:
+    """Load the checkpoint into `state` if it is of this job, and give the steps that it did."""
+    if not checkpoint.exists():
+        return 0
+    arrays, metadata = read_arrays(checkpoint, "Delete it to train from the start.")
+    if metadata.get("job") != job:
+        return 0
+    for name, tensor in state.items():
+        tensor.detach().copy_(torch.from_numpy(arrays[name]))
+    return int(metadata["done"])
+
+
 def _loss(
-    network: PosteriorNetwork, channels: torch.Tensor, context: torch.Tensor, truth: torch.Tensor
-) -> torch.Tensor:
-    point, mixture = network(channels, context)
-    target = network.coordinate_scaler(truth)
-    return POINT_WEIGHT * (point - target).abs().mean() - mixture.log_prob(target).mean()
+    weights: dict[str, Tensor],
+    shape: Architecture,
+    emphasis: Tensor,
+    is_coarse: bool,
+    batch: Examples,
+) -> Tensor:
+    """The density's log loss, and the absolute error of the point estimate at its centre.
+
+    By likelihood alone the network settles for a wide density before it finds faint signals, such
+    as the one that tells contact from transmission.
+    """
+    channels, context, truth, past = batch
+    with torch.autocast(channels.device.type, torch.bfloat16, enabled=is_coarse):
+        hidden = network.summarise(TORCH, weights, shape, channels, context).float()
+        outputs = TORCH.dense(weights, "density", hidden).float()
+    point = TORCH.dense(weights, "point", hidden)
+    target = standardised(weights, "coordinate_scaler", truth)
+    density = log_density(Mixture.around(TORCH, point.detach(), outputs), target)
+    loss = POINT_WEIGHT * (emphasis * (point - target).abs()).mean() - density.mean()
+    if shape.past_points:
+        with torch.autocast(channels.device.type, torch.bfloat16, enabled=is_coarse):
+            errors = past[..., None] - network.past_growth(TORCH, weights, shape, channels, hidden)
+        loss += PAST_WEIGHT * pinball(errors, errors.new_tensor(network.PAST_LEVELS)).mean()
+    return loss
+
+
+def log_density(mixture: Mixture, points: Tensor) -> Tensor:
+    """The log density of each of `points` (batch, dimensions) under its own mixture."""
+    size = points.shape[1]
+    # Products with rows of the identity gather and scatter faster than indexing does.
+    rows, columns = torch.eye(size, device=points.device)[torch.tril_indices(size, size, -1)]
+    scaled = (points[:, None] - mixture.means) * mixture.log_precisions.exp()
+    white = scaled + (mixture.shears * (scaled @ columns.T)) @ rows
+    components = (mixture.log_precisions - white.square() / 2).sum(-1)
+    mixed = (components + mixture.logits.log_softmax(1)).logsumexp(1)
+    return mixed - size * math.log(2 * math.pi) / 2

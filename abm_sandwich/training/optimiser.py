@@ -1,9 +1,9 @@
 """Orthogonalised momentum (Muon) for hidden weights, and AdamW for the rest."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor
-
-from abm_sandwich.calibration.network import PosteriorNetwork
 
 MOMENTUM = 0.95
 # The quintic that pushes singular values towards 1, with Jordan et al.'s coefficients.
@@ -13,8 +13,15 @@ _QUINTIC = (3.4445, -4.7750, 2.0315)
 class Optimiser:
     """All state is a flat mapping of tensors, so that a checkpoint needs no pickle."""
 
-    def __init__(self, network: PosteriorNetwork, weight_decay: float, dtype: torch.dtype) -> None:
-        self.parameters = dict(network.named_parameters())
+    def __init__(
+        self,
+        weights: Mapping[str, Tensor],
+        outputs: tuple[str, ...],
+        weight_decay: float,
+        dtype: torch.dtype,
+    ) -> None:
+        self.parameters = {name: tensor for name, tensor in weights.items() if tensor.requires_grad}
+        self.outputs = outputs  # the names of the last layers
         self.weight_decay = weight_decay
         self.dtype = dtype  # orthogonalising needs little precision
         self.state = {
@@ -32,7 +39,7 @@ class Optimiser:
             if gradient is None:
                 continue
             first = self.state[f"first.{name}"].lerp_(gradient, 1 - MOMENTUM)
-            if parameter.ndim > 1 and not name.startswith(("point", "density")):
+            if parameter.ndim > 1 and not name.startswith(self.outputs):
                 direction = _orthogonal(gradient.lerp_(first, MOMENTUM).flatten(1).to(self.dtype))
                 # This gives the step the same root mean square as Adam's usually has.
                 update = direction.view_as(parameter) * (0.2 * max(direction.shape) ** 0.5)
@@ -42,6 +49,11 @@ class Optimiser:
             if parameter.ndim > 1:
                 parameter.mul_(1 - learning_rate * self.weight_decay)
             parameter.sub_(update, alpha=learning_rate)
+
+
+def rate_at(step: int, steps: int, peak: float) -> float:
+    """A learning rate that rises for 3% of the steps, and then falls in a straight line to 0."""
+    return peak * min(step / (0.03 * steps), (steps + 1 - step) / steps)
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

@@ -1,40 +1,54 @@
 """Correcting a trained posterior's width on runs that it never saw."""
 
+from dataclasses import replace
+
 import numpy as np
-import torch
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.coordinates import coordinate_names, encode
 from abm_sandwich.calibration.diagnostics import recovery
-from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.calibration.encodings.reports import ReportEncoding
+from abm_sandwich.engine.streams import Streams
+
+DRAWS = 400
+BATCH = 250
 
 
-def correct_widths(calibrator: Calibrator, runs: Block, seed: int) -> None:
-    widening = calibrator.network.widening.fill_(1)
-    widening.copy_(torch.from_numpy(_needed_widening(calibrator, runs, seed)))
-    if calibrator.model.surveillance:
+def with_honest_widths(calibrator: Calibrator, runs: Block, seed: int) -> Calibrator:
+    """The calibrator, widened or narrowed so that its 90% intervals hold 90% of the runs."""
+    widening = _needed_widening(calibrator, runs, seed)
+    if isinstance(calibrator.encoding, ReportEncoding):
         # Rt and forecasts mix several coordinates, whose dependence the density only approximates.
-        names = coordinate_names(calibrator.model)
-        present = [names.index("growth"), names.index("level")]
-        widening[present] *= _spread_of_errors(calibrator, runs, seed)
+        present = [calibrator.encoding.coordinates.index(name) for name in ("growth", "level")]
+        widening[present] *= _spread_of_errors(widened(calibrator, widening), runs, seed)
+    return widened(calibrator, widening)
 
 
-def _needed_widening(calibrator: Calibrator, runs: Block, seed: int) -> np.ndarray:
+def widened(calibrator: Calibrator, factors: NDArray[np.float64] | float) -> Calibrator:
+    widening = (calibrator.weights["widening"] * factors).astype(np.float32)
+    return replace(calibrator, weights=calibrator.weights | {"widening": widening})
+
+
+def _needed_widening(calibrator: Calibrator, runs: Block, seed: int) -> NDArray[np.float64]:
     """The factor with which each coordinate's 90% interval holds 90% of the runs."""
     rng = np.random.default_rng(seed)
-    windows = Windows.of_runs(calibrator.model, runs.curves, runs.values, rng)
-    truth = encode(runs.values, windows, calibrator.model, rng)
-    draws = calibrator.draw_coordinates(windows, 400, rng)
-    low, middle, high = np.quantile(draws, [0.05, 0.5, 0.95], axis=1, method="weibull")
-    reach = (truth - middle) / np.where(truth > middle, high - middle, low - middle)
-    return np.quantile(reach, 0.9, axis=0, method="weibull")
+    windows, truth = calibrator.encoding.examples(runs.curves, runs.values, rng)
+    quantiles = []
+    for start in range(0, len(windows), BATCH):
+        batch = windows[start : start + BATCH]
+        streams = Streams.of_seed(seed + start).split(len(batch) * DRAWS)
+        draws = calibrator.draw_coordinates(batch, streams).reshape(-1, len(batch), DRAWS)
+        quantiles.append(np.quantile(draws, [0.05, 0.5, 0.95], axis=2, method="weibull"))
+    low, middle, high = np.concatenate(quantiles, axis=2)
+    reach = (truth.T - middle) / np.where(middle < truth.T, high - middle, low - middle)
+    return np.quantile(reach, 0.9, axis=1, method="weibull")
 
 
 def _spread_of_errors(calibrator: Calibrator, runs: Block, seed: int) -> float:
     """Of Rt and the next week's reports, in posterior standard deviations: 1 if honest."""
-    week = 7 // calibrator.model.step_days
+    week = calibrator.model.week
     table = recovery(calibrator, runs, horizon=week, seed=seed)
     ranks = table.loc[table["parameter"].isin(["Rt", f"step {week}"]), "rank"]
     return float(np.abs(ndtri(ranks.clip(1e-3, 1 - 1e-3))).mean() / np.sqrt(2 / np.pi))

@@ -11,6 +11,8 @@ using Model = epiworld::Model<>;
 constexpr int kSusceptible = 0;
 constexpr int kExposed = 1;  // In SEIR. Every model's last two states are infectious and recovered.
 
+enum class Immunity : char { none, waning, lifelong };
+
 // One run on a model of its own, so that nothing carries over to the next.
 class Run {
  public:
@@ -22,13 +24,15 @@ class Run {
         model_(network ? network_model(*network) : connected_model()) {}
 
   void simulate(const Flows& flows, const std::atomic<bool>& stopped) {
-    for (std::int32_t* series : {flows.infections, flows.onsets, flows.recoveries}) {
-      if (series) std::fill_n(series + run_ * batch_.days, batch_.days, 0);
+    for (std::int32_t* series : {flows.infections, flows.onsets, flows.recoveries, flows.waned}) {
+      for (int day = 0; series && day < batch_.days; ++day) series[flows.at(run_, day)] = 0;
     }
     model_->get_virus(0).set_distribution([this](auto&, Model*) { place_first_cases(); });
     add_first_event([&](Model*) {
       import_infections();
+      end_short_incubations();
       record_flows(flows);
+      if (batch_.waning) wane(flows);
       if (stopped || is_over()) {
         model_->set_ndays(model_->today());
       } else {
@@ -37,7 +41,7 @@ class Run {
     });
     set_rate_after(0);
     model_->verbose_off();
-    model_->get_rand_endgine()->seed(run_stream(batch_.seed, run_));
+    model_->get_rand_endgine()->seed(batch_.stream(run_) + batch_.days_before);
     model_->run(batch_.days);
   }
 
@@ -83,8 +87,8 @@ class Run {
                  recovery = batch_.recovery_rate(run_);
     if (batch_.incubation_days) {
       return std::make_unique<epiworld::epimodels::ModelSEIRCONN<>>(
-          "virus", population(), 0, unscaled_rate_, transmission, batch_.incubation_days(run_),
-          recovery);
+          "virus", population(), 0, unscaled_rate_, transmission,
+          std::max(batch_.incubation_days(run_), 1.0), recovery);
     }
     return std::make_unique<epiworld::epimodels::ModelSIRCONN<>>(
         "virus", population(), 0, unscaled_rate_, transmission, recovery);
@@ -124,7 +128,15 @@ class Run {
     const int recovered = recovered_state(), infectious = recovered - 1;
     for (int i = 0; i < batch_.exposed(run_); ++i) pick().set_virus(*model_, virus, kExposed);
     for (int i = 0; i < batch_.infectious(run_); ++i) pick().set_virus(*model_, virus, infectious);
-    for (int i = 0; i < batch_.recovered(run_); ++i) pick().change_state(*model_, recovered);
+    if (batch_.waning) immunity_.assign(population(), Immunity::none);
+    for (int i = 0; i < batch_.recovered(run_); ++i) {
+      auto& agent = pick();
+      agent.change_state(*model_, recovered);
+      if (batch_.waning) {
+        immunity_[agent.get_id()] =
+            i < batch_.lifelong(run_) ? Immunity::lifelong : Immunity::waning;
+      }
+    }
     model_->events_run();
     model_->get_db().get_today_total(nullptr, &totals_);
   }
@@ -140,11 +152,37 @@ class Run {
     model_->events_run();
   }
 
+  // epiworld's shortest incubation is a day, so all who are exposed now were infected today.
+  void end_short_incubations() {
+    if (!batch_.incubation_days || batch_.incubation_days(run_) >= 1) return;
+    for (const std::size_t id : model_->get_agents_in_state(kExposed)) {
+      if (model_->runif() >= batch_.incubation_days(run_)) {
+        model_->get_agent(id).change_state(*model_, kExposed + 1);
+      }
+    }
+    model_->events_run();
+  }
+
+  // Those who recovered today cannot lose their immunity until tomorrow.
+  void wane(const Flows& flows) {
+    for (const std::size_t id : model_->get_agents_in_state(recovered_state())) {
+      if (immunity_[id] == Immunity::none) {
+        immunity_[id] = Immunity::waning;
+      } else if (immunity_[id] == Immunity::waning && model_->runif() < batch_.waning(run_)) {
+        immunity_[id] = Immunity::none;
+        model_->get_agent(id).change_state(*model_, kSusceptible);
+        ++flows.waned[flows.at(run_, model_->today() - 1)];
+      }
+    }
+    model_->events_run();
+    model_->get_db().get_today_total(nullptr, &totals_);
+  }
+
   void record_flows(const Flows& flows) {
     const std::vector<int> before = totals_;
     model_->get_db().get_today_total(nullptr, &totals_);
     const auto gain = [&](int state) { return totals_[state] - before[state]; };
-    const std::int64_t at = run_ * batch_.days + model_->today() - 1;
+    const std::int64_t at = flows.at(run_, model_->today() - 1);
     flows.infections[at] = -gain(kSusceptible);
     flows.recoveries[at] = gain(recovered_state());
     if (flows.onsets) flows.onsets[at] = flows.infections[at] - gain(kExposed);
@@ -152,7 +190,8 @@ class Run {
 
   bool is_over() const {
     const bool nobody_infected = totals_[kSusceptible] + totals_.back() == population();
-    return model_->today() == batch_.days || (nobody_infected && batch_.importation(run_) == 0);
+    const bool is_closed = batch_.importation(run_) == 0 && !batch_.waning;
+    return model_->today() == batch_.days || (nobody_infected && is_closed);
   }
 
   void set_rate_after(int day) {
@@ -165,7 +204,8 @@ class Run {
   const char* const scaled_name_;
   const double unscaled_rate_;
   const std::unique_ptr<Model> model_;
-  std::vector<int> totals_;  // Agents in each state, at the end of the last recorded day.
+  std::vector<int> totals_;         // Agents in each state, at the end of the last recorded day.
+  std::vector<Immunity> immunity_;  // Of each agent, where immunity wanes.
 };
 
 }  // namespace

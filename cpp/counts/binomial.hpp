@@ -13,6 +13,8 @@ namespace {
 
 // A draw's first attempt reads this many positions of its stream.
 constexpr int kPositionsADraw = 2;
+// A rejected draw jumps this far, to an unrelated part of its stream.
+constexpr std::uint64_t kRetryJump = 0xd1b54a32d192ed03;
 
 // Uniform on (0, 1), in 52 bits.
 inline Real uniform(Word position) {
@@ -45,11 +47,10 @@ class BinomialDraws {
   }
 
   const double* results(int slot) const { return results_ + kFirstSlot + slot; }
+  double* results(int slot) { return results_ + kFirstSlot + slot; }
 
  private:
   static constexpr double kLeastRejectionMean = 10;
-  // A rejected draw jumps this far, to an unrelated part of its stream.
-  static constexpr std::uint64_t kRetryJump = 0xd1b54a32d192ed03;
   // The spare lanes of a queue have no trials, and write to results_[0].
   static constexpr int kFirstSlot = kLanes;
 

@@ -7,12 +7,17 @@
 namespace sandwich {
 namespace {
 
-std::map<int, Kernel*, std::greater<>> supported_kernels() {
-  std::map<int, Kernel*, std::greater<>> kernels{{1, kernel_1_wide}};
+struct Compiled {
+  Kernel* kernel;
+  Sampler* sampler;
+};
+
+std::map<int, Compiled, std::greater<>> supported_kernels() {
+  std::map<int, Compiled, std::greater<>> kernels{{1, {kernel_1_wide, sampler_1_wide}}};
 #ifdef SANDWICH_X86_KERNELS
-  if (__builtin_cpu_supports("avx2")) kernels[4] = kernel_4_wide;
+  if (__builtin_cpu_supports("avx2")) kernels[4] = {kernel_4_wide, sampler_4_wide};
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) {
-    kernels[8] = kernel_8_wide;
+    kernels[8] = {kernel_8_wide, sampler_8_wide};
   }
 #endif
   return kernels;
@@ -27,10 +32,12 @@ std::vector<int> supported_lanes() {
 }
 
 void simulate_counts(const Batch& batch, const Flows& flows, const Workers& workers, int lanes) {
-  Kernel* const kernel = supported_kernels().at(lanes);
+  Kernel* const kernel = supported_kernels().at(lanes).kernel;
   share_runs(batch.runs, kBlockRuns, workers, [&](auto first, auto last, const auto& stopped) {
     kernel(batch, flows, first, static_cast<int>(last - first), stopped);
   });
 }
+
+void draw_sample(const Sample& sample, int lanes) { supported_kernels().at(lanes).sampler(sample); }
 
 }  // namespace sandwich

@@ -13,5 +13,6 @@ std::vector<int> supported_lanes();
 
 // `lanes` changes the speed, and never the result.
 void simulate_counts(const Batch& batch, const Flows& flows, const Workers& workers, int lanes);
+void draw_sample(const Sample& sample, int lanes);
 
 }  // namespace sandwich

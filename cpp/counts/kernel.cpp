@@ -8,15 +8,22 @@
 namespace sandwich {
 namespace {
 
-// Each day, each kind of decision has its own place in a run's stream. A scenario therefore meets
-// the same luck as its baseline, however far the two have drifted apart.
-enum Decision { kInfection, kRecovery, kOnset, kDecisions };
+// Each day, each kind of decision has its own place in a run's stream. A scenario therefore has
+// the same random numbers as its baseline, however far the two have drifted apart.
+enum Decision { kInfection, kRecovery, kOnset, kWaning, kDecisions };
+
+// Three decisions fill a day of the stream, which stored banks rely on. Waning lies far from them.
+constexpr std::uint64_t position_of(Decision decision, std::uint64_t day) {
+  return kPositionsADraw * (3 * day + (decision == kWaning ? std::uint64_t{1} << 40 : +decision));
+}
 
 // As many runs as there are lanes.
 struct Epidemics {
   Real susceptible, exposed, infectious;
-  Real population, contact_rate, resistance, recovery_rate, onset_rate, importation;
-  Real risk;  // A susceptible's probability of infection today.
+  Real population, contact_rate, resistance, recovery_rate, incubation_days, importation;
+  Real waning, at_risk;  // `at_risk` people are all but the lifelong immune.
+  Real risk;             // A susceptible's probability of infection today.
+  Real late_onsets;      // Today's, of those infected before.
   Word stream;
 };
 
@@ -34,11 +41,15 @@ class Block {
       const Real transmission_rate = read(batch.transmission_rate, at);
       e.resistance = (1 - transmission_rate) / absolute(transmission_rate);  // Also for -0.0.
       e.recovery_rate = read(batch.recovery_rate, at);
-      if (batch.incubation_days) e.onset_rate = 1 / read(batch.incubation_days, at);
+      if (batch.incubation_days) e.incubation_days = read(batch.incubation_days, at);
+      if (batch.waning) {
+        e.waning = read(batch.waning, at);
+        e.at_risk = e.population - read(batch.lifelong, at);
+      }
       e.importation = read(batch.importation, at);
       std::uint64_t streams[kLanes];
       for (int lane = 0; lane < kLanes; ++lane) {
-        streams[lane] = run_stream(batch.seed, run_at(at + lane));
+        streams[lane] = batch.stream(run_at(at + lane));
       }
       e.stream = load<Word>(streams);
     }
@@ -48,10 +59,12 @@ class Block {
     assess_risk(day);
     request_draws(day);
     draws_.draw();
+    if (batch_.incubation_days) draw_early_onsets(day);
     move_people();
-    write(kInfection, day, flows.infections);
-    write(kRecovery, day, flows.recoveries);
-    if (batch_.incubation_days) write(kOnset, day, flows.onsets);
+    write(kInfection, day, flows, flows.infections);
+    write(kRecovery, day, flows, flows.recoveries);
+    if (batch_.incubation_days) write(kOnset, day, flows, flows.onsets);
+    if (batch_.waning) write(kWaning, day, flows, flows.waned);
   }
 
  private:
@@ -76,37 +89,63 @@ class Block {
     }
   }
 
+  void request(Decision decision, int at, int day, Real trials, Real chance) {
+    const std::uint64_t skip = kStreamStep * position_of(decision, batch_.days_before + day);
+    draws_.request(slot(decision, at), trials, chance, epidemics_[at / kLanes].stream + skip);
+  }
+
+  Real drawn(Decision decision, int at) const {
+    return load<Real>(draws_.results(slot(decision, at)));
+  }
+
   void request_draws(int day) {
     for (int at = 0; at < runs_; at += kLanes) {
       const Epidemics& e = epidemics_[at / kLanes];
-      const auto request = [&](Decision decision, Real trials, Real chance) {
-        const std::uint64_t position = (day * kDecisions + decision) * kPositionsADraw;
-        draws_.request(slot(decision, at), trials, chance, e.stream + kStreamStep * position);
-      };
-      request(kInfection, e.susceptible, e.risk);
-      request(kRecovery, e.infectious, e.recovery_rate);
-      if (batch_.incubation_days) request(kOnset, e.exposed, e.onset_rate);
+      request(kInfection, at, day, e.susceptible, e.risk);
+      request(kRecovery, at, day, e.infectious, e.recovery_rate);
+      if (batch_.incubation_days) {
+        const Real days = e.incubation_days > 1 ? e.incubation_days : all_lanes(1);
+        request(kOnset, at, day, e.exposed, 1 / days);
+      }
+      if (batch_.waning) {
+        request(kWaning, at, day, e.at_risk - e.susceptible - e.exposed - e.infectious, e.waning);
+      }
+    }
+  }
+
+  // With under a day of incubation, some of today's infected are infectious at once. All who were
+  // exposed are too, so the onsets' place in the stream is still unused.
+  void draw_early_onsets(int day) {
+    for (int at = 0; at < runs_; at += kLanes) {
+      Epidemics& e = epidemics_[at / kLanes];
+      e.late_onsets = drawn(kOnset, at);
+      request(kOnset, at, day, drawn(kInfection, at), 1 - smaller(e.incubation_days, all_lanes(1)));
+    }
+    draws_.draw();
+    for (int at = 0; at < runs_; at += kLanes) {
+      const Real onsets = epidemics_[at / kLanes].late_onsets + drawn(kOnset, at);
+      store(draws_.results(slot(kOnset, at)), onsets);
     }
   }
 
   void move_people() {
     for (int at = 0; at < runs_; at += kLanes) {
       Epidemics& e = epidemics_[at / kLanes];
-      const auto drawn = [&](Decision kind) { return load<Real>(draws_.results(slot(kind, at))); };
-      const Real infections = drawn(kInfection);
-      const Real onsets = batch_.incubation_days ? drawn(kOnset) : infections;
+      const Real infections = drawn(kInfection, at);
+      const Real onsets = batch_.incubation_days ? drawn(kOnset, at) : infections;
       e.susceptible -= infections;
+      if (batch_.waning) e.susceptible += drawn(kWaning, at);
       e.exposed += infections - onsets;
-      e.infectious += onsets - drawn(kRecovery);
+      e.infectious += onsets - drawn(kRecovery, at);
     }
   }
 
-  void write(Decision decision, int day, std::int32_t* series) const {
-    const std::int64_t days = batch_.days, runs = runs_;
-    const double* drawn = draws_.results(slot(decision, 0));
-    std::int32_t* column = series + first_ * days + day;
+  void write(Decision decision, int day, const Flows& flows, std::int32_t* series) const {
+    const std::int64_t stride = flows.run_stride, runs = runs_;
+    const double* counts = draws_.results(slot(decision, 0));
+    std::int32_t* column = series + flows.at(first_, day);
     for (std::int64_t at = 0; at < runs; ++at) {
-      column[at * days] = static_cast<std::int32_t>(drawn[at]);
+      column[at * stride] = static_cast<std::int32_t>(counts[at]);
     }
   }
 

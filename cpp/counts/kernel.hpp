@@ -1,4 +1,4 @@
-// Simulates a block of runs on counts. kernel.cpp is compiled once for each number of lanes.
+// Simulates a block of runs on counts. Both functions are compiled for each number of lanes.
 #pragma once
 
 #include <atomic>
@@ -14,6 +14,9 @@ constexpr int kBlockRuns = 256;
 using Kernel = void(const Batch& batch, const Flows& flows, std::int64_t first, int runs,
                     const std::atomic<bool>& stopped);
 
+using Sampler = void(const Sample& sample);
+
 Kernel kernel_1_wide, kernel_4_wide, kernel_8_wide;
+Sampler sampler_1_wide, sampler_4_wide, sampler_8_wide;
 
 }  // namespace sandwich

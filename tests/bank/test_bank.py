@@ -101,7 +101,7 @@ def test_a_damaged_shard_is_named_and_the_same_call_mends_it(folder, damage):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"seed": 2}, "edited"), ({"format_version": 2}, "Upgrade"), ({"format": 1}, "not a bank")],
+    [({"seed": 2}, "edited"), ({"format_version": 3}, "Upgrade"), ({"format": 1}, "not a bank")],
 )
 def test_a_changed_manifest_is_refused(folder, change, message):
     path = folder / "manifest.json"
@@ -130,6 +130,13 @@ def test_banks_of_format_1_still_open():
     assert (len(counts), counts.seed, counts.engine, counts.model.days) == (3, 7, "counts", 4)
     assert counts.read(2, 3).curves.tolist() == [[[2136, 3733, 5692, 7239]]]
     assert counts.read().values["population"].tolist() == [50_000] * 3
+
+    weekly = sw.Bank.open(STORED / "weekly")
+    runs = weekly.read()
+    assert (np.nansum(runs.curves, dtype=float), len(runs.values)) == (51_490_140, 34)
+    assert runs.values["Rt"][:2] == pytest.approx([0.87784178, 0.98717334])
+    assert "caution_ahead" not in weekly.model.priors
+    assert sw.train_calibrator(weekly, steps=2).training["runs"] == 102
 
     function = sw.Bank.open(STORED / "function")
     frame = function.to_frame()

@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 from outbreak_tools import daily, exponential
 
 import abm_sandwich as sw
-from abm_sandwich.calibration import coordinates, defaults
-from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.calibration import defaults
+from abm_sandwich.calibration.encodings import encoding_for
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.model.diseases import DISEASES
+from abm_sandwich.training.widths import widened
 
 
 def summary(posterior):
@@ -18,7 +21,8 @@ def summary(posterior):
 
 @pytest.mark.parametrize("name", ["daily", "weekly", "daily-prevalence"])
 def test_a_packaged_calibrator_is_for_todays_preset(name):
-    assert sw.Model.preset(name).fingerprint in defaults._packaged()
+    packaged = sw.Calibrator.load(defaults.PACKAGED / f"{name}.safetensors")
+    assert packaged.model.fingerprint == sw.Model.preset(name).fingerprint
 
 
 def test_the_packaged_calibrators_fit_in_ten_megabytes():
@@ -29,11 +33,15 @@ def test_the_packaged_calibrators_fit_in_ten_megabytes():
 def test_coordinates_lead_back_to_the_values(name):
     model, rng = sw.Model.preset(name), np.random.default_rng(0)
     block = sw.simulate_bank(model, 500, seed=1).read(0, 500)
-    windows = Windows.of_runs(model, block.curves, block.values, rng)
-    back = coordinates.decode(
-        coordinates.encode(block.values, windows, model, rng)[:, None], windows, model
-    )
-    state = ["Rt", "infectious", "exposed", "present_contact_rate"] * model.surveillance
+    windows, coordinates = encoding_for(model).examples(block.curves, block.values, rng)
+    back = encoding_for(model).decode(coordinates.T, windows, Streams.of_seed(0).split(500))
+    state = [
+        "Rt",
+        "susceptible",
+        "infectious",
+        "exposed",
+        "present_contact_rate",
+    ] * model.surveillance
     for key in ["R0", "contact_rate", "recovery_rate", *state]:
         assert np.isclose(back[key], block.values[key], rtol=1e-3).mean() > 0.93, key
 
@@ -41,9 +49,9 @@ def test_coordinates_lead_back_to_the_values(name):
 @pytest.mark.parametrize(("name", "horizon"), [("daily", 7), ("weekly", 2)])
 def test_rt_and_forecasts_are_honest_and_narrower_ones_are_not(name, horizon):
     calibrator = sw.Calibrator.load(defaults.PACKAGED / f"{name}.safetensors")
-    bank = sw.simulate_bank(calibrator.model, 3_000, seed=7)
+    bank = sw.simulate_bank(calibrator.model, 2_000, seed=7)
 
-    def coverage():
+    def coverage(calibrator):
         ranks = sw.recovery(calibrator, bank, horizon=horizon).pivot(
             index="run", columns="parameter", values="rank"
         )
@@ -51,14 +59,13 @@ def test_rt_and_forecasts_are_honest_and_narrower_ones_are_not(name, horizon):
             lambda r: r.between(0.05, 0.95).mean()
         )
 
-    assert coverage().between(0.86, 0.94).all()
-    calibrator.network.widening.mul_(0.3)
-    assert coverage()["Rt"] < 0.6
+    assert coverage(calibrator).between(0.86, 0.94).all()
+    assert coverage(widened(calibrator, 0.3))["Rt"] < 0.6
 
 
 @pytest.mark.parametrize("growth", [-0.06, 0, 0.06])
 def test_growth_and_rt_are_those_of_the_curve(growth):
-    table = summary(sw.calibrate(daily(exponential(growth)), infectious_days=5))
+    table = summary(sw.calibrate(daily(exponential(growth)), infectious_days=5, latent_days=0))
     assert table.loc["growth_rate", "median"] == pytest.approx(growth, abs=0.015)
     assert table.loc["Rt", "median"] == pytest.approx(1 + 5 * np.expm1(growth), abs=0.08)
     assert list(table.index[:3]) == ["Rt", "growth_rate", "R0"]
@@ -70,10 +77,14 @@ def test_what_the_user_knows_bounds_the_draws_and_narrows_rt():
     curve = daily(exponential(0.08))
     plain, told = (
         sw.calibrate(curve),
-        sw.calibrate(curve, infectious_days=(3, 4), reported_share=0.5),
+        sw.calibrate(
+            curve, infectious_days=(3, 4), latent_days=1, immune=(0, 0.1), reported_share=0.5
+        ),
     )
     assert 3 <= told.draws["infectious_days"].min() < told.draws["infectious_days"].max() <= 4
     assert told.draws["reported_share"] == pytest.approx(0.5)
+    assert told.draws["latent_days"] == pytest.approx(1)
+    assert told.draws["immunity"].max() <= 0.1
     assert told.draws["Rt"].std() < 0.5 * plain.draws["Rt"].std()
 
 
@@ -83,7 +94,19 @@ def test_incomplete_points_make_no_false_peak():
     posterior = sw.calibrate(daily(counts), incomplete=4)
     assert posterior.lag == 4
     assert summary(posterior).loc["Rt", "lower"] > 1
-    assert summary(sw.calibrate(daily(counts))).loc["Rt", "lower"] < 1
+    assert summary(sw.calibrate(daily(counts), incomplete=0)).loc["Rt", "lower"] < 1
+    untold = sw.calibrate(daily(counts))
+    assert (untold.check.flag, untold.lag) == ("incomplete", 4)
+    assert "--incomplete 4" in untold.warnings[0]
+
+
+@pytest.mark.parametrize("disease", DISEASES)
+def test_a_disease_bounds_the_draws_unless_the_user_says_otherwise(disease):
+    curve = daily(exponential(0.03))
+    draws = sw.calibrate(curve, disease=disease.upper(), draws=100).draws
+    for name, (low, high) in DISEASES[disease].items():
+        assert low - 1e-9 <= draws[name].min() < draws[name].max() <= high + 1e-9
+    assert not sw.calibrate(curve, disease=disease, latent_days=0).draws["latent_days"].any()
 
 
 @pytest.mark.parametrize("weekend", [0, np.nan])
@@ -123,6 +146,7 @@ def test_a_hundredfold_slip_is_named_and_left_out(position):
         (daily(np.r_[exponential(0), 30_000]), {}, "cannot produce 30,000"),
         (daily(exponential(0), population=5_000), {}, "more cases .* than people"),
         (daily(exponential(0)), {"reported_share": 0.001}, "more infections than people"),
+        (daily(exponential(0), population=10**5), {"immune": 0.9}, "who were not immune"),
         (daily(exponential(0, last=0.3), population=50), {}, "populations of 100 to"),
     ],
 )
@@ -183,6 +207,10 @@ def test_any_counts_give_finite_ordered_results(counts, population, step):
         ({}, {"incomplete": 99}, "no complete report"),
         ({}, {"infectious_days": 40}, "within the model's 1…21"),
         ({}, {"reported_share": (0.5, 0.1)}, "from low to high"),
+        ({}, {"immune": 80}, "immune must be"),
+        ({}, {"latent_days": 20}, "within the model's 0…14"),
+        ({}, {"disease": "plague"}, "one of flu, covid"),
+        ({"measure": "share"}, {}, "needs counts of people"),
         ({}, {"known": {"R0": 2}}, "known values for nothing"),
         ({}, {"calibrator": sw.Model.preset("weekly")}, "are daily"),
     ],

@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,9 @@ import abm_sandwich as sw
 from abm_sandwich.calibration import calibrator as storage
 from abm_sandwich.calibration import defaults
 from abm_sandwich.calibration.mixture import Mixture
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.training import calibrators as training
+from abm_sandwich.training.widths import widened
 
 STORED = Path(__file__).with_name("calibrators_of_format_1")
 
@@ -30,8 +33,7 @@ def trained(bank):
 
 
 def same_weights(first, second):
-    pairs = zip(*(c.network.state_dict().values() for c in (first, second)), strict=True)
-    return all(torch.equal(*pair) for pair in pairs)
+    return all(np.array_equal(first.weights[name], w) for name, w in second.weights.items())
 
 
 def test_a_mixtures_density_and_draws_are_those_of_its_gaussians():
@@ -41,7 +43,7 @@ def test_a_mixtures_density_and_draws_are_those_of_its_gaussians():
         torch.tensor([[[0.0, 0.5], [-0.3, 1]]]),
     )
     weights = torch.tensor([0.3, 0.7])
-    mixture = Mixture(weights.log()[None], means, log_precisions, shears)
+    fields = (weights.log()[None] + 2, means, log_precisions, shears[:, :, 1, :1])
     factors = (torch.eye(2) + shears[0]) * log_precisions[0, :, None].exp()
     gaussians = torch.distributions.MultivariateNormal(
         means[0], precision_matrix=factors.mT @ factors
@@ -51,8 +53,10 @@ def test_a_mixtures_density_and_draws_are_those_of_its_gaussians():
     )
 
     point = torch.tensor([[1.0, -0.5]])
-    assert mixture.log_prob(point).item() == pytest.approx(peer.log_prob(point).item(), abs=1e-5)
-    draws = mixture.sample(200_000, np.random.default_rng(0))[0]
+    density = training.log_density(Mixture(*fields), point)
+    assert density.item() == pytest.approx(peer.log_prob(point).item(), abs=1e-5)
+    mixture = Mixture(*(field.numpy() for field in fields))
+    draws = mixture.sample(Streams.of_seed(0).split(200_000), np.ones(2)).T
     assert draws.mean(axis=0) == pytest.approx(peer.mean.numpy(), abs=0.01)
     assert draws.var(axis=0) == pytest.approx(peer.variance.numpy(), rel=0.02)
 
@@ -76,11 +80,10 @@ def test_training_beats_the_prior(trained):
 @pytest.mark.parametrize(
     ("widening", "low", "high"), [(1, 0.06, 0.15), (0.4, 0.3, 1), (2.5, 0, 0.02)]
 )
-def test_rank_histograms_tell_honest_from_narrow_and_wide(trained, tmp_path, widening, low, high):
-    trained.save(tmp_path / "copy")
-    copy = sw.Calibrator.load(tmp_path / "copy")
-    copy.network.widening.mul_(widening)
-    shares = sw.rank_histograms(copy, sw.simulate_bank(trained.model, 1_000, seed=5))
+def test_rank_histograms_tell_honest_from_narrow_and_wide(trained, widening, low, high):
+    shares = sw.rank_histograms(
+        widened(trained, widening), sw.simulate_bank(trained.model, 1_000, seed=5)
+    )
     assert shares.iloc[[0, -1]].sum().between(low, high).all()
 
 
@@ -94,15 +97,16 @@ def test_a_saved_calibrator_gives_the_same_posterior(trained, bank, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["sirconn", "daily"])
-def test_a_calibrator_of_format_1_means_what_it_meant(name):
+@pytest.mark.parametrize("name", ["sirconn", "daily", "seirconn"])
+def test_a_calibrator_of_format_1_means_what_it_meant_also_when_saved_again(name, tmp_path):
     expected = json.loads((STORED / "expected.json").read_text())[name]
     curve = sw.Epicurve(expected["counts"], population=50_000)
-    posterior = sw.calibrate(curve, STORED / f"{name}.safetensors", draws=20_000)
-    medians = posterior.to_frame().set_index("parameter")["median"]
-    assert medians[list(expected["medians"])].to_dict() == pytest.approx(
-        expected["medians"], rel=0.03
-    )
+    sw.Calibrator.load(STORED / f"{name}.safetensors").save(tmp_path / "again")
+    for path in (STORED / f"{name}.safetensors", tmp_path / "again"):
+        posterior = sw.calibrate(curve, path, draws=50_000, **expected.get("options", {}))
+        medians = {key: np.median(posterior.draws[key]) for key in expected["medians"]}
+        assert medians == pytest.approx(expected["medians"], rel=0.03)
+    assert sw.run_sandwich(curve, 3, calibrator=path).forecasts[0].samples.shape == (1_000, 3)
 
 
 def test_other_files_are_refused(trained, tmp_path, monkeypatch):
@@ -110,7 +114,7 @@ def test_other_files_are_refused(trained, tmp_path, monkeypatch):
     with pytest.raises(sw.InputError, match="damaged"):
         sw.Calibrator.load(tmp_path / "text")
     with monkeypatch.context() as later:
-        later.setattr(storage, "FORMAT_VERSION", 2)
+        later.setattr(storage, "FORMAT_VERSION", 3)
         trained.save(tmp_path / "newer")
     with pytest.raises(sw.InputError, match="Upgrade"):
         sw.Calibrator.load(tmp_path / "newer")
@@ -158,10 +162,16 @@ def test_training_that_was_cut_off_ends_as_an_unbroken_one(tmp_path, monkeypatch
 
 def test_a_model_is_trained_once_and_found_again_by_content(trained, monkeypatch):
     trainings = []
-    monkeypatch.setattr(defaults, "_train", lambda model, _: trainings.append(model) or trained)
+    monkeypatch.setattr(defaults, "_train", lambda model, *_: trainings.append(model) or trained)
     for model in (trained.model, replace(trained.model, name="renamed")):
         assert same_weights(sw.calibrator_for(model), trained)
     assert len(trainings) == 1
+
+    [cached] = Path(os.environ["ABM_SANDWICH_CACHE"]).glob(f"{trained.model.fingerprint[:32]}*")
+    cached.write_bytes(cached.read_bytes()[:-1] + b"?")
+    assert same_weights(sw.calibrator_for(trained.model), trained)
+    assert same_weights(sw.Calibrator.load(cached), trained)
+    assert len(trainings) == 2
 
 
 def test_a_whole_curve_model_forecasts_and_refuses_other_curves(trained):

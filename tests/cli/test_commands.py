@@ -14,7 +14,7 @@ from abm_sandwich.cli.main import SUMMARIES, main
 
 ROOT = Path(__file__).parents[2]
 CASES = [ROOT / "data" / "cases.csv", "--population", "100,000"]
-AWKWARD = ROOT / "tests" / "surveillance" / "files"
+AWKWARD = ROOT / "tests" / "data" / "readers" / "files"
 
 
 def run(*arguments, status=0):
@@ -23,12 +23,17 @@ def run(*arguments, status=0):
     return result
 
 
-def test_help_and_simulation_do_not_import_torch():
+def test_using_the_package_does_not_import_torch(tmp_path):
+    head = ROOT / "tests" / "heads" / "head_of_format_1.safetensors"
+    words = [str(word) for word in (*CASES, "--out", tmp_path)]
     code = (
         "import sys, abm_sandwich as sw; from abm_sandwich.cli.main import main\n"
         f"for words in [[], *([name] for name in {list(SUMMARIES)})]:\n"
         "    main([*words, '--help'], standalone_mode=False)\n"
         "sw.simulate_bank(sw.Model.preset('weekly'), 5, seed=1)\n"
+        f"main(['forecast', *{words}], standalone_mode=False)\n"
+        f"main(['backtest', *{words}], standalone_mode=False)\n"
+        f"sw.load_head({str(head)!r}).predict([[50, 0]])\n"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
@@ -75,7 +80,7 @@ def test_forecast_writes_its_tables_and_leaves_no_stale_one(tmp_path):
     run("forecast", *CASES, "--horizon", 5, "--out", tmp_path, "--intervention", "2026-02-17,0.3")
     both, baseline = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("scenarios", "forecast"))
     assert list(baseline) == ["model", "location", "date", "quantile", "value"]
-    assert len(both) == 2 * len(baseline) == 2 * 2 * 5 * 23
+    assert len(both) == 2 * len(baseline) == 2 * 5 * 5 * 23
     assert (pd.read_csv(tmp_path / "totals.csv").query("total == 'averted'")["lower"] > 0).all()
 
     run("forecast", *CASES, "--horizon", 5, "--out", tmp_path)
@@ -111,6 +116,8 @@ def test_forecast_writes_a_hubs_file(tmp_path):
         (["--horizon", "0"], "horizon must be"),
         (["--intervention", "0.3"], "START,SCALE"),
         (["--intervention", "2026-01-20,0.3"], "already show"),
+        (["--intervention", "2026-04-01,0.3"], "longer --horizon"),
+        (["--disease", "plague"], "one of flu"),
         (["--format", "hubverse"], "week"),
         (["--model", "absent.toml"], "one of the presets"),
         (["--calibrator", "absent"], "no file"),
@@ -119,6 +126,35 @@ def test_forecast_writes_a_hubs_file(tmp_path):
 def test_bad_input_ends_with_status_2_and_writes_nothing(tmp_path, options, message):
     assert message in run("forecast", *CASES, "--out", tmp_path / "out", *options, status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_late_reports_are_flagged_and_make_no_false_fall(tmp_path):
+    cases = AWKWARD / "incomplete_last_days.csv"
+    result = run("forecast", cases, "--population", "1e6", "--horizon", 7, "--out", tmp_path)
+    assert "--incomplete" in result.stderr
+    assert "shrinking</h1>" not in (tmp_path / "report.html").read_text()
+    total = pd.read_csv(tmp_path / "totals.csv").set_index("model").loc["sandwich"]
+    assert total["lower"] < 4_200 < total["upper"]
+
+
+def test_all_places_share_one_origin_and_a_stale_one_gets_no_forecast(tmp_path):
+    run("forecast", AWKWARD / "ragged_ends.csv", "--population", "1e6", "--out", tmp_path)
+    assert pd.read_csv(tmp_path / "forecast.csv")["date"].nunique() == 4
+    result = run(
+        "forecast", AWKWARD / "stale_location.csv", "--population", "5e5", "--out", tmp_path
+    )
+    assert "Birch is stale" in result.stdout
+    assert "Birch" not in set(pd.read_csv(tmp_path / "forecast.csv")["location"])
+
+
+def test_calibrate_replaces_its_own_table_and_no_other_unless_forced(tmp_path):
+    (tmp_path / "mine.csv").write_text("my,plans")
+    assert "--force" in run("calibrate", *CASES, "--out", tmp_path / "mine.csv", status=2).stderr
+    run("calibrate", *CASES, "--out", tmp_path / "mine.csv", "--force")
+    run(
+        "calibrate", *CASES, "--out", tmp_path / "mine.csv", "--disease", "flu", "--immune", "0-20%"
+    )
+    assert pd.read_csv(tmp_path / "mine.csv").set_index("parameter").loc["immunity", "upper"] <= 0.2
 
 
 def test_a_users_own_file_in_the_folder_is_kept(tmp_path):

@@ -64,3 +64,9 @@ def test_declines_weekends_and_holidays_rarely_are(means, step_days):
 @pytest.mark.parametrize("counts", [[5], [9, 1], [np.nan] * 40, [0] * 40, [200] * 39 + [np.nan]])
 def test_too_little_to_tell(counts):
     assert incomplete_points(counts, 1) == incomplete_points(counts, 7) == 0
+
+
+def test_the_weeks_after_a_sharp_peak_are_not_late_reports():
+    rise = [60, 80, 100, 130, 170, 220, 300, 400, 730, 1080]
+    assert incomplete_points([*rise, 780, 500, 310], 7) == 0
+    assert incomplete_points([*rise, 1150, 300], 7) > 0

@@ -109,7 +109,7 @@ def test_seed_count_rounds_down_as_on_paper(population, share, percent):
 @given(
     data=st.data(),
     rates=st.tuples(*[st.floats(0, 1)] * 4),
-    incubation_days=st.none() | st.floats(1, 20),
+    incubation_days=st.none() | st.floats(0, 20),
 )
 def test_flows_never_exceed_their_states(engine, data, rates, incubation_days):
     population = data.draw(st.integers(1, 2 * 10**9 if engine == "counts" else 15))
@@ -171,7 +171,7 @@ def test_the_table_has_a_row_for_each_run_and_day():
         ({"population": []}, "population is empty"),
         ({"population": [[300]]}, r"population .* shape \(1, 1\)"),
         ({"population": [300, 400], "runs": 3}, "population gives 2, runs gives 3"),
-        ({"incubation_days": 0.5}, "incubation_days .* not 0.5"),
+        ({"incubation_days": -1}, "incubation_days .* not -1"),
         ({"importation": 2}, "importation .* not 2"),
         ({"days": 0}, "days .* not 0"),
         ({"runs": 10**9}, "runs × days must be at most"),

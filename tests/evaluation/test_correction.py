@@ -6,14 +6,8 @@ import pytest
 from outbreak_tools import towns
 
 import abm_sandwich as sw
-from abm_sandwich.evaluation import correction
 
 CURVES = towns(weeks=36, count=6)
-
-
-@pytest.fixture(autouse=True)
-def few_rounds(monkeypatch):
-    monkeypatch.setattr(correction, "MAX_ROUNDS", 3)
 
 
 def forecasts(bias, levels=(0.1, 0.5, 0.9), origins=range(2, 32)):
@@ -48,27 +42,24 @@ def test_a_bias_is_corrected_in_the_form_that_came_in(levels):
     assert sw.score(result.forecasts, CURVES)["mae"][0] < 0.4 * sw.score(latest, CURVES)["mae"][0]
 
 
-def test_without_a_gain_the_input_comes_back():
+def test_a_model_with_a_perfect_record_is_left_as_it_is():
     given = forecasts(1, (0.5,))
-    result = sw.correct(given, CURVES)
-    assert not result.is_corrected
-    assert "input is returned" in result.verdict
-    assert list(result.forecasts["value"]) == list(
-        given[given["origin"] == given["origin"].max()]["value"]
-    )
+    latest = given[given["origin"] == given["origin"].max()]
+    corrected = sw.correct(given, CURVES).forecasts
+    assert list(corrected["value"]) == pytest.approx(list(latest["value"]), rel=0.02)
 
 
-def test_too_few_past_forecasts_are_returned_as_they_are():
-    result = sw.correct(forecasts(2, origins=range(5, 8)), CURVES)
-    assert not result.is_corrected
-    assert "too little history" in result.verdict
+def test_correction_gains_from_the_first_day_and_needs_no_population():
+    given = forecasts(4, origins=[20])
+    result = sw.correct(given, [replace(curve, population=None) for curve in CURVES])
+    assert sw.score(result.forecasts, CURVES)["wis"][0] < 0.6 * sw.score(given, CURVES)["wis"][0]
 
 
 def test_counts_after_the_latest_origin_change_no_correction():
     later = [replace(c, counts=np.where(np.arange(36) > 31, 9_000, c.counts)) for c in CURVES]
     first, second = (sw.correct(forecasts(2), curves) for curves in (CURVES, later))
     pd.testing.assert_frame_equal(first.backtest, second.backtest)
-    assert first.verdict == second.verdict
+    pd.testing.assert_frame_equal(first.forecasts, second.forecasts)
 
 
 def test_with_snapshots_the_final_counts_serve_only_to_score():

@@ -45,7 +45,7 @@ def test_foreign_learners_and_unfitted_heads_are_refused(biased, tmp_path):
     ("metadata", "message"),
     [
         (None, "holds no head"),
-        ({"format": "abm-sandwich head", "version": "2"}, "version 2"),
+        ({"format": "abm-sandwich head", "version": "3"}, "version 3"),
         ({"format": "abm-sandwich head", "version": "1", "head": '{"class": "eval"}'}, "damaged"),
     ],
 )

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import abm_sandwich as sw
+from abm_sandwich.model.constants import TABLES
 from abm_sandwich.model.definitions import preset_names
 from abm_sandwich.model.parameters import growth_from, rt_from
 
@@ -45,6 +46,16 @@ def test_a_prior_takes_the_place_of_its_alternative(tmp_path):
     assert model.priors["noise"] == sw.Model.preset("daily").priors["noise"]
 
 
+def test_every_constant_of_the_law_is_in_the_fingerprint():
+    model = sw.Model.preset("worlds")
+    for table in TABLES:
+        constants = getattr(model, table)
+        for name, value in vars(constants).items():
+            other = value[::-1] if isinstance(value, tuple) else type(value)(value * 0.9 or 0.5)
+            changed = replace(model, **{table: replace(constants, **{name: other})})
+            assert changed.fingerprint != model.fingerprint, name
+
+
 def test_the_fingerprint_follows_the_content_alone():
     model = sw.Model.preset("sirconn")
     assert replace(model, name="other").fingerprint == model.fingerprint
@@ -62,6 +73,12 @@ def test_the_fingerprint_follows_the_content_alone():
         ('extends = "yearly"', "no preset 'yearly'"),
         ("days = 50\n[priors]\npopulation = 100", "exactly 2 of"),
         ("days = ", "not TOML"),
+        ('extends = "daily"\n[priors]\ncaution_ahead = 0', "Delete it from"),
+        ('extends = "daily"\n[behaviour]\njump = 1', "no key 'jump'"),
+        ('extends = "daily"\n[reporting]\noutlier_share = 2', "outlier_share must be a number"),
+        ('extends = "daily"\n[priors]\nR0 = { piecewise = [[0, 2], [1, 1]] }', "never fall"),
+        ('extends = "daily"\nfocus = [{ disease = "plague" }]', "disease must be one of"),
+        ('extends = "sirconn"\n[behaviour]\njump_size = 1', "no key 'behaviour'"),
     ],
 )
 def test_a_bad_model_file_is_explained(tmp_path, text, message):
@@ -71,7 +88,7 @@ def test_a_bad_model_file_is_explained(tmp_path, text, message):
 
 @given(st.floats(0.05, 10), st.floats(1, 21), st.sampled_from([0.0, 1.0, 6.0]))
 def test_growth_and_rt_are_inverse(rt, infectious, incubation):
-    values = {"infectious_days": infectious, "incubation_days": incubation}
+    values = {"infectious_days": infectious, "latent_days": incubation}
     assert rt_from(growth_from(np.array(rt), values), values) == pytest.approx(rt)
 
 

@@ -43,3 +43,12 @@ def test_quantile_and_cdf_are_scipys(pair, level):
 def test_a_bad_prior_is_explained(spec, message):
     with pytest.raises(sw.InputError, match=message):
         sw.Prior.of(spec)
+
+
+@given(st.floats(0.001, 0.999))
+def test_a_piecewise_priors_levels_lead_back_to_its_quantiles(level):
+    prior = sw.Prior.of({"piecewise": [[0, 0], [0.3, 0], [0.4, 1], [0.4, 2], [0.9, 8], [1, 8]]})
+    below, up_to = prior.levels(prior.quantile(level))
+    assert below - 1e-9 <= level <= up_to + 1e-9
+    assert prior.levels_of(0, 0) == pytest.approx((0, 0.3))
+    assert prior.quantile([0.35, 0.65]) == pytest.approx([0.5, 4])

@@ -23,7 +23,7 @@ def forecast(posterior):
     closure = sw.Intervention(start="2026-02-12", end="2026-02-17", contact_scale=0.3)
     plain = sw.forecast(posterior, 14, interventions=[closure])
     abm = plain.quantiles["abm"]
-    return replace(plain, quantiles={"abm": abm, "sandwich": 2 * abm})
+    return replace(plain, corrections={"sandwich": 2 * abm})
 
 
 @pytest.fixture(scope="session")

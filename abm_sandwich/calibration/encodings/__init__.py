@@ -1,0 +1,17 @@
+"""How each kind of model is put to the network: its inputs, and the coordinates of its density."""
+
+from abm_sandwich.calibration.encodings.curves import CurveEncoding, FunctionEncoding
+from abm_sandwich.calibration.encodings.format_1 import FirstReportEncoding
+from abm_sandwich.calibration.encodings.parameters import Encoding
+from abm_sandwich.calibration.encodings.reports import ReportEncoding
+from abm_sandwich.model.kinds import CurveModel, SurveillanceModel
+from abm_sandwich.model.model import Model
+
+# The meaning of the inputs and coordinates is part of a calibrator's format.
+FORMAT_VERSION = 2
+
+
+def encoding_for(model: Model, version: int = FORMAT_VERSION) -> Encoding:
+    if isinstance(model, SurveillanceModel):
+        return FirstReportEncoding(model) if version == 1 else ReportEncoding(model)
+    return CurveEncoding(model) if isinstance(model, CurveModel) else FunctionEncoding(model)

@@ -1,0 +1,156 @@
+"""Parameters as coordinates.
+
+A parameter is the normal score of its prior's CDF, so that the prior is a standard normal and no
+draw leaves its support, nor a range that the user has given.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.model.model import Model
+from abm_sandwich.model.parameters import Values
+
+Array = NDArray[np.float64]
+Inputs = tuple[list[NDArray[np.floating]], list[NDArray[np.floating]]]
+
+# The share of training runs that come with any range, and the chance of each range in those.
+_TOLD_SHARE = 0.6
+_RANGE_CHANCE = 0.6
+
+
+@dataclass(frozen=True)
+class Encoding(ABC):
+    """The network's inputs and coordinates for one model."""
+
+    model: Model
+
+    @property
+    def estimated(self) -> tuple[str, ...]:
+        return self.model.estimated
+
+    @property
+    def coordinates(self) -> tuple[str, ...]:
+        return self.estimated
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        return self.model.reported
+
+    @property
+    def narrowable(self) -> tuple[str, ...]:
+        """The parameters whose prior a user may cut down to a range."""
+        return ()
+
+    @property
+    def edge(self) -> int:
+        """The points that bypass the convolutions: the first, or if negative the last."""
+        return 12
+
+    @property
+    def past_points(self) -> tuple[int, ...]:
+        """How many points before the end past growth is estimated."""
+        return ()
+
+    @property
+    def emphasis(self) -> tuple[float, ...]:
+        """How much an error in each coordinate counts in training."""
+        return (1.0,) * len(self.coordinates)
+
+    def inputs(self, windows: Windows) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Channels (windows, channels, points) and context (windows, values)."""
+        channels, summaries = self._of_counts(windows)
+        context = [self.model.priors[name].cdf(values) for name, values in windows.given.items()]
+        context += [level for levels in windows.ranges.values() for level in levels.T]
+        return (
+            np.concatenate(channels, axis=1, dtype=np.float32),
+            np.column_stack([np.ones(len(windows)), *context, *summaries]).astype(np.float32),
+        )
+
+    def windows_of(self, curves: NDArray[np.number], values: Values) -> Windows:
+        """Simulated runs as windows, with nothing known beyond what they were drawn with."""
+        whole = np.tile([0.0, 1.0], (len(curves), 1))
+        given = {name: values[name] for name in self.model.given}
+        ranges = {name: whole.copy() for name in self.narrowable}
+        return Windows(curves.astype(np.float32), given, ranges, np.zeros(len(curves)))
+
+    def examples(
+        self, curves: NDArray[np.number], values: Values, rng: np.random.Generator
+    ) -> tuple[Windows, Array]:
+        """Simulated runs as windows, and their true coordinates (runs, coordinates).
+
+        Some come with ranges. A range's width is drawn without regard to the truth, and the truth
+        lies anywhere in it. Knowing the range is then the same as cutting the prior down to it.
+        """
+        windows, runs, coordinates = self.windows_of(curves, values), len(curves), {}
+        values = self.model.complete(values, runs) | values
+        is_told = rng.random(runs) < _TOLD_SHARE
+        for name in self.estimated:
+            below, up_to = self.model.priors[name].levels(values[name])
+            level = below + (up_to - below) * rng.random(runs)
+            if name in windows.ranges:
+                ends = windows.ranges[name]
+                width = np.maximum(rng.uniform(-0.25, 0.6, runs), 0.002) * (ends[:, 1] - ends[:, 0])
+                low = level - width * rng.random(runs)
+                narrower = np.column_stack([low, low + width]).clip(ends[:, :1], ends[:, 1:])
+                has_range = is_told & (rng.random(runs) < _RANGE_CHANCE)
+                ends[has_range] = narrower[has_range]
+                level = (level - ends[:, 0]) / np.maximum(ends[:, 1] - ends[:, 0], 1e-12)
+            coordinates[name] = ndtri(np.clip(level, 1e-5, 1 - 1e-5))
+        if self._has_ridge:
+            coordinates["contact_rate"] = np.log(values["R0"])
+        coordinates |= self._encode_state(values, windows, rng)
+        return windows, np.column_stack([coordinates[name] for name in self.coordinates])
+
+    def past_growth(self, values: Values, runs: int) -> Array:
+        """The true growth coordinate (runs, days) on earlier days, where the model records it."""
+        return np.empty((runs, 0))
+
+    def decode(self, draws: Array, windows: Windows, streams: Streams) -> Values:
+        """Draws (coordinates, windows × draws) as values, window by window."""
+        size, priors = draws.shape[1], self.model.priors
+        repeats = size // len(windows)
+        coordinates = dict(zip(self.coordinates, draws, strict=True))
+        values = {name: given.repeat(repeats) for name, given in windows.given.items()}
+        for name in self.estimated:
+            level = ndtr(np.clip(coordinates[name], -5, 5))
+            if name in windows.ranges:
+                low, high = windows.ranges[name].T[:, :, None]
+                level = (low + level.reshape(len(windows), -1) * (high - low)).ravel()
+            values[name] = priors[name].quantile(level)
+        if self._has_ridge:
+            recovery = self.model.complete(values, size)["recovery_rate"]
+            transmission = values["transmission_rate"]
+            contacts = np.exp(coordinates["contact_rate"]) * recovery / transmission
+            values["contact_rate"] = np.clip(
+                contacts, *priors["contact_rate"].quantile([0, 1 - 1e-7])
+            )
+        values = self.model.complete(values, size)
+        return values | self._decode_state(coordinates, values, windows, streams)
+
+    @property
+    def _has_ridge(self) -> bool:
+        """Data fix R0 far better than contact or transmission, so it takes contact's coordinate."""
+        priors = self.model.priors
+        if not {"contact_rate", "transmission_rate"} <= set(self.estimated):
+            return False
+        return "infectious_days" in priors or priors["recovery_rate"].support[1] > 0
+
+    @abstractmethod
+    def _of_counts(self, windows: Windows) -> Inputs:
+        """Channels, each (windows, series, points), and summaries, each (windows, …)."""
+
+    def _encode_state(self, values: Values, windows: Windows, rng: np.random.Generator) -> Values:
+        return {}
+
+    def _decode_state(
+        self, coordinates: Values, values: Values, windows: Windows, streams: Streams
+    ) -> Values:
+        return {}

@@ -1,0 +1,62 @@
+"""The network's inputs for surveillance reports: channels along time, and summaries."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.calibration.encodings.parameters import Inputs
+from abm_sandwich.calibration.windows import Windows, log_anchor
+from abm_sandwich.model.model import Model
+
+Array = NDArray[np.float32]
+
+
+def report_inputs(windows: Windows, model: Model) -> Inputs:
+    """Levels relative to the last week's, their changes, and where reports are missing."""
+    reported = windows.reported.astype(np.float32)
+    counts = np.nan_to_num(windows.counts)
+    log_population = np.log(windows.population(model)).astype(np.float32)[:, None, None]
+    anchor = log_anchor(windows, model).astype(np.float32)[:, :, None]
+
+    span = 7 if model.step_days == 1 else 2
+    reports = trailing_sum(reported, span)
+    log_counts = np.log(counts + 0.5)
+    log_level = np.log((trailing_sum(counts, span) + 0.5) / np.maximum(reports, 1))
+    has_level = (reports > 0).astype(np.float32)
+    log_total = np.log(np.cumsum(counts, axis=2) + 0.5)
+
+    step_change = _change(log_counts, reported, 1)
+    long_change = _change(log_counts, reported, span)
+    channels = [
+        reported,
+        reported / np.sqrt(counts + 1),
+        reported * np.arcsinh(log_counts - anchor),
+        has_level * (log_level - anchor),
+        has_level * (log_level - log_population + 10),
+        _squash(_change(log_level, has_level, model.week)),
+        _squash(step_change),
+        _squash(long_change),
+        _squash(np.abs(_change(long_change, (long_change != 0).astype(np.float32), 1))),
+    ]
+    summaries = [anchor[:, :, 0], (anchor - log_population)[:, :, 0], reported.mean(axis=2)]
+    summaries += [log_total[:, :, -1] - anchor[:, :, 0], (log_total - log_population)[:, :, -1]]
+    return channels, summaries
+
+
+def trailing_sum(values: Array, span: int) -> Array:
+    total = values.copy()
+    for lag in range(1, span):
+        total[:, :, lag:] += values[:, :, :-lag]
+    return total
+
+
+def _change(values: Array, present: Array, lag: int) -> Array:
+    """The difference over `lag` points where both ends are present, else 0."""
+    change = np.zeros_like(values)
+    both = present[:, :, lag:] * present[:, :, :-lag]
+    change[:, :, lag:] = both * (values[:, :, lag:] - values[:, :, :-lag])
+    return change
+
+
+def _squash(change: Array) -> Array:
+    """Keeps small changes apart without letting large ones dominate."""
+    return np.arcsinh(8 * change)

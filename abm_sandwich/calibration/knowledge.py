@@ -1,0 +1,155 @@
+"""What the user knows beside the counts, and whether a model can take the counts at all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.calibration.encodings.parameters import Encoding
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.diseases import DISEASES, disease_name
+from abm_sandwich.model.kinds import FunctionModel, SurveillanceModel
+from abm_sandwich.model.model import Model
+from abm_sandwich.model.parameters import RANGES, Range
+
+Span = float | tuple[float, float]
+
+# Each keyword, and the parameter that it tells of.
+_SPANS = {
+    "infectious_days": "infectious_days",
+    "latent_days": "latent_days",
+    "reported_share": "reported_share",
+    "immune": "immunity",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Knowledge:
+    """What the user knows beside the counts; see `calibrate`."""
+
+    infectious_days: Span | None = None
+    latent_days: Span | None = None
+    reported_share: Span | None = None
+    immune: Span | None = None
+    disease: str | None = None
+    known: Mapping[str, float] | None = field(default_factory=dict)
+    incomplete: int | None = None
+
+    def __post_init__(self) -> None:
+        if (self.incomplete or 0) < 0:
+            raise InputError(f"incomplete must be at least 0, got {self.incomplete}.")
+        if self.disease is not None:
+            object.__setattr__(self, "disease", disease_name(self.disease))
+
+    def given(self, model: Model) -> dict[str, float]:
+        """The values of the parameters that the model lists as known, but for the population."""
+        known = dict(self.known or {})
+        if set(known) != set(model.known) - {"population"}:
+            raise InputError(
+                f"The model {model.name} takes known values for "
+                f"{sorted(model.known) or 'nothing'}, got {sorted(known)}."
+            )
+        return {name: _within(name, known[name], model.priors[name].support)[0] for name in known}
+
+    def ranges(self, encoding: Encoding) -> dict[str, NDArray[np.float64]]:
+        """For each parameter that can be narrowed, the two levels of its prior that bound it.
+
+        A keyword takes the place of the disease's range, and so does a value that the model fixes.
+        """
+        model = encoding.model
+        ranges = {name: np.array([0.0, 1.0]) for name in encoding.narrowable}
+        if self.disease and not ranges:
+            raise InputError(f"The model {model.name} cannot be told a disease: change its priors.")
+        told = {name: key for key, name in _SPANS.items() if getattr(self, key) is not None}
+        for name, (low, high) in DISEASES.get(self.disease or "", {}).items():
+            own, (least, most) = _in_model(name, model)
+            if own in ranges and name not in told:
+                if low > most or high < least:
+                    raise InputError(
+                        f"{self.disease} has {name} of {low:g}…{high:g}, and the model "
+                        f"{model.name} only {least:g}…{most:g}. Leave the disease out."
+                    )
+                ranges[own] = _levels(model, own, (max(low, least), min(high, most)))
+        for name, key in told.items():
+            own, support = _in_model(name, model)
+            if own in ranges:
+                ranges[own] = _levels(model, own, _within(key, getattr(self, key), support))
+            elif not np.allclose(_within(key, getattr(self, key), (0, np.inf)), support):
+                raise InputError(f"The model {model.name} cannot narrow {key}: change its prior.")
+        return ranges
+
+
+def _in_model(name: str, model: Model) -> tuple[str, Range]:
+    """The model's own name for a parameter, and the parameter's lowest and highest value."""
+    if name == "infectious_days" and "recovery_rate" in model.priors:
+        slowest, fastest = model.priors["recovery_rate"].support
+        return "recovery_rate", (1 / (fastest or 1e-300), 1 / slowest if slowest else np.inf)
+    if name == "latent_days" and "incubation_days" in model.priors:
+        name = "incubation_days"
+    return name, model.priors[name].support if name in model.priors else (0, 0)
+
+
+def _levels(model: Model, name: str, span: Range) -> NDArray[np.float64]:
+    ends = 1 / np.array(span[::-1]) if name == "recovery_rate" else span
+    return np.array(model.priors[name].levels_of(*ends))
+
+
+def _within(name: str, span: Span, limits: Range) -> Range:
+    try:
+        ends = np.atleast_1d(np.asarray(span, dtype=float))
+    except (TypeError, ValueError):
+        ends = np.empty(0)
+    if ends.shape not in ((1,), (2,)) or not limits[0] <= ends[0] <= ends[-1] <= limits[1]:
+        raise InputError(
+            f"{name} must be a value, or a range from low to high, within the model's "
+            f"{limits[0]:g}…{limits[1]:g}; got {span}."
+        )
+    return float(ends[0]), float(ends[-1])
+
+
+def check_curve(curve: Epicurve, model: Model, knowledge: Knowledge) -> None:
+    """Refuse a curve that is not of the kind that the model observes."""
+    where, incomplete = f"The counts of {curve.location}", knowledge.incomplete or 0
+    curve.require_counts()
+    if curve.step_days != model.step_days:
+        preset = "daily" if curve.step_days == 1 else "weekly"
+        raise InputError(
+            f"{where} are {preset}, and the model {model.name} is not. Use the default model, "
+            f'or one with extends = "{preset}".'
+        )
+    if np.isnan(curve.counts[: max(len(curve) - incomplete, 0)]).all():
+        raise InputError(f"{where} hold no complete report.")
+    for name in model.observe[1:]:
+        if name not in curve.companions:
+            raise InputError(f"The model {model.name} also observes {name}: name its column.")
+    if not isinstance(model, SurveillanceModel):
+        whole = int((~np.isnan(curve.counts)).sum()) - incomplete
+        if len(curve) != model.days or not (
+            whole == model.days or isinstance(model, FunctionModel)
+        ):
+            raise InputError(
+                f"The model {model.name} needs exactly {model.days} complete days, and "
+                f"{curve.location} has {whole}. The default model takes any series."
+            )
+    _check_population(curve, model)
+
+
+def _check_population(curve: Epicurve, model: Model) -> None:
+    prior, population = model.priors.get("population"), curve.population
+    if prior is None or (prior.is_fixed and population in (None, prior.arguments[0])):
+        return
+    if prior.is_fixed:
+        raise InputError(
+            f"The model {model.name} is for {prior.arguments[0]:,.0f} people, and "
+            f"{curve.location} has {population:,}. Give the model this population, or a prior."
+        )
+    if population is None:
+        raise InputError(
+            f"The population of {curve.location} is not known. Give it with --population "
+            "(population= in Python), or in a population column."
+        )
+    low, high = RANGES["population"]
+    if not low <= population <= high:
+        raise InputError(f"population must lie in {low}…{high:,.0f}, got {population:,}.")

@@ -1,0 +1,92 @@
+"""Cutting a panel into the windows that a calibrator is shown, without their outliers."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.calibration.encodings.parameters import Encoding
+from abm_sandwich.calibration.knowledge import Knowledge
+from abm_sandwich.calibration.windows import Array, Windows, latest_reports
+from abm_sandwich.data.panel import Origins, Panel
+
+Marks = NDArray[np.bool]
+
+# Ratios by which a count must stand out. The slack keeps chance among small counts out of them.
+SLACK = 3
+SPIKE = 8
+DIP = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Screened:
+    """`windows` that each end on a usable report, at `ends`.
+
+    `outliers` lists (window, position in the panel) for each count that was set aside.
+    """
+
+    windows: Windows
+    ends: Origins
+    outliers: NDArray[np.int64]
+
+
+def windows_at(panel: Panel, ends: Origins, encoding: Encoding, knowledge: Knowledge) -> Windows:
+    """The model's window of counts up to each of `ends`, with what the user knows."""
+    model, size = encoding.model, len(ends)
+    tables = [panel.counts, *(panel.companions[name] for name in model.observe[1:])]
+    counts = np.stack([panel.before(ends, model.points, t) for t in tables], 1, dtype=np.float32)
+    known = {name: np.full(size, value) for name, value in knowledge.given(model).items()}
+    known["population"] = panel.populations[ends.rows]
+    earlier = panel.at(ends, np.arange(1 - 365 // model.step_days, 1 - model.points))
+    return Windows(
+        counts,
+        {name: known[name] for name in model.given},
+        {name: np.tile(levels, (size, 1)) for name, levels in knowledge.ranges(encoding).items()},
+        np.nansum(earlier, axis=1),
+    )
+
+
+def screened_at(panel: Panel, ends: Origins, encoding: Encoding, knowledge: Knowledge) -> Screened:
+    """The windows up to the reports at `ends`, or up to the one before if that is an outlier."""
+    windows, points = windows_at(panel, ends, encoding, knowledge), encoding.model.points
+    outliers = isolated_outliers(windows.counts[:, 0], panel.step_days)
+    rows, places = np.nonzero(outliers)
+    windows = windows.without(outliers)
+    last = latest_reports(windows.counts[:, 0])[:, -1]
+    return Screened(
+        windows.ending_at(np.arange(len(ends)), last) if outliers[:, -1].any() else windows,
+        Origins(ends.rows, ends.positions - (points - 1 - last)),
+        np.column_stack([rows, ends.positions[rows] - (points - 1 - places)]),
+    )
+
+
+def last_reports(panel: Panel, origins: Origins, incomplete: int = 0) -> Origins:
+    """The last report by each origin, before its `incomplete` points. Without one, at −1."""
+    rows, inverse = np.unique(origins.rows, return_inverse=True)
+    complete = origins.positions - incomplete
+    latest = latest_reports(panel.counts[rows])[inverse, np.maximum(complete, 0)]
+    return Origins(origins.rows, np.where(complete < 0, -1, latest))
+
+
+def isolated_outliers(counts: NDArray[np.floating], step_days: int) -> Marks:
+    """Single counts of (series, points) far from all around them, as a typing slip or a holiday.
+
+    A leap in the last count may be a real surge, so it is never one of them.
+    """
+    is_daily = step_days == 1
+    highest = reduce(np.fmax, _neighbours(counts, range(1, 8) if is_daily else (1, 2)))
+    spikes = counts > SPIKE * (highest + SLACK)
+    spikes[:, -1] = False
+    # Days are held against the same weekday, since weekends may always be empty.
+    lowest = reduce(np.fmin, _neighbours(counts, (7, 14) if is_daily else (1, 2)))
+    adjacent = reduce(np.fmax, _neighbours(counts, (1,)))
+    outliers = spikes | (DIP * (counts + 1) < np.minimum(lowest, adjacent))
+    return outliers & (outliers != ~np.isnan(counts)).any(axis=1, keepdims=True)
+
+
+def _neighbours(counts: NDArray[np.floating], distances: range | tuple[int, ...]) -> list[Array]:
+    reach, points = max(distances), counts.shape[1]
+    padded = np.pad(counts, ((0, 0), (reach, reach)), constant_values=np.nan)
+    starts = [reach + side * distance for distance in distances for side in (-1, 1)]
+    return [padded[:, start : start + points] for start in starts]

@@ -1,0 +1,33 @@
+"""Short names for the content of a job, so that work already done can be found again."""
+
+import hashlib
+from collections.abc import Iterable
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+from abm_sandwich.data.epicurve import Epicurve
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def code_digest() -> str:
+    """A hash of the package's source, its compiled core, and the libraries that it uses."""
+    core = find_spec("abm_sandwich._core")
+    paths = [*sorted(PACKAGE.rglob("*.py")), Path(str(core and core.origin))]
+    content = hashlib.sha256(repr([version(name) for name in ("numpy", "scipy", "torch")]).encode())
+    for path in paths:
+        content.update(path.read_bytes())
+    return content.hexdigest()
+
+
+def digest(curves: Iterable[Epicurve], *settings: object) -> str:
+    """A hash of the curves, and of settings whose `repr` says all about them."""
+    content = hashlib.sha256(repr(settings).encode())
+    for curve in curves:
+        series = {"": curve.counts, **curve.companions, **curve.covariates}
+        labels = (curve.location, curve.start, curve.step_days, curve.population, list(series))
+        content.update(repr(labels).encode())
+        for values in series.values():
+            content.update(values.tobytes())
+    return content.hexdigest()[:24]

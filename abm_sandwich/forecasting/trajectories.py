@@ -1,0 +1,98 @@
+"""Simulated futures. Every quantile, total and figure of a forecast is a view of these."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
+
+from abm_sandwich.forecasting.levels import LEVELS
+from abm_sandwich.process.observe import within
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trajectories:
+    """Reported counts as `paths` (draws, locations, steps).
+
+    A location's first step follows its origin, a day number (days since 1970, for a date). No
+    path counts more than the location's `people`: those who are left to infect.
+    """
+
+    paths: NDArray[np.floating]
+    origins: NDArray[np.int64]
+    step_days: int
+    people: Array
+    series: str = "incidence"
+
+    @classmethod
+    def joined(cls, parts: Sequence[Trajectories]) -> Trajectories:
+        """The locations of all the `parts`, in order."""
+        return replace(
+            parts[0],
+            paths=np.concatenate([part.paths for part in parts], axis=1),
+            origins=np.concatenate([part.origins for part in parts]),
+            people=np.concatenate([part.people for part in parts]),
+        )
+
+    def __repr__(self) -> str:
+        draws, locations, steps = self.paths.shape
+        return f"Trajectories({draws:,} draws × {locations:,} location(s) × {steps} steps)"
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def __getitem__(self, rows: Any) -> Trajectories:
+        """The locations of a slice or a list of rows."""
+        origins, people = self.origins[rows], self.people[rows]
+        return replace(self, paths=self.paths[:, rows], origins=origins, people=people)
+
+    def quantiles(self, levels: ArrayLike = LEVELS) -> Array:
+        """(locations, steps, levels)."""
+        return sample_quantiles(self.paths, levels)
+
+    def totals(self) -> Array:
+        """Each path's sum over the steps, (draws, locations)."""
+        return self.paths.sum(axis=2, dtype=float)
+
+    def with_quantiles(self, quantiles: Array) -> Trajectories:
+        """Paths of the same shapes that have these (locations, steps, 23) quantiles.
+
+        At each step a draw takes the value of its own rank (ensemble copula coupling). Between
+        and beyond the quantiles, log(1 + count) is linear in the rank's normal score.
+        """
+        draws, _, steps = self.paths.shape
+        knots, scores = ndtri(LEVELS), ndtri((np.arange(draws) + 0.5) / draws)
+        left = np.clip(np.searchsorted(knots, scores) - 1, 0, len(knots) - 2)
+        logs, along = np.log1p(quantiles), (scores - knots[left]) / np.diff(knots)[left]
+        ordered = np.expm1(logs[..., left] + along * np.diff(logs)[..., left])
+
+        # Tied draws get their ranks by chance, or the same ones would be high at every step.
+        ties = np.random.default_rng(0).random((steps, draws)) / 2
+        order = (self.paths.transpose(1, 2, 0) + ties).argsort(axis=2)
+        paths = np.empty_like(ordered)
+        np.put_along_axis(paths, order, ordered, axis=2)
+        return self._with_counts(paths.transpose(2, 0, 1))
+
+    def times(self, factors: NDArray[np.floating]) -> Trajectories:
+        """The paths multiplied by `factors`, in whole cases."""
+        return self._with_counts(self.paths * factors)
+
+    def _with_counts(self, paths: NDArray[np.floating]) -> Trajectories:
+        draws, locations, steps = paths.shape
+        counts = np.round(np.maximum(paths, 0)).reshape(-1, steps).T
+        counts = within(counts, np.tile(self.people, draws), self.series)
+        return replace(self, paths=counts.T.reshape(draws, locations, steps))
+
+
+def sample_quantiles(samples: NDArray[np.floating], levels: ArrayLike = LEVELS) -> Array:
+    """Quantiles over the first axis, on a new last axis. Each is one of the samples."""
+    ordered = np.moveaxis(samples, 0, -1).copy()
+    ordered.sort()
+    ranks = np.ceil(np.asarray(levels) * len(samples) - 1e-9).astype(int) - 1
+    return ordered[..., np.maximum(ranks, 0)].astype(float)

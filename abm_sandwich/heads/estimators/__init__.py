@@ -1,0 +1,1 @@
+"""The three heads as scikit-learn estimators. They know nothing of epidemics."""

@@ -1,0 +1,33 @@
+"""The loss by which heads are trained and combined."""
+
+import numpy as np
+
+from abm_sandwich.arrays import NUMPY, Namespace, Tensor
+from abm_sandwich.forecasting.levels import LEVELS
+from abm_sandwich.heads.tasks import Tasks
+
+# Counts are compared as (count ÷ the year's highest) to this power. At 1, as in WIS, a few peaks
+# would decide everything; in logs, the quiet weeks would.
+POWER = 0.45
+_HIGHEST_LOG_RATIO = 9.0
+
+
+def pinball(errors: Tensor, levels: Tensor) -> Tensor:
+    """The quantile loss of errors y − q, whose last axis runs over `levels`."""
+    return errors * (levels - 0.5) + abs(errors) / 2
+
+
+def on_loss_scale(xp: Namespace, changes: Tensor, highest: Tensor) -> Tensor:
+    """Changes (forecasts, steps, levels) of log(1 + count), on the scale of the loss."""
+    ratios = (changes - highest[:, None, None]).clip(max=_HIGHEST_LOG_RATIO)
+    return xp.exp(POWER * ratios)
+
+
+def task_loss(tasks: Tasks, changes: Tensor) -> float:
+    """The mean loss of predicted changes, over the steps whose outcome is known."""
+    # No count is below 0, so a quantile that is would be cut off there.
+    changes = np.maximum(changes, -tasks.level[:, None, None], dtype=np.float32)
+    outcome = on_loss_scale(NUMPY, tasks.outcome[..., None], tasks.highest)
+    errors = outcome - on_loss_scale(NUMPY, changes, tasks.highest)
+    losses = pinball(errors, LEVELS.astype(np.float32))[~np.isnan(tasks.outcome)]
+    return float(losses.sum(dtype=float) / max(losses.size, 1))

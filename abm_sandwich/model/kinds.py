@@ -1,0 +1,217 @@
+"""The three kinds of model: exact curves, noisy surveillance, and a user's function."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.constants import TABLES, Behaviour, Reporting, Sampling, World
+from abm_sandwich.model.diseases import DISEASES, disease_name
+from abm_sandwich.model.model import Model
+from abm_sandwich.model.parameters import (
+    DURATION,
+    LATENCY,
+    NARROWABLE,
+    OPTIONAL_RANGES,
+    RANGES,
+    SPREAD,
+    SURVEILLANCE_RANGES,
+    Values,
+    check_priors,
+    with_derived,
+)
+
+DYNAMICS = ("sirconn", "seirconn", "sirnetwork")
+COUNT_SERIES = ("incidence", "prevalence", "recoveries")
+AGENT_SERIES = ("reproduction_number", "generation_time")
+# What a surveillance model tells of the day of the last report.
+PRESENT = ("Rt", "growth_rate", "prevalence")
+
+_ORDER = (
+    *("Rt", "growth_rate", "R0", "prevalence", "contact_rate", "transmission_rate"),
+    *("recovery_rate", "infectious_days", *LATENCY, "reported_share", "immunity"),
+)
+
+
+def kind_of(definition: Mapping[str, Any]) -> type[Model]:
+    if definition.get("surveillance"):
+        return SurveillanceModel
+    dynamics = definition.get("dynamics")
+    return FunctionModel if callable(dynamics) or ":" in str(dynamics) else CurveModel
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class FunctionModel(Model):
+    """A Python function that gives curves for days 1 to `days`."""
+
+    @property
+    def engines(self) -> tuple[str, ...]:
+        return ("python",)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON. The function is stored by name, never by code."""
+        dynamics = self.dynamics
+        if callable(dynamics):
+            dynamics = f"{dynamics.__module__}:{getattr(dynamics, '__qualname__', 'callable')}"
+        return super().to_dict() | {"dynamics": dynamics}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CurveModel(Model):
+    """The ABM with constant parameters, seen through exact counts on days 1 to `days`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dynamics not in DYNAMICS:
+            raise InputError(
+                f"dynamics must be one of {', '.join(DYNAMICS)} or a function as in "
+                f"'file.py:function'; got {self.dynamics!r}."
+            )
+        _check_observed(self.observe, COUNT_SERIES + AGENT_SERIES)
+        unused = ("contact_rate", "R0") * bool(self.network)
+        unused += ("incubation_days",) * (self.dynamics != "seirconn")
+        check_priors(self.priors, {n: r for n, r in RANGES.items() if n not in unused}, {})
+
+    @property
+    def has_agent_series(self) -> bool:
+        return bool(set(self.observe) & set(AGENT_SERIES))
+
+    @property
+    def engines(self) -> tuple[str, ...]:
+        return ("epiworld",) if self.network or self.has_agent_series else super().engines
+
+    @property
+    def curve_type(self) -> np.dtype[Any]:
+        return np.dtype("<f4" if self.has_agent_series else "<i4")
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        return _with_implied(self, set(self.estimated), ("recovery_rate",))
+
+    def complete(self, values: Values, size: int) -> Values:
+        return with_derived(super().complete(values, size))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SurveillanceModel(Model):
+    """Noisy reports of an outbreak of unknown age, through a window of `days` days.
+
+    Each entry of `focus` holds ranges that users often give, or a `disease`. A bank draws extra
+    outbreaks within them, which a calibrator only ever sees with those ranges. That sharpens its
+    answer for such users, and changes no posterior.
+    """
+
+    behaviour: Behaviour = field(default_factory=Behaviour)
+    reporting: Reporting = field(default_factory=Reporting)
+    sampling: Sampling = field(default_factory=Sampling)
+    world: World = field(default_factory=World)
+    focus: tuple[Mapping[str, Any], ...] = ()
+
+    def __post_init__(self) -> None:
+        if "caution_ahead" in self.priors:
+            raise InputError(
+                "caution_ahead no longer exists: forecasts follow the law that filled the bank. "
+                "Delete it from [priors]. To expect stronger responses to a rise, raise caution."
+            )
+        super().__post_init__()
+        for name, constants in TABLES.items():
+            object.__setattr__(self, name, constants.of(getattr(self, name)))
+        if self.days % 7 or self.dynamics not in ("sirconn", "seirconn"):
+            raise InputError(
+                "A surveillance model needs days in whole weeks and sirconn or seirconn dynamics; "
+                f"got {self.days} and {self.dynamics}."
+            )
+        _check_observed(self.observe, COUNT_SERIES)
+        needed = {n: r for n, r in (RANGES | SURVEILLANCE_RANGES).items() if n not in LATENCY}
+        check_priors(self.priors, needed, OPTIONAL_RANGES)
+        if self.dynamics == "seirconn" and not set(LATENCY) & set(self.priors):
+            raise InputError("The model needs a prior or a value for latent_days.")
+        for name in ("transmission_rate", "recovery_rate", "reported_share"):
+            if name in self.priors and self.priors[name].support[1] == 0:
+                raise InputError(f"{name} must be above 0 in a surveillance model, got 0.")
+        entries = map(_focus_ranges, self.focus)
+        object.__setattr__(self, "focus", tuple(filter(self._holds, entries)))
+
+    def _holds(self, ranges: Mapping[str, list[float]]) -> bool:
+        """Whether the priors reach over these ranges. An extended preset's may no longer do so."""
+        supports = {name: self.priors[name].support for name in self.free if name not in self.known}
+        return all(
+            name in supports and supports[name][0] <= low and high <= supports[name][1]
+            for name, (low, high) in ranges.items()
+        )
+
+    def focus_levels(self, name: str, entries: NDArray[np.floating]) -> NDArray[np.float64]:
+        """The (runs, 2) levels of a prior that bound runs in these `entries`; −1 is no entry."""
+        prior = self.priors[name]
+        table = [prior.levels_of(*e[name]) if name in e else (0, 1) for e in (*self.focus, {})]
+        return np.array(table, float)[entries.astype(int)]
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}: {' and '.join(self.observe)} over a {self.days}-day window)"
+
+    @property
+    def estimated(self) -> tuple[str, ...]:
+        # The present state takes the place of the first cases and of the weekdays' strength.
+        return tuple(n for n in super().estimated if n not in ("prevalence", "weekday_effect"))
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        return _with_implied(self, {*self.estimated, *PRESENT}, DURATION)
+
+    @property
+    def _steps(self) -> tuple[int, ...]:
+        return (1, 7)
+
+    def can_have(self, *names: str) -> bool:
+        """Whether any of these parameters can be above 0."""
+        return any(name in self.priors and self.priors[name].support[1] > 0 for name in names)
+
+    @property
+    def has_weekdays(self) -> bool:
+        return self.step_days == 1 and self.can_have("weekday_effect")
+
+    def complete(self, values: Values, size: int) -> Values:
+        values = with_derived(super().complete(values, size))
+        nothing = np.broadcast_to(0.0, size)
+        if "introductions" in values:
+            values["importation"] = np.minimum(values["introductions"] / values["population"], 1)
+        latent = values.get("incubation_days", nothing)
+        return {"latent_days": latent, "importation": nothing, "waning": nothing} | values
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {name: asdict(getattr(self, name)) for name in TABLES}
+
+
+def _focus_ranges(entry: Mapping[str, Any]) -> dict[str, list[float]]:
+    ranges = dict(entry)
+    if "disease" in ranges:
+        ranges = DISEASES[disease_name(ranges.pop("disease"))] | ranges
+    for name, ends in ranges.items():
+        if name not in (*NARROWABLE, "population") or np.shape(ends) != (2,) or ends[0] >= ends[1]:
+            raise InputError(
+                f"focus takes a disease, or [low, high] for population or {', '.join(NARROWABLE)}; "
+                f"got {name} = {ends}."
+            )
+    return {name: [float(end) for end in ends] for name, ends in sorted(ranges.items())}
+
+
+def _check_observed(observe: tuple[str, ...], series: tuple[str, ...]) -> None:
+    if not set(observe) <= set(series) or observe[0] not in COUNT_SERIES:
+        raise InputError(
+            f"observe takes {', '.join(series)}, with a count first; got {list(observe)}."
+        )
+
+
+def _with_implied(model: Model, names: set[str], durations: tuple[str, ...]) -> tuple[str, ...]:
+    """`names`, and the rates that follow from them, in the order of results."""
+    if set(DURATION) & names:
+        names |= set(durations)
+    if not model.network and names & {*SPREAD, *DURATION}:
+        names |= {name for name in SPREAD if name not in model.priors}
+    order = dict.fromkeys([*_ORDER, *sorted(names)])
+    return tuple(name for name in order if name in names and name not in model.given)

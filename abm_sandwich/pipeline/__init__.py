@@ -1,1 +1,0 @@
-"""The whole sandwich, and replays of it."""

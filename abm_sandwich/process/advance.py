@@ -1,0 +1,152 @@
+"""How an outbreak goes on. Banks, forecasts, scenarios and worlds all run through `advance`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.engine.batch import Batch
+from abm_sandwich.engine.runs import run_batch
+from abm_sandwich.model.kinds import SurveillanceModel
+from abm_sandwich.model.parameters import LATENCY
+from abm_sandwich.process import behaviour
+from abm_sandwich.process.chance import Chance
+from abm_sandwich.process.state import Array, State, people_at_risk
+
+Counts = NDArray[np.int32]
+
+YEAR_DAYS = 365.2425
+
+
+@dataclass(frozen=True, eq=False)
+class Flows:
+    """What happened, each (days, runs).
+
+    `incidence` counts those who became infectious. `contacts` are people's own contact rates,
+    without the seasons. The compartments are those at each day's end.
+    """
+
+    incidence: Counts
+    recoveries: Counts
+    susceptible: Counts
+    exposed: Counts
+    prevalence: Counts
+    contacts: Array
+
+    def by_step(self, series: str, step_days: int) -> NDArray[np.integer]:
+        """A series (steps, runs). Flows add up over a step; prevalence is read at its end."""
+        daily = getattr(self, series)
+        if series == "prevalence" or step_days == 1:
+            return daily[step_days - 1 :: step_days]
+        return daily.reshape(-1, step_days, daily.shape[1]).sum(axis=1, dtype=np.int32)
+
+
+def advance(
+    model: SurveillanceModel,
+    state: State,
+    weeks: int,
+    chance: Chance,
+    *,
+    contacts: Array | None = None,
+    engine: str = "counts",
+) -> Flows:
+    """Run the ABM on from `state` for whole weeks.
+
+    Given `contacts` (days, runs) take the place of the simulated ones. With the same `chance`,
+    such a scenario has common random numbers with its baseline.
+    """
+    shape = (7 * weeks, len(state))
+    incidence, recoveries, susceptible, exposed, prevalence = np.empty((5, *shape), np.int32)
+    rates = np.empty(shape) if contacts is None else contacts
+    batch = _constant_part(model, state, chance)
+    for week in range(weeks):
+        days, this_week = slice(7 * week, 7 * week + 7), chance[f"week {week}"]
+        if contacts is None:
+            rates[days] = behaviour.next_week(model.behaviour, state, this_week)
+        if model.can_have("new_strains"):
+            state = _with_new_strains(model, state, this_week["strains"])
+        flows = run_batch(_week(model, batch, state, rates[days], days.start), engine, threads=1)
+        infections = flows["infections"]
+        incidence[days], recoveries[days] = flows.get("onsets", infections), flows["recoveries"]
+        _accumulate(state.susceptible, flows.get("waned", 0) - infections, susceptible[days])
+        _accumulate(state.exposed, infections - incidence[days], exposed[days])
+        _accumulate(state.infectious, incidence[days] - recoveries[days], prevalence[days])
+        last = days.stop - 1
+        state = replace(
+            state,
+            susceptible=susceptible[last].astype(float),
+            exposed=exposed[last].astype(float),
+            infectious=prevalence[last].astype(float),
+            contact_rate=rates[last],
+        )
+    return Flows(incidence, recoveries, susceptible, exposed, prevalence, rates)
+
+
+def _constant_part(model: SurveillanceModel, state: State, chance: Chance) -> Batch:
+    values, runs = state.parameters, len(state)
+    population, wanes = values["population"], model.can_have("waning")
+    recovered = population - state.susceptible - state.exposed - state.infectious
+    return Batch(
+        runs=runs,
+        days=7,
+        seed=0,
+        streams=chance.own["engine"].starts,
+        is_by_day=True,
+        population=population,
+        susceptible=state.susceptible,
+        exposed=state.exposed,
+        infectious=state.infectious,
+        recovered=recovered,
+        contact_rate=np.broadcast_to(1.0, runs),
+        contact_multiplier=np.broadcast_to(1.0, (runs, 7)),
+        transmission_rate=values["transmission_rate"],
+        recovery_rate=values["recovery_rate"],
+        importation=values["importation"],
+        incubation_days=values["latent_days"] if model.can_have(*LATENCY) else None,
+        waning=values["waning"] if wanes else None,
+        lifelong=np.minimum(population - people_at_risk(values), recovered) if wanes else None,
+    )
+
+
+def _week(
+    model: SurveillanceModel, batch: Batch, state: State, contacts: Array, days_before: int
+) -> Batch:
+    values, importation = state.parameters, batch.importation
+    if "season_peak" in values:
+        days = days_before + np.arange(7)[:, None] - values["season_peak"]
+        angle = 2 * np.pi * days / YEAR_DAYS
+        season = np.cos(angle) + values["half_yearly"] * np.cos(2 * angle + values["half_phase"])
+        contacts = contacts * np.exp(values["seasonality"] * season)
+    if "travel" in values:
+        prevalence = (state.infectious / batch.population).reshape(-1, model.world.places)
+        elsewhere = prevalence.mean(axis=1).repeat(model.world.places)
+        risk = values["travel"] * contacts[0] * batch.transmission_rate * elsewhere
+        importation = np.minimum(importation + risk, 1)
+    return replace(
+        batch,
+        days_before=days_before,
+        susceptible=state.susceptible,
+        exposed=state.exposed,
+        infectious=state.infectious,
+        recovered=batch.population - state.susceptible - state.exposed - state.infectious,
+        contact_multiplier=np.minimum(contacts, batch.population).T,
+        importation=importation,
+    )
+
+
+def _with_new_strains(model: SurveillanceModel, state: State, chance: Chance) -> State:
+    """Where a strain arrives, a share of those who have recovered become susceptible again."""
+    arrival, size = chance.uniform(2)
+    escape = model.world.max_escape * size * (arrival < state.parameters["new_strains"])
+    infected = state.exposed + state.infectious
+    recovered = np.maximum(people_at_risk(state.parameters) - state.susceptible - infected, 0)
+    return replace(state, susceptible=state.susceptible + np.floor(escape * recovered))
+
+
+def _accumulate(start: Array, changes: Counts, totals: Counts) -> None:
+    # Day by day, since numpy's cumsum is slow along the first axis.
+    last = start.astype(np.int32)
+    for change, total in zip(changes, totals, strict=True):
+        last = np.add(last, change, out=total)

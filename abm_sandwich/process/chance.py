@@ -1,0 +1,38 @@
+"""The random numbers of runs, of which the places of one world share a part."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from abm_sandwich.engine.streams import Array, Streams
+
+
+@dataclass(frozen=True, eq=False)
+class Chance:
+    """Each run's `own` streams and, in a world, those that it has in `common` with its places.
+
+    `coupling` (runs,) is the share of variance, and of events, that comes from the common ones.
+    """
+
+    own: Streams
+    common: Streams | None = None
+    coupling: Array | float = 0.0
+
+    def __getitem__(self, purpose: str) -> Chance:
+        common = None if self.common is None else self.common[purpose]
+        return Chance(self.own[purpose], common, self.coupling)
+
+    def normal(self, rows: int) -> Array:
+        own = self.own.normal(rows)
+        if self.common is None:
+            return own
+        return np.sqrt(1 - self.coupling) * own + np.sqrt(self.coupling) * self.common.normal(rows)
+
+    def uniform(self, rows: int) -> Array:
+        own = self.own.uniform(rows)
+        if self.common is None:
+            return own
+        is_common = self.own["is common"].uniform(1) < self.coupling
+        return np.where(is_common, self.common.uniform(rows), own)

@@ -1,0 +1,74 @@
+"""From what happens to what is reported. Banks, forecasts and worlds all run through `observe`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.model.kinds import SurveillanceModel
+from abm_sandwich.process.chance import Chance
+from abm_sandwich.process.state import Array, State
+
+_LEAST_VARIANCE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Reports:
+    """Reported `counts` (steps, runs), and the slow noise in logs at the last of them."""
+
+    counts: Array
+    swing: Array
+
+
+def observe(
+    model: SurveillanceModel, state: State, series: str, cases: NDArray[np.number], chance: Chance
+) -> Reports:
+    """Report the true `cases` (steps, runs) of a series, in the steps that follow `state`.
+
+    Each case is reported with the chance: reported share × slow noise × weekday × noise. Where
+    that exceeds 1, as on a day with a backlog, cases count more than once. Reports never add up
+    to more than `state.reportable`.
+    """
+    law, values = model.reporting, state.parameters
+    memory = law.daily_memory if model.step_days == 1 else law.weekly_memory
+    swings = chance["slow noise"].normal(len(cases))
+    swings *= values["slow_noise"] * np.sqrt(1 - memory**2)
+    swing = state.swing
+    for step in swings:
+        swing = np.add(step, memory * swing, out=step)
+
+    share = noise_factors(model, values["noise"], len(cases), chance.own[series])
+    share *= np.exp(swings)
+    share *= state.reports_per_case
+    if state.weekdays is not None:
+        for day, factor in enumerate(state.weekdays):
+            share[day::7] *= factor
+    times = np.floor(share)
+    share -= times
+    counts = chance.own[f"reports of {series}"].binomial(cases.astype(float), share)
+    times *= cases
+    counts += times
+    return Reports(within(counts, state.reportable, series), swing.copy())
+
+
+def within(counts: Array, people: Array, series: str = "incidence") -> Array:
+    """Cut `counts` (steps, runs), in place, so that they never count more than `people`."""
+    if series == "prevalence":
+        return np.minimum(counts, people, out=counts)
+    runs = np.flatnonzero(counts.sum(axis=0) > people)
+    totals = np.minimum(counts[:, runs].cumsum(axis=0), people[runs])
+    counts[:, runs] = np.diff(totals, axis=0, prepend=0)
+    return counts
+
+
+def noise_factors(model: SurveillanceModel, noise: Array, steps: int, streams: Streams) -> Array:
+    """Gamma factors (steps, runs) of mean 1 and standard deviation `noise`, with rare outliers."""
+    law, variance = model.reporting, np.maximum(noise**2, _LEAST_VARIANCE)
+    factors = streams["noise"].gamma(steps, 1 / variance)
+    factors *= variance
+    draws = streams["outliers"].uniform(steps).ravel()
+    outliers = np.flatnonzero(draws < law.outlier_share)
+    normal = Streams(draws[outliers].view(np.uint64)).normal(1)[0]
+    factors.ravel()[outliers] *= np.exp(law.outlier_size * (normal - law.outlier_size / 2))
+    return factors

@@ -1,0 +1,91 @@
+"""The state of many runs on one day."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.model.parameters import Values
+
+Array = NDArray[np.float64]
+
+# The factors of the next seven days, as `Values` name them. Windows are whole weeks, so these also
+# serve a window's points k, k + 7, …
+WEEKDAYS = tuple(f"weekday_{k}" for k in range(7))
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Compartments, behaviour and reporting, each (runs,), beside the runs' `parameters`.
+
+    `swing` is the slow noise in reporting, in logs. `weekdays` (7, runs) multiply the next seven
+    days' reports, and are None where days are all alike. A report stands for 1 ÷
+    `reports_per_case` cases, and at most `reportable` more people can be reported.
+    """
+
+    parameters: Values
+    susceptible: Array
+    exposed: Array
+    infectious: Array
+    contact_rate: Array
+    reports_per_case: Array
+    reportable: Array
+    swing: Array
+    weekdays: Array | None
+
+    @classmethod
+    def of(cls, values: Values) -> State:
+        """The state within a bank's or a posterior's values."""
+        return cls(
+            values,
+            values["susceptible"],
+            values["exposed"],
+            values["infectious"],
+            values["present_contact_rate"],
+            values["reports_per_case"],
+            values.get("reportable", values["population"]),
+            values["swing"],
+            np.array([values[name] for name in WEEKDAYS]) if WEEKDAYS[0] in values else None,
+        )
+
+    @classmethod
+    def at_start(cls, values: Values) -> State:
+        """The first day of outbreaks with these parameters.
+
+        Where immunity wanes and the disease can persist, it starts at its endemic level. Any
+        other starts from `prevalence`, and from at least one person.
+        """
+        population, latent = values["population"], values["latent_days"]
+        seeds = np.maximum(np.floor(values["prevalence"] * population), 1)
+        at_risk = np.maximum(people_at_risk(values), seeds)
+
+        threshold = population / np.maximum(values["R0"], 1)
+        cycle_days = values["infectious_days"] + latent + 1 / np.maximum(values["waning"], 1e-300)
+        daily_cases = (at_risk - threshold) / cycle_days
+        is_endemic = daily_cases * values["infectious_days"] >= 1
+        exposed = np.where(is_endemic, np.floor(daily_cases * latent), seeds * (latent >= 1))
+        infectious = np.where(
+            is_endemic, np.floor(daily_cases * values["infectious_days"]), seeds - exposed
+        )
+        susceptible = np.where(is_endemic, np.floor(threshold), at_risk - seeds)
+        contact_rate = np.minimum(values["contact_rate"], population)
+        share, calm = values["reported_share"], np.zeros_like(seeds)
+        return cls(
+            values, susceptible, exposed, infectious, contact_rate, share, at_risk, calm, None
+        )
+
+    def __len__(self) -> int:
+        return len(self.susceptible)
+
+
+def people_at_risk(values: Values) -> Array:
+    """Those who were not immune before the outbreak."""
+    return np.round(values["population"] * (1 - values["immunity"]))
+
+
+def reproduction_number(contact_rate: Array, susceptible: Array, values: Values) -> Array:
+    """Rt = contact rate × transmission rate × infectious days × the susceptible share."""
+    infections = contact_rate * values["transmission_rate"] * susceptible / values["population"]
+    return infections * values["infectious_days"]

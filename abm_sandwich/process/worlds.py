@@ -1,0 +1,88 @@
+"""Worlds: places that go through the same years side by side, coupled or unrelated."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.model.kinds import SurveillanceModel
+from abm_sandwich.model.parameters import Values
+from abm_sandwich.process import schedules
+from abm_sandwich.process.advance import YEAR_DAYS, advance
+from abm_sandwich.process.chance import Chance
+from abm_sandwich.process.observe import observe
+from abm_sandwich.process.state import Array, State
+
+
+@dataclass(frozen=True, eq=False)
+class Worlds:
+    """Reported `counts` (worlds, places, steps), and each parameter's `values` (worlds, places)."""
+
+    counts: Array
+    values: Values
+
+
+def simulate_worlds(
+    model: SurveillanceModel, worlds: int, weeks: int, rng: np.random.Generator
+) -> Worlds:
+    """Draw worlds from the model's priors and its `world` table, and run them from day 1."""
+    law, runs = model.world, worlds * model.world.places
+    is_related = (rng.random(worlds) >= law.unrelated_share).repeat(law.places)
+
+    def shared(values: NDArray[Any]) -> NDArray[Any]:
+        """In a related world, every place takes the value of the first."""
+        return np.where(is_related, values[:: law.places].repeat(law.places), values)
+
+    def spread(deviation: float) -> Array:
+        return np.exp(deviation * rng.standard_normal(runs))
+
+    def between(ends: Any) -> Array:
+        return rng.uniform(ends[0], ends[1], runs)
+
+    drawn = with_seasons(model, model.sample(rng, runs), rng)
+    values = {name: shared(value) for name, value in drawn.items()}
+    # Places in one world differ in size, but less than places in all worlds do.
+    values["population"] = np.round(np.sqrt(values["population"] * drawn["population"]))
+    values["importation"] = (
+        values["importation"] * shared(drawn["population"]) / values["population"]
+    )
+    contacts = spread(law.contact_spread)
+    values["contact_rate"], values["R0"] = (
+        values["contact_rate"] * contacts,
+        values["R0"] * contacts,
+    )
+    values["reported_share"] = np.minimum(values["reported_share"] * spread(law.share_spread), 1)
+    values["travel"] = is_related * shared(np.exp(between(np.log(law.travel))))
+    if "season_peak" in values:
+        values["season_peak"] += law.season_spread_days * rng.standard_normal(runs)
+
+    own = rng.integers(2**64, size=(2, runs), dtype=np.uint64)
+    coupling = is_related * shared(between(law.coupling))
+    chance = Chance(Streams(own[0]), Streams(shared(own[1])), coupling)
+    state = State.at_start(values)
+    cases = advance(model, state, weeks, chance).by_step(model.observe[0], model.step_days)
+
+    # Where immunity wanes, people are reported again and again over the years.
+    state = replace(state, reportable=np.where(values["waning"] > 0, np.inf, state.reportable))
+    if model.has_weekdays:
+        factors = schedules.weekday_factors(model.reporting, values["weekday_effect"], rng)
+        state = replace(state, weekdays=np.array([shared(day) for day in factors]))
+    counts = observe(model, state, model.observe[0], cases, chance).counts
+    return Worlds(
+        counts.T.reshape(worlds, law.places, -1),
+        {name: value.reshape(worlds, law.places) for name, value in values.items()},
+    )
+
+
+def with_seasons(model: SurveillanceModel, values: Values, rng: np.random.Generator) -> Values:
+    """Where the model has seasons, add the day of their peak and their half-yearly term."""
+    if not model.can_have("seasonality"):
+        return values
+    peak, size, phase = rng.random((3, len(values["population"])))
+    return values | {
+        "season_peak": YEAR_DAYS * peak,
+        "half_yearly": model.world.half_yearly * size,
+        "half_phase": 2 * np.pi * phase,
+    }

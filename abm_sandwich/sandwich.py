@@ -1,0 +1,117 @@
+"""The whole sandwich: calibrate, forecast with the ABM, and correct with the heads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from abm_sandwich.calibration.calibrate import Calibration
+from abm_sandwich.calibration.defaults import CalibratorSource
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.expected import Expected
+from abm_sandwich.data.origin import share_origin
+from abm_sandwich.data.panel import Panel
+from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.hindcast import check_request, hindcast
+from abm_sandwich.forecasting.result import SandwichResult
+from abm_sandwich.heads.adaptation import PAST_WEEKS, adapted
+from abm_sandwich.heads.correcting import corrections, why_not_corrected
+from abm_sandwich.heads.corrector import Corrector, CorrectorSource
+from abm_sandwich.model.intervention import Intervention
+from abm_sandwich.progress import progress_bar
+
+MAX_FORECAST_STEPS = 200_000
+
+
+def run_sandwich(
+    curves: Epicurve | Sequence[Epicurve],
+    horizon: int,
+    *,
+    calibrator: CalibratorSource = None,
+    corrector: CorrectorSource | list[Corrector] = None,
+    interventions: Sequence[Intervention] = (),
+    history: Sequence[Epicurve] = (),
+    earlier: Sequence[Sequence[Epicurve]] = (),
+    adapt: bool = True,
+    ml_alone: bool = False,
+    seed: int = 0,
+    progress: bool = False,
+    **knowledge: Any,
+) -> SandwichResult:
+    """Parameters, forecasts and scenarios for each curve, all from the last date of any.
+
+    Args:
+        curves: An `Epicurve`, a list of them, or a `Panel`.
+        horizon: The number of days or weeks to forecast.
+        calibrator: As for `calibrate`, to which `knowledge`, such as `disease=`, goes too.
+        corrector: A `Corrector` or its file. By default, the packaged heads. Of a list, the one
+            whose hindcasts did best is used.
+        interventions: What happens in the scenario.
+        history: Further series. With these, or with covariates, the heads are trained further.
+        earlier: Earlier snapshots of the curves, from which the last counts are nowcast.
+        adapt: Let the blend of the heads adapt to how they did on the curves' own past.
+        ml_alone: Add, for comparison, a network that never saw the ABM.
+        seed: With the counts, it decides every draw.
+        progress: Show progress bars on standard error.
+    """
+    panel, notes = _current(Panel.of(curves), horizon, interventions)
+    calibration = Calibration.for_panel(
+        panel, calibrator, seed=seed, progress=progress, **knowledge
+    )
+    expected = Expected.of(panel, earlier, calibration.draws, seed)
+
+    posteriors, forecasts, hindcasts = [], [], []
+    with progress_bar("Forecasting", len(panel), progress and len(panel) > 200) as advance:
+        for done in hindcast(expected.panel, panel.ends, horizon, calibration, interventions):
+            posteriors += done.posteriors.each(panel)
+            forecasts += done.each(panel, expected)
+            hindcasts.append(done)
+            advance(len(done.posteriors))
+
+    weights, past_scores = {"abm": 1.0}, pd.DataFrame()
+    if reason := why_not_corrected(calibration.calibrator.model):
+        notes.append(f"{reason}, so `sandwich` is the ABM's forecast.")
+        corrected: Sequence[Mapping[str, Any]] = [{"sandwich": None}] * len(panel)
+    else:
+        sources = corrector if isinstance(corrector, list) else [corrector]
+        candidates = [Corrector.for_panel(panel, source) for source in sources]
+        if history or set(panel.covariates) - set(candidates[0].covariates):
+            from abm_sandwich.training.correctors import trained_further
+
+            candidates += trained_further(candidates[0], panel, history, calibration, progress)
+        heads = candidates[-1]
+        if adapt:
+            heads, past_scores = adapted(candidates, expected.panel, calibration)
+        weights = dict(heads.blend.weights)
+        corrected = corrections(heads, expected.panel, hindcasts, ml_alone)
+        first_scored = max(len(panel[0]) - PAST_WEEKS * panel.week, 0)
+        notes += candidates[0].caveats(panel[0].day_at(first_scored))
+    return SandwichResult(
+        posteriors=tuple(posteriors),
+        forecasts=tuple(
+            replace(f, corrections=c) for f, c in zip(forecasts, corrected, strict=True)
+        ),
+        weights=weights,
+        past_scores=past_scores,
+        notes=(*notes, *expected.notes),
+        seed=seed,
+    )
+
+
+def _current(
+    panel: Panel, horizon: int, interventions: Sequence[Intervention]
+) -> tuple[Panel, list[str]]:
+    """The curves that are not stale, on one origin, once the request is known to be sound."""
+    if len({curve.is_dated for curve in panel}) != 1:
+        raise InputError("Give series that all go by dates, or all by day numbers.")
+    if len({curve.location for curve in panel}) < len(panel):
+        raise InputError("Each series needs a location name of its own.")
+    if len(panel) * horizon > MAX_FORECAST_STEPS:
+        raise InputError(
+            f"Locations × horizon may be {MAX_FORECAST_STEPS:,} at most, got {len(panel):,} × "
+            f"{horizon}. Shorten the horizon, or split the file."
+        )
+    curves, notes = share_origin(panel)
+    check_request(curves[0], horizon, interventions)
+    return Panel.of(curves), notes

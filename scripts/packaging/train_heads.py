@@ -1,0 +1,146 @@
+"""Rebuild the heads that ship in the package, from simulated worlds and from real series.
+
+It reads the real series from the folder in ABM_SANDWICH_DATA, and needs the packaged calibrators.
+"""
+
+import argparse
+import os
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import episodes
+import numpy as np
+from joblib import Parallel, delayed
+from real_series import CUTOFF, Source, read_sources
+
+import abm_sandwich as sw
+from abm_sandwich.heads.blend import Blend
+from abm_sandwich.heads.corrector import PACKAGED
+from abm_sandwich.heads.network import HEADS, ML_ALONE
+from abm_sandwich.heads.tasks import Tasks
+from abm_sandwich.training.heads import Schedule, new_head, trained_head
+
+STEP_DAYS = {"weekly": 7, "daily": 1}
+EPISODES = {7: 6_000, 1: 2_400}
+SCHEDULES = {7: Schedule(steps=6_000), 1: Schedule(steps=3_500)}
+# The share of episodes of each kind, by the days in a step.
+KINDS = {
+    7: {"real": 0.7, "worlds": 0.26, "outbreaks": 0.025, "plain": 0.015},
+    1: {"real": 0.76, "worlds": 0.1, "outbreaks": 0.05, "plain": 0.09},
+}
+# Sources give episodes in proportion to the root of their size, times this. Most forecasts are of
+# respiratory diseases today, and most of the corpus is of other diseases long ago.
+EMPHASIS = {"tycho_us": 0.5, "ilinet": 2.2, "italy_ili": 2, "flusight": 0.6, "jhu_covid_daily": 0.4}
+# Examples are drawn this much more often from the worlds, and from series of three points or less.
+WORLD_WEIGHT = 1.7
+YOUNG_WEIGHT = 3
+EPISODES_A_JOB = 100
+# Stretches of this many days of the real series, one in so many, are held out to fit the blend.
+HELD_OUT = {7: (183, 12), 1: (56, 9)}
+
+
+def real_sources(step_days: int) -> list[Source]:
+    sources = list(read_sources(Path(os.environ["ABM_SANDWICH_DATA"])))
+    if step_days == 7:
+        return [source if source.step_days == 7 else source.weekly() for source in sources]
+    return [source for source in sources if source.step_days == 1]
+
+
+def make_episodes(step_days: int, sources: list[Source], job: int) -> list[episodes.Episode]:
+    rng = np.random.default_rng([step_days, job])
+    calibrator = sw.calibrator_for(sw.Model.preset("daily" if step_days == 1 else "weekly"))
+    sizes = np.array([np.count_nonzero(s.counts > 0) ** 0.5 for s in sources])
+    sizes *= [EMPHASIS.get(source.name.partition("/")[0], 1) for source in sources]
+    kinds = rng.choice(list(KINDS[step_days]), EPISODES_A_JOB, p=list(KINDS[step_days].values()))
+    worlds = episodes.simulated_worlds(step_days, max(np.sum(kinds == "worlds"), 1), rng)
+    made = []
+    for kind in kinds:
+        episode = None
+        while episode is None:
+            if kind in ("outbreaks", "plain"):
+                source = episodes.simulated_outbreaks(step_days, kind == "plain", rng)
+                episode = episodes.episode_of_outbreaks(source, calibrator, rng)
+            else:
+                pool, chances = (sources, sizes / sizes.sum()) if kind == "real" else (worlds, None)
+                episode = episodes.episode_of(
+                    pool[rng.choice(len(pool), p=chances)], calibrator, rng
+                )
+        made.append(episode)
+    return made
+
+
+def make_tasks(step_days: int, sources: list[Source], job: int) -> tuple[Tasks, np.ndarray]:
+    """One job's tasks, and the source of each."""
+    made = make_episodes(step_days, sources, job)
+    parts = [episode.tasks() for episode in made]
+    return Tasks.joined(parts), np.repeat([e.source for e in made], list(map(len, parts)))
+
+
+def train(step_days: int, parallel: Parallel) -> sw.Corrector:
+    sources = real_sources(step_days)
+    jobs = range(EPISODES[step_days] // EPISODES_A_JOB)
+    parts, names = zip(
+        *parallel(delayed(make_tasks)(step_days, sources, j) for j in jobs), strict=True
+    )
+    return fit(step_days, Tasks.joined(parts), np.concatenate(names), parallel)
+
+
+def fit(step_days: int, tasks: Tasks, names: np.ndarray, parallel: Parallel) -> sw.Corrector:
+    days, every = HELD_OUT[step_days]
+    is_held_out = ~np.char.startswith(names, "simulated") & (tasks.days // days % every == 0)
+    seen, heads = tasks[~is_held_out], (*HEADS, ML_ALONE)
+    chances = chances_of(seen, names[~is_held_out])
+    networks = parallel(
+        delayed(trained_head)(
+            head, new_head(head, seen, seed), seen, SCHEDULES[step_days], seed, chances
+        )
+        for seed, head in enumerate(heads)
+    )
+    corrector = sw.Corrector(
+        step_days=step_days,
+        features=tasks.names,
+        step_features=tasks.step_names,
+        networks=dict(zip(heads, networks, strict=True)),
+        blend=Blend(dict.fromkeys(("abm", *HEADS), 1 / (1 + len(HEADS)))),
+        data_end=CUTOFF,
+        training={
+            "calibrator": sw.calibrator_for(sw.Model.preset(_name(step_days))).fingerprint,
+            "tasks": dict(Counter(names.tolist())),
+        },
+    )
+    held_out = tasks[is_held_out]
+    return replace(corrector, blend=corrector.blend.fitted(corrector.changes(held_out), held_out))
+
+
+def chances_of(tasks: Tasks, names: np.ndarray) -> np.ndarray:
+    is_young = tasks.features[:, tasks.names.index("own: age")] < np.log(3.5) - 3
+    weights = np.where(names == "simulated/worlds", WORLD_WEIGHT, 1) * np.where(
+        is_young, YOUNG_WEIGHT, 1
+    )
+    return weights / weights.sum()
+
+
+def _name(step_days: int) -> str:
+    return "daily" if step_days == 1 else "weekly"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=STEP_DAYS)
+    parser.add_argument("--out", type=Path, default=PACKAGED)
+    parser.add_argument("--jobs", type=int, default=-1)
+    args = parser.parse_args()
+    if "ABM_SANDWICH_DATA" not in os.environ:
+        raise SystemExit("Set ABM_SANDWICH_DATA to the folder of real data.")
+    with Parallel(n_jobs=args.jobs, mmap_mode="c") as parallel:
+        for name in [args.only] if args.only else STEP_DAYS:
+            started = time.perf_counter()
+            corrector = train(STEP_DAYS[name], parallel)
+            corrector.save(args.out / f"{name}.safetensors")
+            print(f"{corrector}: {corrector.blend}, in {time.perf_counter() - started:.0f} s")
+
+
+if __name__ == "__main__":
+    main()
