@@ -45,6 +45,8 @@ from .heads.estimators.predictions_as_feature import PredictionsAsFeature as Pre
 from .heads.estimators.storage import load_head as load_head
 from .heads.estimators.storage import save_head as save_head
 from .model.intervention import Intervention as Intervention
+from .model.intervention import Isolation as Isolation
+from .model.intervention import Vaccination as Vaccination
 from .model.model import Model as Model
 from .model.priors import Prior as Prior
 from .report.pages import write_report as write_report

@@ -21,8 +21,11 @@ class Epidemic:
     def rt(self):
         return self.r0 * self.susceptible / self.population
 
-    def run(self, days, rng, contacts=1.0):
-        """The daily numbers who become infectious."""
+    def vaccinate(self, share, rng):
+        self.susceptible -= rng.binomial(self.susceptible, share)
+
+    def run(self, days, rng, contacts=1.0, isolated=0.0):
+        """The daily numbers who become infectious. The share `isolated` of them infects nobody."""
         onsets = []
         for scale in np.broadcast_to(contacts, days):
             force = scale * self.r0 / self.infectious_days * self.infectious / self.population
@@ -31,7 +34,7 @@ class Epidemic:
             recovered = rng.binomial(self.infectious, 1 / self.infectious_days)
             self.susceptible -= infected
             self.exposed += infected - ill
-            self.infectious += ill - recovered
+            self.infectious += ill - recovered - rng.binomial(ill, isolated)
             onsets.append(ill)
         return np.array(onsets)
 

@@ -1,5 +1,6 @@
 """Reports simulated from posterior draws: those to come, and those already seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import singledispatch
 
@@ -14,6 +15,7 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.model.kinds import CurveModel, SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
+from abm_sandwich.model.plan import Plan
 from abm_sandwich.process.advance import Flows, advance
 from abm_sandwich.process.chance import Chance
 from abm_sandwich.process.curves import simulate_curves
@@ -41,12 +43,11 @@ def simulate_ahead(
     values: Values,
     steps: int,
     streams: Streams,
-    contact_scale: Array | None = None,
+    plans: Sequence[Plan] = (),
 ) -> list[Outlook]:
-    """Simulate the next `steps` points: the baseline and, if there is one, a scenario.
+    """Simulate the next `steps` points: the baseline, and then a scenario for each of the `plans`.
 
-    In the scenario, `contact_scale` (days, draws) multiplies the contacts. Both have common random
-    numbers.
+    All have common random numbers.
     """
     raise InputError(
         f"The function behind {model.name} gives {model.days} days and no more. "
@@ -61,7 +62,7 @@ def _from_the_present(
     values: Values,
     steps: int,
     streams: Streams,
-    contact_scale: Array | None = None,
+    plans: Sequence[Plan] = (),
 ) -> list[Outlook]:
     state, chance, series = State.of(values), Chance(streams["ahead"]), model.observe[0]
     weeks = -(-steps // model.week)
@@ -71,11 +72,15 @@ def _from_the_present(
         return Outlook(observe(model, state, series, cases, chance).counts, cases)
 
     baseline = advance(model, state, weeks, chance)
-    if contact_scale is None:
-        return [observed(baseline)]
-    contacts = baseline.contacts.copy()
-    contacts[: len(contact_scale)] *= contact_scale
-    return [observed(baseline), observed(advance(model, state, weeks, chance, contacts=contacts))]
+    outlooks = [observed(baseline)]
+    for plan in plans:
+        contacts = baseline.contacts
+        if plan.freezes_contacts:
+            contacts = np.broadcast_to(state.contact_rate, contacts.shape)
+        outlooks.append(
+            observed(advance(model, state, weeks, chance, contacts=contacts, plan=plan))
+        )
+    return outlooks
 
 
 @simulate_ahead.register
@@ -85,7 +90,7 @@ def _from_the_start(
     values: Values,
     steps: int,
     streams: Streams,
-    contact_scale: Array | None = None,
+    plans: Sequence[Plan] = (),
 ) -> list[Outlook]:
     """A whole-curve model has no present state: it runs from day 1, scaled to meet the data."""
     draws = len(streams) // len(windows)
@@ -108,9 +113,9 @@ def _from_the_start(
         cases = runs[model.days :] * ((observed + 1) / (simulated + 1))
         return Outlook(np.round(cases), cases)
 
-    if contact_scale is None:
-        return [run(None)]
-    return [run(None), run(np.pad(contact_scale, ((model.days, 0), (0, 0)), constant_values=1).T)]
+    before = ((model.days, 0), (0, 0))
+    scales = [np.pad(plan.contact_scale(steps), before, constant_values=1).T for plan in plans]
+    return [run(scale) for scale in (None, *scales)]
 
 
 def fitted_reports(

@@ -14,12 +14,12 @@ from abm_sandwich.calibration.outlook import simulate_ahead
 from abm_sandwich.calibration.posterior import Posterior, Posteriors
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
-from abm_sandwich.data.panel import Origins, Panel, Positions
+from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.forecast import Forecast, Scenario
 from abm_sandwich.forecasting.trajectories import Trajectories
-from abm_sandwich.model.days import as_day, day_number
 from abm_sandwich.model.intervention import Intervention
+from abm_sandwich.model.plan import Plan
 
 MAX_HORIZON_DAYS = 371
 
@@ -108,12 +108,10 @@ def _simulated(
     """Simulations start at the last report that was used, and run through the `lags` after it."""
     model, values, lags = posteriors.calibrator.model, posteriors.values, posteriors.lags
     steps, days = int(lags.max()) + horizon, panel.days[posteriors.origins.positions]
-    scale = None
-    if interventions:
-        ahead = days - lags * panel.step_days + np.arange(1, steps * panel.step_days + 1)[:, None]
-        scale = _contact_scale(interventions, ahead).repeat(posteriors.draws, axis=1)
+    first_days = (days - lags * panel.step_days + 1).repeat(posteriors.draws)
+    plans = [Plan(tuple(interventions), first_days)] if interventions else []
     baseline, *changed = simulate_ahead(
-        model, posteriors.windows, values, steps, posteriors.streams, scale
+        model, posteriors.windows, values, steps, posteriors.streams, plans
     )
 
     def from_origins(table: NDArray[np.number]) -> NDArray[np.float32]:
@@ -122,7 +120,8 @@ def _simulated(
         by_origin = table.reshape(steps, len(lags), -1)[lags[:, None] + np.arange(horizon), rows]
         return by_origin.astype(np.float32).transpose(2, 0, 1)
 
-    people = values.get("reportable", values["population"]).reshape(len(lags), -1).max(axis=1)
+    everyone = values.get("population", np.full(len(lags), np.inf))
+    people = values.get("reportable", everyone).reshape(len(lags), -1).max(axis=1)
     paths = [
         Trajectories(from_origins(done.reports), days, panel.step_days, people, model.observe[0])
         for done in (baseline, *changed)
@@ -133,13 +132,3 @@ def _simulated(
         effect = from_origins((changed[0].cases + 0.5) / (baseline.cases + 0.5))
         scenario = Scenario(tuple(interventions), paths[1], effect)
     return Hindcast(posteriors, paths[0], scenario)
-
-
-def _contact_scale(interventions: Sequence[Intervention], days: Positions) -> NDArray[np.float64]:
-    """The factor on contacts for each of the day numbers. A week's date is its last day."""
-    scale = np.ones(days.shape)
-    for intervention in interventions:
-        first = day_number(as_day(intervention.start))
-        last = np.inf if intervention.end is None else day_number(as_day(intervention.end))
-        scale[(days >= first) & (days <= last)] *= intervention.contact_scale
-    return scale

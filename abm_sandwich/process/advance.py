@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +13,10 @@ from abm_sandwich.engine.batch import Batch
 from abm_sandwich.engine.runs import run_batch
 from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.parameters import LATENCY
+from abm_sandwich.model.plan import Plan
 from abm_sandwich.process import behaviour
 from abm_sandwich.process.chance import Chance
+from abm_sandwich.process.intervening import DailyFlows, Intervening
 from abm_sandwich.process.state import Array, State, people_at_risk
 
 Counts = NDArray[np.int32]
@@ -50,27 +54,33 @@ def advance(
     chance: Chance,
     *,
     contacts: Array | None = None,
+    plan: Plan | None = None,
     engine: str = "counts",
 ) -> Flows:
     """Run the ABM on from `state` for whole weeks.
 
-    Given `contacts` (days, runs) take the place of the simulated ones. With the same `chance`,
-    such a scenario has common random numbers with its baseline.
+    Given `contacts` (days, runs) take the place of the simulated ones, and the interventions of a
+    `plan` act each morning. With the same `chance`, such a scenario has common random numbers with
+    its baseline.
     """
     shape = (7 * weeks, len(state))
     incidence, recoveries, susceptible, exposed, prevalence = np.empty((5, *shape), np.int32)
     rates = np.empty(shape) if contacts is None else contacts
     batch = _constant_part(model, state, chance)
+    run: Callable[[Batch], DailyFlows] = partial(run_batch, engine=engine, threads=1)
+    if plan is not None and plan.interventions:
+        run = Intervening(plan, chance.own["interventions"], engine).run
     for week in range(weeks):
         days, this_week = slice(7 * week, 7 * week + 7), chance[f"week {week}"]
         if contacts is None:
             rates[days] = behaviour.next_week(model.behaviour, state, this_week)
         if model.can_have("new_strains"):
             state = _with_new_strains(model, state, this_week["strains"])
-        flows = run_batch(_week(model, batch, state, rates[days], days.start), engine, threads=1)
+        flows = run(_week(model, batch, state, rates[days], days.start))
         infections = flows["infections"]
         incidence[days], recoveries[days] = flows.get("onsets", infections), flows["recoveries"]
-        _accumulate(state.susceptible, flows.get("waned", 0) - infections, susceptible[days])
+        gained = flows.get("waned", 0) - flows.get("vaccinated", 0)
+        _accumulate(state.susceptible, gained - infections, susceptible[days])
         _accumulate(state.exposed, infections - incidence[days], exposed[days])
         _accumulate(state.infectious, incidence[days] - recoveries[days], prevalence[days])
         last = days.stop - 1

@@ -1,0 +1,33 @@
+"""A scenario's interventions, placed on the days of the runs that simulate it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.intervention import Action, Array, Days, Intervention
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`interventions` for runs whose first simulated day has the number `first_days` (runs,).
+
+    With `freezes_contacts`, people keep their present contacts whatever the outbreak does.
+    """
+
+    interventions: tuple[Action, ...]
+    first_days: Days
+    freezes_contacts: bool = False
+
+    def contact_scale(self, days: int) -> Array:
+        """The factor (days, runs) on contacts, for a model that has no state to act on."""
+        numbers = self.first_days + np.arange(days)[:, None]
+        scale = np.ones(numbers.shape)
+        for action in self.interventions:
+            if not isinstance(action, Intervention):
+                raise InputError(
+                    f"This model can only change contacts, so it cannot simulate {action}. "
+                    "Use a surveillance model, as the default ones are."
+                )
+            scale *= action.scale_on(numbers)
+        return scale
