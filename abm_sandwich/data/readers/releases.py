@@ -86,7 +86,10 @@ def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame,
 
 def _release_column(table: pd.DataFrame, options: Options) -> tuple[str, Days] | None:
     def days_in(column: str) -> Days:
-        return scan_days(table[column], order=options.date_order, weeks=options.weeks)
+        spelling = {"order": options.date_order, "weeks": options.weeks}
+        days = scan_days(table[column], **spelling)
+        # A spreadsheet's serial numbers are taken for dates only under a name that says "date".
+        return days if days.is_dated else scan_days(table[column].rename("date"), **spelling)
 
     if options.as_of_column is not None:
         column = columns.require_column(table, options.as_of_column)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from abm_sandwich.data.readers.columns import COUNT_NAMES, columns_named, has_word
+from abm_sandwich.data.readers.dates import is_date
 from abm_sandwich.data.readers.layouts import Reports
 from abm_sandwich.data.readers.locations import Rows
 from abm_sandwich.data.readers.meaning import named_measure
@@ -80,6 +81,9 @@ def _choice(cells: pd.Series, can_be_places: bool) -> InputError:
     totals = values[values.str.fullmatch(_EVERYONE)].tolist()
     example = [*totals, *(v for v in values if named_measure(v) == "count"), *values][0]
     places = f" If they are places, give --location-column {shlex.quote(str(cells.name))}."
+    if is_date(example):
+        places = f" If they date versions, give --as-of-column {shlex.quote(str(cells.name))}."
+        can_be_places = True
     return InputError(
         f"{source_of(cells)} has several rows for one date, which differ in column {cells.name!r}: "
         f"{listing(values)}. Choose one, as with --where {shlex.quote(f'{cells.name}={example}')}."

@@ -58,6 +58,10 @@ LAYOUTS = {
     "whole copies": (copies, {}),
     "shuffled": (lambda: standing().sample(frac=1, random_state=0), {}),
     "running report dates": (lambda: standing().rename(columns={"as_of": "Report Date"}), {}),
+    "serial dates": (
+        lambda: standing().assign(as_of=lambda t: [d.toordinal() - 693594 for d in t["as_of"]]),
+        {},
+    ),
     "new reports": (additions, {}),
     "line list": (line_list, {"line_list": True}),
     "own name": (lambda: standing().rename(columns={"as_of": "seen"}), {"as_of_column": "seen"}),
@@ -162,6 +166,7 @@ def test_a_report_date_beside_its_own_week_is_no_vintage():
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
+        (standing().rename(columns={"as_of": "seen"}), {}, "--as-of-column seen"),
         (standing(), {"as_of": "2024-01-01"}, "nothing reported by 2024-01-01"),
         (standing().drop(columns="as_of")[:1], {"as_of": "2026-01-01"}, "--until"),
         (pd.concat([standing().assign(age=age) for age in ("young", "old")]), {}, "--where"),
