@@ -12,8 +12,10 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
 from abm_sandwich.data.origin import share_origin
 from abm_sandwich.data.panel import Panel
+from abm_sandwich.data.scales import as_counts
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.hindcast import check_request, hindcast
+from abm_sandwich.forecasting.joint import with_total
 from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.heads.adaptation import PAST_WEEKS, adapted
 from abm_sandwich.heads.correcting import corrections, why_not_corrected
@@ -42,7 +44,8 @@ def run_sandwich(
     """Parameters, forecasts and scenarios for each curve, all from the last date of any.
 
     Args:
-        curves: An `Epicurve`, a list of them, or a `Panel`.
+        curves: An `Epicurve`, a list of them, or a `Panel`. Shares and rates are forecast in their
+            own units, and their posteriors are those of counts that move as they do.
         horizon: The number of days or weeks to forecast.
         calibrator: As for `calibrate`, to which `knowledge`, such as `disease=`, goes too.
         corrector: A `Corrector` or its file. By default, the packaged heads. Of a list, the one
@@ -56,15 +59,17 @@ def run_sandwich(
         progress: Show progress bars on standard error.
     """
     panel, notes = _current(Panel.of(curves), horizon, interventions)
+    curves, scales = as_counts(panel)
+    counted = Panel.of(curves)
     calibration = Calibration.for_panel(
-        panel, calibrator, seed=seed, progress=progress, **knowledge
+        counted, calibrator, seed=seed, progress=progress, **knowledge
     )
-    expected = Expected.of(panel, earlier, calibration.draws, seed)
+    expected = Expected.of(panel, earlier, calibration.draws, seed).in_counts(counted, scales)
 
     posteriors, forecasts, hindcasts = [], [], []
     with progress_bar("Forecasting", len(panel), progress and len(panel) > 200) as advance:
         for done in hindcast(expected.panel, panel.ends, horizon, calibration, interventions):
-            posteriors += done.posteriors.each(panel)
+            posteriors += done.posteriors.each(counted)
             forecasts += done.each(panel, expected)
             hindcasts.append(done)
             advance(len(done.posteriors))
@@ -79,7 +84,7 @@ def run_sandwich(
         if history or set(panel.covariates) - set(candidates[0].covariates):
             from abm_sandwich.training.correctors import trained_further
 
-            candidates += trained_further(candidates[0], panel, history, calibration, progress)
+            candidates += trained_further(candidates[0], counted, history, calibration, progress)
         heads = candidates[-1]
         if adapt:
             heads, past_scores = adapted(candidates, expected.panel, calibration)
@@ -87,14 +92,17 @@ def run_sandwich(
         corrected = corrections(heads, expected.panel, hindcasts, ml_alone)
         first_scored = max(len(panel[0]) - PAST_WEEKS * panel.week, 0)
         notes += candidates[0].caveats(panel[0].day_at(first_scored))
+    forecasts = [
+        replace(forecast, corrections=quantiles, scale=scale)
+        for forecast, quantiles, scale in zip(forecasts, corrected, scales, strict=True)
+    ]
+    forecasts, summed = with_total(forecasts, counted, seed)
     return SandwichResult(
         posteriors=tuple(posteriors),
-        forecasts=tuple(
-            replace(f, corrections=c) for f, c in zip(forecasts, corrected, strict=True)
-        ),
+        forecasts=tuple(forecasts),
         weights=weights,
         past_scores=past_scores,
-        notes=(*notes, *expected.notes),
+        notes=(*notes, *expected.notes, *summed),
         seed=seed,
     )
 

@@ -50,11 +50,12 @@ def command(
     If it is cut off, the same command goes on where it stopped.
     """
     with outputs.staging(out, ("forecasts.csv", "report.html", *SCORES)) as folder:
-        curves = usable_curves(cases, reader, settings)
+        curves, vintages, _ = replaying.read_vintages(cases, snapshots, reader)
+        curves = usable_curves(curves, reader, settings)
         result = sw.backtest(
             curves,
             outputs.horizon_for(curves[0], horizon),
-            snapshots=replaying.read_snapshots(snapshots, reader),
+            snapshots=vintages,
             corrector=corrector,
             adapt=adapt,
             history=replaying.read_history(history, history_column, reader),

@@ -9,6 +9,7 @@ import abm_sandwich as sw
 from abm_sandwich.cli.calibrating import calibration_options, tell_warnings, usable_curves
 from abm_sandwich.cli.outputs import out_file_option
 from abm_sandwich.cli.reading import CaseReader, reading_options
+from abm_sandwich.cli.replaying import read_vintages
 from abm_sandwich.files import csv_text, write_csv
 
 
@@ -21,7 +22,18 @@ def command(cases: Path, out: Path | None, settings: dict[str, Any], reader: Cas
     """Estimate each location's parameters from CASES: medians and 90% intervals."""
     from abm_sandwich.calibration.posterior import parameter_table
 
-    posteriors = sw.calibrate(usable_curves(cases, reader, settings), progress=True, **settings)
+    curves, _, earlier = read_vintages(cases, None, reader)
+    curves = usable_curves(curves, reader, settings)
+    if earlier:
+        from abm_sandwich.calibration.calibrate import DRAWS
+        from abm_sandwich.data.expected import Expected
+        from abm_sandwich.data.origin import share_origin
+
+        current, notes = share_origin(curves)
+        expected = Expected.of(sw.Panel.of(current), earlier, DRAWS, settings["seed"])
+        curves = list(expected.panel)
+        click.echo("".join(f"Note: {n}\n" for n in (*notes, *expected.notes)), err=True, nl=False)
+    posteriors = sw.calibrate(curves, progress=True, **settings)
     table = parameter_table(posteriors)
     tell_warnings(posteriors)
     if out is None:

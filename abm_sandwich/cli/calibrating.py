@@ -87,17 +87,19 @@ def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_settings
 
 
-def usable_curves(cases: Path, reader: CaseReader, settings: dict[str, Any]) -> "list[Epicurve]":
-    """The file's series that can be calibrated. The others count as the reader's failures."""
+def usable_curves(
+    curves: "Sequence[Epicurve]", reader: CaseReader, settings: dict[str, Any]
+) -> "list[Epicurve]":
+    """The series that can be forecast. The others count as the reader's failures."""
     from abm_sandwich.calibration.defaults import model_of, resolve
     from abm_sandwich.calibration.knowledge import Knowledge, check_curve
+    from abm_sandwich.data.scales import as_counts
 
-    curves = reader.read(cases)
     model = model_of(resolve(settings["calibrator"], curves[0].step_days))
     usable, refused = [], []
-    for curve in curves:
+    for curve, counted in zip(curves, as_counts(curves)[0], strict=True):
         try:
-            check_curve(curve, model, Knowledge(incomplete=settings["incomplete"]))
+            check_curve(counted, model, Knowledge(incomplete=settings["incomplete"]))
             usable.append(curve)
         except InputError as error:
             refused.append((curve.location, str(error)))

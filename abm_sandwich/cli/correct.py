@@ -44,12 +44,11 @@ def command(
         raise InputError(f"{out} lies among the forecasts. Choose another --out.")
     names = ("forecast.csv", "backtest.csv", "scores.csv", "report.html")
     with outputs.staging(out, names) as folder:
-        table, curves = read_both(forecasts, observed, target, reader)
+        table, curves, versions = read_both(forecasts, observed, snapshots, target, reader)
         if model_id is not None:
             if model_id not in (models := list(table["model"].unique())):
                 raise InputError(f"There is no model {model_id!r}; there are {models}.")
             table = table[table["model"] == model_id]
-        versions = replaying.read_snapshots(snapshots, reader)
         result = sw.correct(
             table,
             curves,

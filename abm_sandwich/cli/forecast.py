@@ -72,12 +72,16 @@ def command(
     reader: CaseReader,
 ) -> None:
     """Take the counts in CASES to parameters, forecasts, scenarios and a report."""
-    from abm_sandwich.data.snapshots import last_day
+    from abm_sandwich.data.readers.targets import names_counts
 
     planned = [parse_intervention(text) for text in interventions]
     with outputs.staging(out, outputs.SANDWICH_FILES) as folder:
-        curves = usable_curves(cases, reader, settings)
-        versions = replaying.read_snapshots(snapshots, reader)
+        curves, _, earlier = replaying.read_vintages(cases, snapshots, reader)
+        curves = usable_curves(curves, reader, settings)
+        if file_format == "hubverse" and names_counts(target) != (curves[0].measure == "count"):
+            raise InputError(
+                f"The series is a {curves[0].measure}, and {target!r} is not. Give its --target."
+            )
         result = sw.run_sandwich(
             curves,
             outputs.horizon_for(curves[0], horizon),
@@ -85,7 +89,7 @@ def command(
             corrector=corrector,
             adapt=adapt,
             history=replaying.read_history(history, history_column, reader),
-            earlier=versions.before(last_day(curves)) if versions else (),
+            earlier=earlier,
             progress=True,
             **settings,
         )
@@ -98,10 +102,18 @@ def command(
         for line in (*result.notes, *map(_summary, result.forecasts[:MOST_LINES])):
             click.echo(line)
         if len(result.forecasts) > MOST_LINES:
-            click.echo(f"{len(result.forecasts) - MOST_LINES:,} more locations are in totals.csv.")
+            click.echo(
+                f"{len(result.forecasts) - MOST_LINES:,} more locations are in forecast.csv."
+            )
 
 
 def _summary(forecast: "sw.Forecast") -> str:
+    if forecast.scale is not None:
+        from abm_sandwich.report.shares_page import last_step
+
+        ahead = f"{forecast.curve.measure} in {forecast.horizon} {forecast.curve.unit}(s)"
+        line = "{location}, {ahead}, with its 90% interval: {median} ({lower} to {upper})"
+        return line.format(ahead=ahead, **last_step(forecast))
     parts = [
         f"{total} {median:,.0f} ({lower:,.0f} to {upper:,.0f})"
         for total, (median, lower, upper) in forecast.view("sandwich").totals.items()

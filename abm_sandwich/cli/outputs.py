@@ -134,8 +134,9 @@ def write_sandwich_tables(result: "SandwichResult", folder: Path) -> None:
         write_csv(table, folder / "scenarios.csv")
         table = table[table["scenario"] == "baseline"].drop(columns="scenario")
     write_csv(table, folder / "forecast.csv")
-    write_csv(result.parameters(), folder / "parameters.csv")
-    write_csv(result.totals(), folder / "totals.csv")
+    if result.forecasts[0].scale is None:  # shares have no totals, and count no people
+        write_csv(result.parameters(), folder / "parameters.csv")
+        write_csv(result.totals(), folder / "totals.csv")
 
 
 def show(table: "pd.DataFrame", number: str = "{:,.3f}") -> None:

@@ -1,11 +1,11 @@
 """The options for further series: history, and earlier snapshots of the case file."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-import abm_sandwich as sw
 from abm_sandwich.cli.reading import CaseReader
 from abm_sandwich.errors import InputError
 
@@ -46,8 +46,21 @@ def read_history(path: Path | None, column: str | None, reader: CaseReader) -> "
         raise InputError(str(error).replace("--count-column", "--history-column")) from None
 
 
-def read_snapshots(folder: Path | None, reader: CaseReader) -> "Snapshots | None":
-    if folder is None:
-        return None
-    files = sorted(path for path in folder.iterdir() if path.is_file() and path.name[0] != ".")
-    return sw.Snapshots.of(reader.read(path, with_notes=False, until=None) for path in files)
+def read_vintages(
+    path: Path, folder: Path | None, reader: CaseReader, **overrides: Any
+) -> "tuple[list[Epicurve], Snapshots | None, Sequence[list[Epicurve]]]":
+    """A file's newest curves, all its vintages if it has several, and those before the newest.
+
+    The vintages are those in `folder`, if it is given, and else the file's own.
+    """
+    from abm_sandwich.data.snapshots import last_day
+
+    if folder is not None:
+        snapshots = reader.cases(folder, with_notes=False, until=None).snapshots()
+        if reader.options["as_of"] is None:
+            curves = reader.read(path, **overrides)
+            return curves, snapshots, snapshots.before(last_day(curves))
+        path = folder
+    cases = reader.cases(path, **overrides)
+    snapshots = cases.snapshots()
+    return cases.curves, snapshots if len(snapshots) > 1 else None, snapshots[:-1]

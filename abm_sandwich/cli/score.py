@@ -9,6 +9,7 @@ import click
 import abm_sandwich as sw
 from abm_sandwich.cli.outputs import out_file_option
 from abm_sandwich.cli.reading import CaseReader, reading_options
+from abm_sandwich.cli.replaying import read_vintages
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import csv_text, write_csv
 
@@ -28,10 +29,13 @@ target_option = click.option(
 
 
 def read_both(
-    forecasts: Path, observed: Path, target: str | None, reader: CaseReader
-) -> "tuple[pd.DataFrame, list[sw.Epicurve]]":
-    curves = _observed_curves(observed, _hub_table(observed), target, reader)
-    return sw.read_forecasts(forecasts, target=target, **_spelling(curves, reader)), curves
+    forecasts: Path, observed: Path, folder: Path | None, target: str | None, reader: CaseReader
+) -> "tuple[pd.DataFrame, list[sw.Epicurve], sw.Snapshots | None]":
+    """The forecasts, the observed curves, and their vintages: those in `folder`, or their own."""
+    where = _where(_hub_table(observed), target, reader)
+    curves, vintages, _ = read_vintages(observed, folder, reader, where=where)
+    table = sw.read_forecasts(forecasts, target=target, **_spelling(curves, reader))
+    return table, curves, vintages
 
 
 def _hub_table(observed: Path) -> "pd.DataFrame | None":
@@ -44,13 +48,10 @@ def _hub_table(observed: Path) -> "pd.DataFrame | None":
     return table if "target" in table and {"observation", "oracle_value"} & set(table) else None
 
 
-def _observed_curves(
-    observed: Path, table: "pd.DataFrame | None", target: str | None, reader: CaseReader
-) -> "list[sw.Epicurve]":
-    """The series of `target`, where a hub's file holds several."""
-    if table is None or target is None or "target" in reader.options["where"]:
-        return reader.read(observed)
-    return reader.read(observed, where={"target": target, **reader.options["where"]})
+def _where(hub: "pd.DataFrame | None", target: str | None, reader: CaseReader) -> dict[str, Any]:
+    """The rows of `target`, where a hub's file holds several."""
+    chosen = {} if hub is None or target is None else {"target": target}
+    return chosen | reader.options["where"]
 
 
 def _spelling(curves: "list[sw.Epicurve]", reader: CaseReader) -> dict[str, Any]:
@@ -104,7 +105,7 @@ def command(
         )
         otherwise = "equal probabilities" if "rps" in scores else "no baseline"
     else:
-        curves = _observed_curves(observed, table, target, reader)
+        curves = reader.read(observed, where=_where(table, target, reader))
         tables = sw.forecasts_by_model(forecasts, target=target, **_spelling(curves, reader))
         scores = sw.score(_checked(tables, curves, table), curves, by=by, baseline=baseline)
         otherwise = "a flat forecast of the last count"

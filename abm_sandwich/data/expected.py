@@ -10,6 +10,7 @@ import numpy as np
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.nowcast.draws import eventual_counts
 from abm_sandwich.data.panel import Array, Panel
+from abm_sandwich.data.scales import Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +37,19 @@ class Expected:
         ]
         return cls(Panel.of(curves), nowcast)
 
+    def in_counts(self, counted: Panel, scales: Sequence[Scale | None]) -> Expected:
+        """With a `panel` of shares or rates as counts, on the `scales` of the `counted` curves."""
+        curves = (
+            own if scale is None else replace(like, counts=scale.to_counts(own.counts).round())
+            for own, like, scale in zip(self.panel, counted, scales, strict=True)
+        )
+        return replace(self, panel=Panel.of(curves)) if any(scales) else self
+
     @property
     def notes(self) -> tuple[str, ...]:
         if not (steps := self.nowcast.shape[2]):
             return ()
         return (
             f"The last {steps} {self.panel[0].unit}(s) are nowcast from the revisions that earlier "
-            "snapshots show. The forecast starts from the counts that are expected.",
+            "snapshots show. The model starts from the counts that are expected.",
         )

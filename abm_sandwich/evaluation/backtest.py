@@ -13,6 +13,7 @@ from abm_sandwich.calibration.defaults import CalibratorSource
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.nowcast.draws import eventual_counts
 from abm_sandwich.data.panel import Panel
+from abm_sandwich.data.scales import as_counts
 from abm_sandwich.data.snapshots import Snapshots, cut_at
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.baseline import flat_baseline
@@ -79,7 +80,7 @@ def backtest(
         raise InputError("There are no series to backtest.")
     check_request(curves[0], horizon)
     dates = _dates(curves, snapshots, start, end, every)
-    panel = Panel.of(curves)
+    panel = Panel.of(as_counts(curves)[0])
     calibration = Calibration.for_panel(panel, calibrator, progress=progress, **options)
     heads, calibrator = Corrector.for_panel(panel, corrector), calibration.calibrator
     settings = {"calibrator": calibrator, "adapt": adapt, **options}
@@ -88,10 +89,15 @@ def backtest(
         horizon, calibration, heads, settings, digest((), key, code_digest()), resume_in
     )
 
+    # A location that the caller left out, as for want of a population, stays out.
+    unusable = (
+        {c.location for c in snapshots[-1]} - {c.location for c in curves} if snapshots else ()
+    )
     tables = []
     with progress_bar("Replaying", len(dates), progress) as advance:
         for day in dates:
             then = snapshots.versions[day] if snapshots else cut_at(curves, day)
+            then = [curve for curve in then if curve.location not in unusable]
             complete = slice(-(options.get("incomplete") or 0) or None)
             then = [curve for curve in then if not np.isnan(curve.counts[complete]).all()]
             if then:
@@ -170,7 +176,7 @@ class _Replay:
     def _forecast(
         self, curves: list[Epicurve], history: list[Epicurve], earlier: Sequence[Sequence[Epicurve]]
     ) -> pd.DataFrame:
-        panel, candidates = Panel.of(curves), [self.heads]
+        panel, candidates = Panel.of(as_counts(curves)[0]), [self.heads]
         if (
             history
             and not panel.covariates

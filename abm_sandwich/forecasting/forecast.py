@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.scales import Scale
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.levels import MEDIAN
 from abm_sandwich.forecasting.table import quantile_tables
@@ -42,6 +44,8 @@ class Forecast:
     `corrections` hold the quantiles (horizon, 23) to which each model moves the ABM's draws, or
     None where it leaves them as they are. `nowcast` (draws, K) holds what the last K counts will
     become, if earlier snapshots tell. Each path carries its own draw's departure from the median.
+    A share or a rate has a `scale`, on which the ABM and the heads count it. A total has `parts`:
+    its best paths are `parts_ratio` times their sum.
     """
 
     curve: Epicurve
@@ -49,6 +53,9 @@ class Forecast:
     scenario: Scenario | None = None
     corrections: Mapping[str, Array | None] = field(default_factory=dict)
     nowcast: Array = field(default_factory=lambda: np.empty((0, 0)))
+    scale: Scale | None = None
+    parts: tuple[Forecast, ...] = ()
+    parts_ratio: float = 1.0
     _views: dict[str, _View] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -93,7 +100,19 @@ class Forecast:
         model = model or self.best
         if model not in self.models:
             raise InputError(f"There is no model {model!r}; there are {', '.join(self.models)}.")
+        scenarios = self._counted(model)
+        if self.scale is None:
+            return scenarios
+        return {n: replace(t, paths=self.scale.to_values(t.paths)) for n, t in scenarios.items()}
+
+    def _counted(self, model: str) -> dict[str, Trajectories]:
         quantiles = self.corrections.get(model)
+        if self.parts and (model == self.best or self.corrections.get(self.best) is None):
+            sums: dict[str, Any] = defaultdict(float)
+            for part in self.parts:
+                for name, own in part._counted(model).items():
+                    sums[name] += self.parts_ratio * own.paths.astype(float)
+            return {name: replace(self.abm, paths=paths.round()) for name, paths in sums.items()}
         baseline = self.abm if quantiles is None else self.abm.with_quantiles(quantiles[None])
         scenarios = {"baseline": baseline}
         if self.scenario is not None:
@@ -101,7 +120,8 @@ class Forecast:
             scenarios["intervention"] = simulated if quantiles is None else baseline.times(effect)
         if not self.nowcast.size:
             return scenarios
-        last_week = np.nansum(self.nowcast[:, -(7 // self.curve.step_days) :], axis=1) + 1
+        nowcast = self.nowcast if self.scale is None else self.scale.to_counts(self.nowcast)
+        last_week = np.nansum(nowcast[:, -(7 // self.curve.step_days) :], axis=1) + 1
         departure = (last_week / np.median(last_week))[:, None, None]
         return {name: paths.times(departure) for name, paths in scenarios.items()}
 

@@ -182,12 +182,21 @@ def _past(
     fans: Sequence[Array],
     least_top: float = 0,
 ) -> tuple[float, list[Entry]]:
-    """Draw the recent counts. Gives the height that also fits the `fans`."""
+    """Draw the recent counts and any nowcast. Gives the height that also fits the `fans`."""
     curve = forecast.curve
     points = max(RECENT_POINTS[curve.step_days], forecast.horizon)
     first = max(len(curve) - points - (posterior.lag if posterior else 0), 0)
-    top = _top(max(_highest(curve, first, posterior), least_top), fans)
+    steps = min(forecast.nowcast.shape[1], len(curve) - first)
+    expected = np.quantile(forecast.nowcast[:, -steps:], FAN, axis=0).T if steps else fans[0][:0]
+    top = _top(max(_highest(curve, first, posterior), least_top), [*fans, expected])
     entries = _counts(ax, curve, first, top, posterior)
+    if steps:
+        along, (low, _, median, _, high) = _spread(
+            curve.dates[-steps:], expected.T, curve.step_days
+        )
+        band = ax.fill_between(along, low, high, **_shade(style.ORANGE, 0.3))
+        (line,) = ax.plot(along, median, color=style.ORANGE, linewidth=1.5)
+        entries.append(((band, line), "Expected when complete"))
     ax.axvline(day_number(curve.end) + curve.step_days / 2, color=style.GREY, linewidth=0.6)
     return top, entries
 

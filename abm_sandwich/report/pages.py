@@ -17,6 +17,7 @@ from abm_sandwich.report import wording
 from abm_sandwich.report.answer import TRENDS
 from abm_sandwich.report.forecast_page import forecast_page
 from abm_sandwich.report.replay_pages import backtest_page, correction_page
+from abm_sandwich.report.shares_page import shares_page
 
 # The results depend on these.
 PACKAGES = ("abm-sandwich", "numpy", "scipy", "pandas", "scikit-learn", "torch")
@@ -46,7 +47,9 @@ def write_report(
     For a `SandwichResult`, `held_out` are its curves as they went on after the forecast's origin,
     and `scores` is the table that `score` gives for them.
     """
-    if isinstance(result, SandwichResult):
+    if isinstance(result, SandwichResult) and result.forecasts[0].scale is not None:
+        template, page = "shares.html", shares_page(result)
+    elif isinstance(result, SandwichResult):
         template, page = "forecast.html", forecast_page(result, held_out, scores)
     elif not isinstance(result, Backtest | Correction):
         raise InputError(

@@ -64,6 +64,11 @@ def count_axes(ax: Axes, curve: Epicurve, top: float, series: str = "incidence")
     else:
         ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
         ax.set_xlabel("Day")
+    if curve.measure != "count":
+        top = 1.06 * (top or 1)
+        ax.set(ylim=(-0.02 * top, top), ylabel=curve.measure.capitalize())
+        ax.grid(axis="y", color=PALE)
+        return
     top = 1.06 * max(top, 4)
     ax.set_ylim(-0.02 * top, top)
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))

@@ -1,0 +1,71 @@
+"""Shares and rates as the counts that a model of people needs, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.errors import InputError
+
+# The usual location's highest week stands for this share of its people, as emergency visits for
+# influenza do, and for at least this many, so that whole numbers are fine enough.
+PEAK_SHARE = 0.001
+PEAK_COUNT = 1000
+UNKNOWN_POPULATION = 1_000_000
+_NEARLY_ALL = 0.999
+
+
+@dataclass(frozen=True)
+class Scale:
+    """count = `factor` × value or, for a value up to `bound`, `factor` × −log(1 − value ÷ bound).
+
+    The two agree for small shares, and no count maps back to more than the bound.
+    """
+
+    factor: float
+    bound: float = np.inf
+
+    def to_counts(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        if np.isfinite(self.bound):
+            values = -np.log1p(-np.minimum(values / self.bound, _NEARLY_ALL))
+        return self.factor * values.astype(float)
+
+    def to_values(self, counts: NDArray[np.floating]) -> NDArray[np.float64]:
+        values = np.asarray(counts, dtype=float) / self.factor
+        return -self.bound * np.expm1(-values) if np.isfinite(self.bound) else values
+
+
+def as_counts(curves: Sequence[Epicurve]) -> tuple[Sequence[Epicurve], Sequence[Scale | None]]:
+    """Curves of counts that move as these shares or rates do, and each one's scale.
+
+    The counts go with the populations, so that the rate of a total is that of its parts' sum.
+    Curves that already count people stay as they are, and have no scale.
+    """
+    if len({curve.measure for curve in curves}) > 1:
+        raise InputError("Give series that are all counts, all shares or all rates.")
+    if curves[0].measure == "count":
+        return curves, [None] * len(curves)
+    if any(np.fmax.reduce(curve.counts) > curve.upper_bound for curve in curves):
+        raise InputError(f"A {curves[0].measure} cannot be above {curves[0].upper_bound:g}.")
+    plain = [Scale(1, curve.upper_bound) for curve in curves]
+    peaks = [np.fmax.reduce(s.to_counts(c.counts)) for s, c in zip(plain, curves, strict=True)]
+    peak = np.median([peak for peak in peaks if peak > 0] or 1)
+    people = np.array([curve.population or UNKNOWN_POPULATION for curve in curves], dtype=float)
+    share = PEAK_SHARE * curves[0].step_days / 7
+    people *= max(PEAK_COUNT / (share * np.median(people)), 1)
+    scales = [replace(s, factor=n * share / peak) for s, n in zip(plain, people, strict=True)]
+    counted = [
+        replace(
+            curve,
+            counts=scale.to_counts(curve.counts).round(),
+            population=round(n),
+            measure="count",
+            suppressed={},
+        )
+        for curve, scale, n in zip(curves, scales, people, strict=True)
+    ]
+    return counted, scales

@@ -1,0 +1,70 @@
+"""A location that is the sum of the others, such as a country beside its states."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.vintages import Floats, counts_on, last_day_number
+
+RECENT_STEPS, RECENT_WEEKS = 26, 104
+# Before any week is seen, the parts' errors have a correlation of a half, worth this many weeks.
+PRIOR_WEEKS = 8
+# How far a total may lie from the sum of its parts: it may hold a territory that is not listed.
+TOLERANCE = 0.02
+# Without populations that add up too, it takes this many counts to rule out a coincidence.
+FEWEST_STEPS, FEWEST_CASES = 8, 200
+
+
+@dataclass(frozen=True)
+class Total:
+    """The curve in `row` is `ratio` times the sum of all the others; 1 if they add up exactly."""
+
+    row: int
+    ratio: float
+
+
+def find_total(curves: Sequence[Epicurve]) -> Total | None:
+    if len(curves) < 3:
+        return None
+    counts = recent_counts(curves, RECENT_STEPS)
+    row = int(np.nansum(counts, axis=1).argmax())
+    others = np.delete(counts, row, axis=0)
+    is_known = ~np.isnan(counts[row]) & (np.isnan(others).mean(axis=0) <= 0.1)
+    total, parts = counts[row, is_known], np.nansum(others[:, is_known], axis=0)
+    if not parts.any() or np.abs(total - parts).sum() > TOLERANCE * total.sum():
+        return None
+    people = np.array([curve.population or np.nan for curve in curves], dtype=float)
+    people_add_up = abs(people.sum() / people[row] - 2) <= 2 * TOLERANCE
+    if not people_add_up and (total.size < FEWEST_STEPS or total.sum() < FEWEST_CASES):
+        return None
+    is_complete = ~np.isnan(others[:, is_known]).any(axis=0)
+    if np.median(np.abs(total - parts)) == 0 or not parts[is_complete].any():
+        return Total(row, 1.0)
+    return Total(row, float(total[is_complete].sum() / parts[is_complete].sum()))
+
+
+def recent_counts(curves: Sequence[Epicurve], steps: int) -> Floats:
+    days = last_day_number(curves) - curves[0].step_days * np.arange(steps)[::-1]
+    return counts_on(curves, [curve.location for curve in curves], days)
+
+
+def error_correlation(parts: Sequence[Epicurve]) -> float:
+    """How alike the parts' errors were in foretelling each fortnight from the week before it.
+
+    The errors are those of a damped trend, on square roots, so that seasons count more than lulls.
+    This is the one correlation between all pairs that gives their sum the variance that it had.
+    """
+    week = 7 // parts[0].step_days
+    counts = recent_counts(parts, RECENT_WEEKS * week).reshape(len(parts), -1, week).sum(axis=2)
+    roots = np.sqrt(counts + 1)
+    errors = roots[:, 3:] - roots[:, 1:-2] * np.sqrt(roots[:, 1:-2] / roots[:, :-3])
+    weeks = (~np.isnan(errors)).any(axis=0).sum()
+    errors = np.nan_to_num(errors) * np.sqrt(np.nansum(counts, axis=1, keepdims=True))
+    spreads = np.sqrt((errors**2).sum(axis=1))
+    apart, alike = (spreads**2).sum(), spreads.sum() ** 2
+    seen = ((errors.sum(axis=0) ** 2).sum() - apart) / (alike - apart) if alike > apart else 0
+    return float(np.clip((weeks * seen + PRIOR_WEEKS / 2) / (weeks + PRIOR_WEEKS), 0, 1))

@@ -1,0 +1,55 @@
+"""Making a total's forecast the sum of its parts' forecasts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from abm_sandwich.data.panel import Panel
+from abm_sandwich.data.totals import error_correlation, find_total
+from abm_sandwich.forecasting.forecast import Forecast
+from abm_sandwich.forecasting.trajectories import Array
+
+
+def with_total(
+    forecasts: Sequence[Forecast], counted: Panel, seed: int
+) -> tuple[list[Forecast], list[str]]:
+    """The forecasts, and a note if one of the `counted` curves is the total of all the others.
+
+    Each location was simulated alone, whereas real forecasts err together. So the parts' paths
+    are put in an order in which high ones meet as often as the parts' past errors did. No path
+    changes, and the total's path i is the sum of their paths i.
+    """
+    if (total := find_total(counted)) is None:
+        return list(forecasts), []
+    parts = [forecast for row, forecast in enumerate(forecasts) if row != total.row]
+    rng = np.random.default_rng([seed, len(parts)])
+    correlation = error_correlation([c for row, c in enumerate(counted) if row != total.row])
+    common = np.sqrt(correlation) * rng.standard_normal(len(parts[0].abm.paths))
+    parts = [
+        _in_order(part, common + np.sqrt(1 - correlation) * rng.standard_normal(common.size))
+        for part in parts
+    ]
+    whole = replace(forecasts[total.row], parts=tuple(parts), parts_ratio=total.ratio)
+    if whole.nowcast.size and whole.scale is None:
+        summed = (total.ratio * np.sum([part.nowcast for part in parts], axis=0)).round()
+        whole = replace(whole, nowcast=np.where(np.isnan(summed), whole.nowcast, summed))
+    note = (
+        f"{whole.curve.location} is the total of the other locations, and is forecast as their sum."
+    )
+    return [*parts[: total.row], whole, *parts[total.row :]], [note]
+
+
+def _in_order(forecast: Forecast, wanted: Array) -> Forecast:
+    """With the draws reordered so that their heights rank as `wanted` does."""
+    ranks = forecast.abm.paths[:, 0].argsort(axis=0).argsort(axis=0)
+    heights = ranks @ (1 / np.arange(1, forecast.horizon + 1))
+    order = heights.argsort()[wanted.argsort().argsort()]
+    scenario = forecast.scenario
+    if scenario is not None:
+        paths = replace(scenario.trajectories, paths=scenario.trajectories.paths[order])
+        scenario = replace(scenario, trajectories=paths, effect=scenario.effect[order])
+    abm = replace(forecast.abm, paths=forecast.abm.paths[order])
+    return replace(forecast, abm=abm, scenario=scenario)

@@ -1,0 +1,43 @@
+"""What the page of a forecast of shares or rates shows. It has no counts of people."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from abm_sandwich.forecasting.forecast import Forecast
+from abm_sandwich.forecasting.levels import level_index
+from abm_sandwich.forecasting.result import SandwichResult
+from abm_sandwich.report.curve_figures import plot_forecast, plot_scenario
+from abm_sandwich.report.images import MAX_DRAWN, image
+
+
+def shares_page(result: SandwichResult) -> dict[str, Any]:
+    first = result.forecasts[0]
+    plots = (plot_forecast, plot_scenario) if first.scenario else (plot_forecast,)
+    return {
+        "result": result,
+        "measure": first.curve.measure,
+        "origin": first.curve.end,
+        "last": first.dates[-1],
+        "horizon": first.horizon,
+        "unit": first.curve.unit,
+        "rows": [last_step(forecast) for forecast in result.forecasts],
+        "figures": {
+            forecast.curve.location: [image(partial(plot, forecast)) for plot in plots]
+            for forecast in result.forecasts[:MAX_DRAWN]
+        },
+    }
+
+
+def last_step(forecast: Forecast) -> dict[str, str]:
+    """The last reported value, and the median and 90% interval at the horizon, as text."""
+    counts, quantiles = forecast.curve.counts, forecast.quantiles[forecast.best][-1]
+    levels = {"lower": 0.05, "median": 0.5, "upper": 0.95}
+    values = {name: quantiles[level_index(level)] for name, level in levels.items()}
+    values["reported"] = counts[~np.isnan(counts)][-1]
+    texts = {
+        name: np.format_float_positional(value, 3, fractional=False, trim="-")
+        for name, value in values.items()
+    }
+    return {"location": forecast.curve.location, **texts}
