@@ -24,6 +24,9 @@ from .evaluation.correction import Correction as Correction
 from .evaluation.correction import correct as correct
 from .evaluation.hubs.scores import ranked_probability_score as ranked_probability_score
 from .evaluation.hubs.scores import score_events as score_events
+from .evaluation.hubs.submission import Submission as Submission
+from .evaluation.hubs.submission import check_submission as check_submission
+from .evaluation.hubs.submission import submit as submit
 from .evaluation.hubverse import to_hubverse as to_hubverse
 from .evaluation.hubverse import write_hubverse as write_hubverse
 from .evaluation.reading import forecasts_by_model as forecasts_by_model

@@ -7,7 +7,7 @@ import datetime as dt
 import os
 from pathlib import Path
 
-from flusight import TARGET, read_admissions, read_snapshots
+from flusight import TARGET
 
 import abm_sandwich as sw
 
@@ -17,11 +17,14 @@ SEASONS = {"2023-24": (2023, 2024), "2024-25": (2024, 2025)}
 
 def main() -> None:
     hub = Path(os.environ["ABM_SANDWICH_DATA"]) / "flusight"
-    observed = read_admissions(hub, hub / "target-data" / "target-hospital-admissions.csv")
+    vintages = sw.read_snapshots(
+        hub / "target-data" / "time-series.csv", population=hub / "auxiliary-data" / "locations.csv"
+    )
+    observed = [curve for curve in vintages[-1] if curve.location != "US"]
     forecasts = sw.read_forecasts(hub / "model-output" / MODEL, target=TARGET)
     for season, years in SEASONS.items():
         first, last = (dt.date(year, 7, 1) for year in years)
-        snapshots = read_snapshots(hub, dt.date(2023, 7, 1), last)
+        snapshots = vintages.as_of(last)
         known = forecasts[forecasts["origin"].dt.date.isin(snapshots.versions)]
         correction = sw.correct(known, observed, snapshots=snapshots, progress=True)
         this_season = correction.backtest[correction.backtest["origin"].dt.date >= first]

@@ -1,58 +1,35 @@
 """Replay the CDC's FluSight challenge from a clone of its hub, and score the replay.
 
-Each reference date sees only the snapshot of admissions from the week before it. The settings
-were chosen with 2023-24 and 2024-25 in view: scores on those two are development scores.
+Each reference date sees only the admissions that had been published before it. The method was
+developed with 2023-24 and 2024-25 in view: scores on those two are development scores.
 """
 
 import argparse
 import datetime as dt
-import re
 import time
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import abm_sandwich as sw
+from abm_sandwich.data.history import history_panel
+from abm_sandwich.evaluation.hubs.config import Hub
+from abm_sandwich.evaluation.hubs.questions import observed_targets
+from abm_sandwich.evaluation.hubs.sources import HubData
+from abm_sandwich.evaluation.hubs.submission import submission
+from abm_sandwich.files import write_csv
 
 TARGET = "wk inc flu hosp"
-HORIZON = 4
 WEEK = dt.timedelta(weeks=1)
-# What is known of influenza, whatever the season: admissions are a small share of infections.
-INFLUENZA = {"infectious_days": (2, 5), "reported_share": (0.002, 0.02)}
 # COVID-19 swamped influenza-like illness from then on.
 ILI_ENDS = "2020-02-29"
 PEERS = ("FluSight-baseline", "FluSight-ensemble", "UMass-flusion", "PSI-PROF")
 DEVELOPMENT_ENDS = dt.date(2025, 6, 30)
 
 
-def read_admissions(hub: Path, path: Path) -> list[sw.Epicurve]:
-    curves = sw.read_epicurves(
-        path,
-        count_column="value",
-        location_column="location",
-        population=hub / "auxiliary-data" / "locations.csv",
-        on_error=lambda location, message: print(f"{path.name}, {location}: {message}"),
-    )
-    return [curve for curve in curves if curve.location != "US"]
-
-
-def read_snapshots(hub: Path, first: dt.date, last: dt.date) -> sw.Snapshots:
-    """The snapshots for these origins, and the ten weeks' before, which show revisions."""
-    versions = []
-    for path in sorted((hub / "auxiliary-data" / "target-data-archive").glob("*.csv")):
-        named = re.fullmatch(r"target-hospital-admissions_(\d{4}-\d\d-\d\d)", path.stem)
-        if named and first - 10 * WEEK <= (day := dt.date.fromisoformat(named[1])) <= last:
-            versions.append([ending_on(curve, day) for curve in read_admissions(hub, path)])
-    return sw.Snapshots.of(versions)
-
-
-def ending_on(curve: sw.Epicurve, day: dt.date) -> sw.Epicurve:
-    """A location whose last weeks are absent still gets forecasts for the hub's horizons."""
-    curve = curve.until(day)
-    absent = curve.days_to(day) // 7 + 1 - len(curve)
-    return replace(curve, counts=np.append(curve.counts, [np.nan] * absent))
+def admissions(hub: Hub, data: HubData, day: dt.date = dt.date.max) -> sw.Snapshots | None:
+    observed = observed_targets(hub.round(max(hub.rounds)))
+    return data.series(next(each for each in observed if each.name == TARGET), observed, day)
 
 
 def read_peers(hub: Path, tasks: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -60,9 +37,8 @@ def read_peers(hub: Path, tasks: pd.DataFrame) -> dict[str, pd.DataFrame]:
     tables = {}
     for name in PEERS:
         try:
-            tables[name] = sw.read_forecasts(hub / "model-output" / name, target=TARGET).merge(
-                tasks
-            )
+            table = sw.read_forecasts(hub / "model-output" / name, target=TARGET)
+            tables[name] = table.merge(tasks)
         except sw.InputError as error:
             print(f"{name} is left out: {error}")
     return {name: table for name, table in tables.items() if len(table)}
@@ -77,41 +53,44 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     args = parser.parse_args()
 
-    started = time.perf_counter()
-    first, last = args.first - WEEK, args.last - WEEK
-    snapshots = read_snapshots(args.hub, first, last)
-    final = args.hub / "target-data" / "target-hospital-admissions.csv"
-    latest = list(snapshots.versions.values())[-1]
-    observed = read_admissions(args.hub, final) if final.exists() else latest
-    history = args.ili and sw.read_epicurves(
-        args.ili, count_column="unweighted_ili", until=ILI_ENDS
-    )
-    replay = sw.backtest(
-        observed,
-        HORIZON,
-        snapshots=snapshots,
-        start=first,
-        end=last,
-        history=history or (),
-        resume_in=args.out / ".dates",
-        progress=True,
-        **INFLUENZA,
-    )
-    ours = replay.to_frame()
-    sw.write_hubverse(ours[ours["model"] != "baseline"], args.out, target=TARGET)
-    print(f"{ours['origin'].nunique()} dates in {time.perf_counter() - started:.0f} s")
+    started, hub = time.perf_counter(), Hub(args.hub)
+    data = HubData(hub)
+    known = {
+        date: snapshots[-1]
+        for date in sorted(hub.rounds)
+        if args.first <= date <= args.last
+        and (snapshots := admissions(hub, data, hub.round(date).cutoff))
+        and date - WEEK in snapshots.versions
+    }
+    if not known:
+        raise sw.InputError("No round in that range has a snapshot from the week before it.")
+    heads: list[sw.Corrector | None] = [None]
+    if args.ili:
+        ili = sw.read_epicurves(args.ili, count_column="unweighted_ili", until=ILI_ENDS)
+        history = history_panel(ili, sw.Panel.of(known[min(known)]))
+        heads.append(sw.train_corrector(history, disease="flu", progress=True))
 
+    tables = []
+    for date in known:
+        table = submission(hub, data, date, [TARGET], corrector=heads).table
+        tables.append(
+            table.query("output_type == 'quantile' and horizon >= 0 and location != 'US'")
+        )
+        write_csv(tables[-1], args.out / "sandwich" / f"{date}-sandwich.csv")
+    print(f"{len(tables)} dates in {time.perf_counter() - started:.0f} s")
+
+    ours = sw.read_forecasts(pd.concat(tables).assign(model_id="sandwich"))
+    observed = admissions(hub, data)[-1]
     if min(ours["date"]).date() > max(curve.end for curve in observed):
         print("No outcome is known yet, so nothing is scored.")
         return
     peers = read_peers(args.hub, ours[["location", "origin", "date"]].drop_duplicates())
     if PEERS[0] in peers:
         # As the hub does, score only the tasks that its baseline answered.
-        tasks = peers[PEERS[0]][["location", "origin", "date"]].drop_duplicates()
-        ours = ours[ours["model"] != "baseline"].merge(tasks)
-    scores = sw.score(pd.concat([ours, *peers.values()], ignore_index=True), observed)
+        ours = ours.merge(peers[PEERS[0]][["location", "origin", "date"]].drop_duplicates())
+    scores = sw.score([ours, *peers.values()], observed)
     if args.first <= DEVELOPMENT_ENDS:
-        print("Development season: the settings were chosen with hindsight.")
+        print("Development season: the method was chosen with hindsight.")
     print(scores.sort_values("relative_wis").to_string(index=False, float_format="{:.3f}".format))
 
 

@@ -11,6 +11,7 @@ from abm_sandwich.errors import InputError
 SUMMARIES = {
     "forecast": "Take case counts to parameters, forecasts, scenarios and a report.",
     "nowcast": "Estimate what the recent counts will become once late reports are in.",
+    "submit": "Write a whole submission for a forecast hub.",
     "calibrate": "Estimate the model's parameters from case counts.",
     "inspect": "Show how a case file is read.",
     "backtest": "Replay past forecast dates and score them.",

@@ -1,0 +1,67 @@
+"""One series' past and future as trajectories, from which all of its targets are read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.vintages import Floats, counts_on, last_day_number
+from abm_sandwich.forecasting.forecast import Forecast
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """`recent` (draws, locations, steps) holds the nowcast and then the forecast, from `first` on.
+
+    Before that day number, every draw has the curves' counts.
+    """
+
+    curves: Sequence[Epicurve]
+    recent: Floats
+    first: int
+
+    @classmethod
+    def of(cls, forecasts: Sequence[Forecast]) -> Paths:
+        curves = [forecast.curve for forecast in forecasts]
+        step, last = curves[0].step_days, last_day_number(curves)
+        future = np.stack([forecast.samples for forecast in forecasts], axis=1)
+        nowcast = np.stack([forecast.nowcast for forecast in forecasts], axis=1)
+        unreported = max(int(np.isnan(curve.counts[::-1]).argmin()) for curve in curves)
+        days = last - step * np.arange(max(nowcast.shape[2], unreported + 1))[::-1]
+        past = np.tile(counts_on(curves, [c.location for c in curves], days), (len(future), 1, 1))
+        past[..., days.size - nowcast.shape[2] :] = nowcast
+        recent = _bridged(np.concatenate([past, future], axis=2))
+        return cls(curves, recent.round() if curves[0].measure == "count" else recent, int(days[0]))
+
+    @property
+    def locations(self) -> list[str]:
+        return [curve.location for curve in self.curves]
+
+    @property
+    def populations(self) -> Floats:
+        return np.array([curve.population for curve in self.curves], dtype=float)
+
+    def on(self, days: ArrayLike) -> Floats:
+        """(draws, locations, days) for day numbers; NaN for a past count that is missing."""
+        step = self.curves[0].step_days
+        positions = (np.asarray(days) - self.first) // step
+        values = self.recent[..., positions.clip(0)]
+        if (is_past := positions < 0).any():
+            earlier = self.first + step * np.arange(positions.min(), 0)
+            counts = counts_on(self.curves, self.locations, earlier)
+            values[..., is_past] = counts[:, positions[is_past]]
+        return values
+
+
+def _bridged(paths: Floats) -> Floats:
+    """Join each path across the steps that a location has not reported."""
+    steps = np.arange(paths.shape[2])
+    for location in np.flatnonzero(np.isnan(paths[0]).any(axis=1)):
+        known = np.flatnonzero(~np.isnan(paths[0, location]))
+        weights = np.array([np.interp(steps, known, row) for row in np.eye(known.size)])
+        paths[:, location] = paths[:, location, known] @ weights
+    return paths

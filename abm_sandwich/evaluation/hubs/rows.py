@@ -1,0 +1,103 @@
+"""The rows of a submission that answer one target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from abm_sandwich.data.vintages import Floats
+from abm_sandwich.evaluation.hubs.config import DATE_COLUMNS, Output, Round
+from abm_sandwich.evaluation.hubs.paths import Paths
+from abm_sandwich.evaluation.hubs.questions import Question, UnanswerableError
+
+USUAL_SAMPLES = 100
+
+
+def answer_rows(question: Question, paths: Paths, round_: Round) -> Iterator[pd.DataFrame]:
+    """A table for each output type. A sample's `output_type_id` is still the number of its draw."""
+    tasks = _tasks(question, paths, round_)
+    answer = question.answer(paths)
+    if question.categories:
+        answer = answer.reshape(len(tasks), -1)
+    else:
+        if question.target.units == "count":
+            answer = np.minimum(answer, paths.populations[:, None] - 1)
+        answer = answer.reshape(len(answer), -1).T
+    allowed = set(map(str, question.target.allowed("location"))) or set(paths.locations)
+    kept = ~np.isnan(answer).any(axis=1) & np.repeat(
+        [location in allowed for location in paths.locations], len(tasks) // len(paths.locations)
+    )
+    tasks, answer = tasks[kept], answer[kept]
+    for name, output in question.target.outputs.items():
+        if question.categories:
+            made = _from_chances(name, output, answer, question.categories)
+        else:
+            made = _from_draws(name, output, answer)
+        if made is not None:
+            ids, values = made
+            values = values.clip(output.minimum, output.maximum)
+            yield tasks.iloc[np.arange(len(tasks)).repeat(len(ids))].assign(
+                output_type=name,
+                output_type_id=np.tile([str(each) for each in ids], len(tasks)),
+                value=(values.round() if output.is_integer else values).ravel(),
+            )
+
+
+def with_sample_ids(rows: pd.DataFrame, output: Output, first: int) -> pd.DataFrame:
+    """Number the samples from `first` on, so that only the rows of one path share an id."""
+    tasks = [name for name in rows if name not in ("output_type", "output_type_id", "value")]
+    compound = list(output.samples.get("compound_taskid_set") or tasks)
+    units = rows.groupby(compound, sort=False, dropna=False).ngroup()
+    draws = rows["output_type_id"].astype(int)
+    return rows.assign(output_type_id=(first + units * (draws.max() + 1) + draws).astype(str))
+
+
+def _tasks(question: Question, paths: Paths, round_: Round) -> pd.DataFrame:
+    """The task columns, for each location and then each horizon."""
+    target, steps = question.target, max(len(question.horizons), 1)
+    dates = [str(np.datetime64(day, "D")) for day in question.days]
+    cells: dict[str, Any] = {}
+    for name, choice in target.columns.items():
+        if name == round_.date_column:
+            cells[name] = round_.date.isoformat()
+        elif name in target.keys:
+            cells[name] = target.keys[name]
+        elif name == "location":
+            cells[name] = np.repeat(paths.locations, steps)
+        elif name == "horizon" and question.horizons:
+            cells[name] = pd.array(question.horizons * len(paths.locations), dtype="Int64")
+        elif name in DATE_COLUMNS and question.horizons and choice.allowed:
+            cells[name] = dates * len(paths.locations)
+        elif len(choice.allowed) == 1:
+            cells[name] = choice.allowed[0]
+        elif choice.allowed:
+            raise UnanswerableError(f"it is split by {name}, which the forecast is not")
+    return pd.DataFrame(cells, index=range(steps * len(paths.locations)))
+
+
+def _from_chances(
+    name: str, output: Output, chances: Floats, categories: tuple[str, ...]
+) -> tuple[tuple[Any, ...], Floats] | None:
+    if name not in ("pmf", "cdf") or not set(output.ids.allowed) <= set(categories):
+        return None
+    values = chances if name == "pmf" else chances.cumsum(axis=1)
+    return output.ids.allowed, values[:, [categories.index(each) for each in output.ids.allowed]]
+
+
+def _from_draws(name: str, output: Output, draws: Floats) -> tuple[tuple[Any, ...], Floats] | None:
+    """The ids of an output type and its values (tasks, ids), from draws (tasks, draws)."""
+    ids = tuple(sorted(output.ids.allowed))
+    if name == "quantile":
+        return ids, np.quantile(draws, ids, axis=1, method="inverted_cdf").T
+    if name in ("mean", "median"):
+        return ("",), getattr(np, name)(draws, axis=1, keepdims=True)
+    if name == "cdf":
+        return ids, np.stack([(draws <= float(each)).mean(axis=1) for each in ids], axis=1)
+    if name == "sample":
+        fewest, most = (output.samples.get(f"{end}_samples_per_task") for end in ("min", "max"))
+        count = min(max(USUAL_SAMPLES, fewest or 0), most or USUAL_SAMPLES)
+        return tuple(range(count)), draws[:, np.arange(count) % draws.shape[1]]
+    return None
