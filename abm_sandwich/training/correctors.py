@@ -28,7 +28,7 @@ MIN_WEEKS = 8
 MIN_LOCATION_WEEKS = 40
 MOST_ORIGINS = 6_000
 STEPS_A_TASK = 4
-SCHEDULE = Schedule(steps=120, batch_size=256, peak_rate=1e-3, weight_decay=0)
+SCHEDULE = Schedule(steps=140, batch_size=256, peak_rate=4e-3, weight_decay=0)
 # The shares of the way from the old weights to the new that are tried on held-out weeks.
 SHARES = (0.0, 0.25, 0.5, 1.0)
 _TOO_LITTLE = (

@@ -24,8 +24,8 @@ PENALTY = 0.15
 HIDING = {
     ("others", "others' years"): 0.2,
     ("years", "others' years"): 0.2,
-    ("season",): 0.5,
-    ("holidays",): 0.25,
+    ("season",): 0.6,
+    ("holidays",): 0.3,
     ("population",): 0.3,
 }
 # The standard deviation of the noise that is added to each group's features, for the same reason.
@@ -43,8 +43,8 @@ JITTER = {
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     steps: int
-    batch_size: int = 512
-    peak_rate: float = 3e-3
+    batch_size: int = 1024
+    peak_rate: float = 5e-3
     weight_decay: float = 0.1
     jitter: Mapping[str, float] = field(default_factory=lambda: JITTER)
 

@@ -4,7 +4,7 @@ import datetime as dt
 from dataclasses import dataclass, replace
 
 import numpy as np
-from real_series import Source, varied, with_other_past
+from real_series import Source, smoothed, varied, with_other_past
 
 import abm_sandwich as sw
 from abm_sandwich.calibration.calibrate import Calibration
@@ -33,7 +33,7 @@ PARTIAL_START_SHARE = 0.3
 AMPLE_COUNT = 60
 # Simulated outbreaks are used from the first of these ages on, and fully from the second. Younger
 # ones are left to the real series: many look like plain growth, and then stall.
-OUTBREAK_WEEKS = {1: (2, 3.5), 7: (3, 8)}
+OUTBREAK_WEEKS = {1: (3.2, 3.6), 7: (3, 8)}
 BURN_IN_WEEKS = 78
 WORLD_WEEKS = 6 * 52
 
@@ -111,6 +111,39 @@ def episode_of_outbreaks(
     origins = Origins(*np.divmod(cells, chance.shape[1]))
     hidden = ("holidays", *("others", "others' years") * (rng.random() < 0.8))
     return _episode(source.name, panel, origins, None, hidden, calibrator, rng)
+
+
+def episode_of_rises(
+    sources: list[Source], calibrator: sw.Calibrator, rng: np.random.Generator
+) -> Episode:
+    """Real daily series that have just risen, each as a new outbreak of 10 to 50 days.
+
+    Only the counts up to the origin choose them, so what follows is a fair sample.
+    """
+    longest, reach = 50, HORIZONS[1][1]
+    snippets, people = np.full((60, longest + reach), np.nan), np.empty(60)
+    for row in range(len(snippets)):
+        days = np.empty(0)
+        while not days.size:
+            source = sources[rng.integers(len(sources))]
+            place = rng.integers(len(source.counts))
+            counts = np.nan_to_num(source.counts[place])
+            weeks = np.convolve(counts, np.ones(7))[: len(counts) - reach]
+            now, before, earlier = weeks[14:], weeks[7:-7], weeks[:-14]
+            # Sources with few places are chosen less often, or their few waves would be all.
+            if rng.random() < len(source.counts) / 30:
+                days = 14 + np.flatnonzero((now > 1.4 * before) & (now > 2.5 * earlier) & (before > 20))
+        day, age = rng.choice(days), int(10 + 40 * rng.random() ** 1.5)
+        if rng.random() < 0.7:
+            size = min(np.exp(rng.uniform(4, 8)) / weeks[day], 1)
+            counts = rng.poisson(size * smoothed(counts[None])[0])
+        seen = counts[max(day + 1 - age, 0) : day + 1 + reach]
+        snippets[row, -len(seen) :] = seen
+        people[row] = np.clip(seen[:-reach].sum() * np.exp(rng.uniform(4, 10)), 1e3, 1e9)
+    panel = _panel(source, snippets, people, 0)
+    origins = Origins(np.arange(len(panel)), np.full(len(panel), longest - 1))
+    hidden = ("holidays", "season", "others", "others' years")
+    return _episode("rises", panel, origins, None, hidden, calibrator, rng)
 
 
 def episode_of(

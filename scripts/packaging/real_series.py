@@ -12,6 +12,7 @@ CUTOFF = dt.date(2023, 6, 30)
 # The benchmarks score on these, so training never sees them, nor Italy in the JHU series.
 HELD_OUT = ("italy_covid_daily", "hungary_chickenpox", "haiti_cholera", "puertorico_dengue")
 TOLD_AS = {"influenza": "flu", "ili": "flu", "covid19": "covid"}
+CLEAN_SHARE = 0.35
 EPOCH = pd.Timestamp(0)
 
 
@@ -93,9 +94,17 @@ def varied(source: Source, counts: np.ndarray, rng: np.random.Generator) -> np.n
     span = 7 if source.step_days == 1 else 3
     wave = pd.DataFrame(logs.T).rolling(span, center=True, min_periods=1).mean().to_numpy().T
     noise = np.minimum((counts + 0.02) / highs / np.exp(wave), 50)
+    # Daily counts by date of onset can be as smooth as chance allows, and few in the corpus are.
+    if source.step_days == 1 and rng.random() < CLEAN_SHARE:
+        wave, noise = np.log(smoothed(counts) / highs + 1e-9), np.ones_like(noise)
     expected = highs * np.exp(power * np.minimum(wave, 1.5)) * noise
     expected *= np.exp(rng.uniform(-1.5, 1 if is_syndrome else 0.3))
     return np.where(np.isnan(counts), np.nan, rng.poisson(np.nan_to_num(expected)))
+
+
+def smoothed(counts: np.ndarray) -> np.ndarray:
+    """The mean of the week around each day."""
+    return pd.DataFrame(counts.T).rolling(7, center=True, min_periods=1).mean().to_numpy().T
 
 
 def with_other_past(

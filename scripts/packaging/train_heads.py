@@ -23,22 +23,28 @@ from abm_sandwich.heads.tasks import Tasks
 from abm_sandwich.training.heads import Schedule, new_head, trained_head
 
 STEP_DAYS = {"weekly": 7, "daily": 1}
-EPISODES = {7: 6_000, 1: 2_400}
-SCHEDULES = {7: Schedule(steps=6_000), 1: Schedule(steps=3_500)}
+EPISODES = {7: 6_000, 1: 2_000}
+SCHEDULES = {7: Schedule(steps=1_000), 1: Schedule(steps=800)}
 # The share of episodes of each kind, by the days in a step.
 KINDS = {
     7: {"real": 0.7, "worlds": 0.26, "outbreaks": 0.025, "plain": 0.015},
-    1: {"real": 0.76, "worlds": 0.1, "outbreaks": 0.05, "plain": 0.09},
+    1: {"real": 0.77, "rises": 0.12, "worlds": 0.04, "outbreaks": 0.02, "plain": 0.05},
 }
 # Sources give episodes in proportion to the root of their size, times this. Most forecasts are of
 # respiratory diseases today, and most of the corpus is of other diseases long ago.
 EMPHASIS = {"tycho_us": 0.5, "ilinet": 2.2, "italy_ili": 2, "flusight": 0.6, "jhu_covid_daily": 0.4}
-# Examples are drawn this much more often from the worlds, and from series of three points or less.
-WORLD_WEIGHT = 1.7
+# Examples of these kinds are drawn more or less often, and so are those of three weeks or less. The
+# simulated outbreaks act as the prior that clean growth goes on.
+WEIGHTS = {"simulated/worlds": 1.7, "simulated/outbreaks": 0.4, "simulated/plain": 0.5}
 YOUNG_WEIGHT = 3
 EPISODES_A_JOB = 100
-# Stretches of this many days of the real series, one in so many, are held out to fit the blend.
-HELD_OUT = {7: (183, 12), 1: (56, 9)}
+# Users' data come from systems that the heads have never met. So the blend is fitted on these
+# sources, with heads that were trained without them.
+HELD_OUT = {
+    7: ("flusight", "italy_ili", "canada", "outbreaks", "respinow_syndromic", "tycho_us/pertussis"),
+    1: ("canada", "outbreaks"),
+}
+MOST_HELD_OUT = 20_000
 
 
 def real_sources(step_days: int) -> list[Source]:
@@ -62,6 +68,8 @@ def make_episodes(step_days: int, sources: list[Source], job: int) -> list[episo
             if kind in ("outbreaks", "plain"):
                 source = episodes.simulated_outbreaks(step_days, kind == "plain", rng)
                 episode = episodes.episode_of_outbreaks(source, calibrator, rng)
+            elif kind == "rises":
+                episode = episodes.episode_of_rises(sources, calibrator, rng)
             else:
                 pool, chances = (sources, sizes / sizes.sum()) if kind == "real" else (worlds, None)
                 episode = episodes.episode_of(
@@ -88,17 +96,23 @@ def train(step_days: int, parallel: Parallel) -> sw.Corrector:
 
 
 def fit(step_days: int, tasks: Tasks, names: np.ndarray, parallel: Parallel) -> sw.Corrector:
-    days, every = HELD_OUT[step_days]
-    is_held_out = ~np.char.startswith(names, "simulated") & (tasks.days // days % every == 0)
-    seen, heads = tasks[~is_held_out], (*HEADS, ML_ALONE)
-    chances = chances_of(seen, names[~is_held_out])
+    is_held_out = np.any([np.char.startswith(names, source) for source in HELD_OUT[step_days]], 0)
+    probe = trained(step_days, tasks[~is_held_out], names[~is_held_out], HEADS, parallel)
+    held_out = tasks[is_held_out][:: is_held_out.sum() // MOST_HELD_OUT + 1]
+    blend = probe.blend.fitted(probe.changes(held_out), held_out)
+    return replace(trained(step_days, tasks, names, (*HEADS, ML_ALONE), parallel), blend=blend)
+
+
+def trained(
+    step_days: int, tasks: Tasks, names: np.ndarray, heads: tuple[str, ...], parallel: Parallel
+) -> sw.Corrector:
+    """These heads after training, with an even blend."""
+    schedule, chances = SCHEDULES[step_days], chances_of(tasks, names)
     networks = parallel(
-        delayed(trained_head)(
-            head, new_head(head, seen, seed), seen, SCHEDULES[step_days], seed, chances
-        )
+        delayed(trained_head)(head, new_head(head, tasks, seed), tasks, schedule, seed, chances)
         for seed, head in enumerate(heads)
     )
-    corrector = sw.Corrector(
+    return sw.Corrector(
         step_days=step_days,
         features=tasks.names,
         step_features=tasks.step_names,
@@ -110,15 +124,12 @@ def fit(step_days: int, tasks: Tasks, names: np.ndarray, parallel: Parallel) -> 
             "tasks": dict(Counter(names.tolist())),
         },
     )
-    held_out = tasks[is_held_out]
-    return replace(corrector, blend=corrector.blend.fitted(corrector.changes(held_out), held_out))
 
 
 def chances_of(tasks: Tasks, names: np.ndarray) -> np.ndarray:
     is_young = tasks.features[:, tasks.names.index("own: age")] < np.log(3.5) - 3
-    weights = np.where(names == "simulated/worlds", WORLD_WEIGHT, 1) * np.where(
-        is_young, YOUNG_WEIGHT, 1
-    )
+    weights = np.array([WEIGHTS.get(name, 1.0) for name in names.tolist()])
+    weights[is_young] *= YOUNG_WEIGHT
     return weights / weights.sum()
 
 

@@ -200,8 +200,9 @@ class ReportEncoding(Encoding):
         # A draw that needs more infected people than there is room for reports a larger share of
         # fewer, so that it still starts at its level.
         crowding = np.maximum(infectious * (1 + ratio) / self._most_infected(values), 1)
-        state["infectious"] = np.floor(infectious / crowding)
-        state["exposed"] = np.floor(infectious * ratio / crowding)
+        # That gives whole numbers, which round-off must not take to the one below.
+        state["infectious"] = np.floor(infectious / crowding + 1e-4)
+        state["exposed"] = np.floor(infectious * ratio / crowding + 1e-4)
         state["reports_per_case"] = values["reported_share"] * crowding
         infected = state["infectious"] + state["exposed"]
         state["susceptible"] = np.maximum(
