@@ -29,12 +29,17 @@ target_option = click.option(
 
 
 def read_both(
-    forecasts: Path, observed: Path, folder: Path | None, target: str | None, reader: CaseReader
+    forecasts: Path,
+    observed: Path,
+    folder: Path | None,
+    target: str | None,
+    reader: CaseReader,
+    **options: Any,
 ) -> "tuple[pd.DataFrame, list[sw.Epicurve], sw.Snapshots | None]":
     """The forecasts, the observed curves, and their vintages: those in `folder`, or their own."""
     where = _where(_hub_table(observed), target, reader)
     curves, vintages, _ = read_vintages(observed, folder, reader, where=where)
-    table = sw.read_forecasts(forecasts, target=target, **_spelling(curves, reader))
+    table = sw.read_forecasts(forecasts, target=target, **_spelling(curves, reader), **options)
     return table, curves, vintages
 
 

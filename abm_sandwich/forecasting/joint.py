@@ -13,6 +13,13 @@ from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.trajectories import Array
 
 
+def _shared_by_steps(forecast: Forecast) -> float:
+    """The share of the variance of the first month's ranks that one number per path can hold."""
+    month = forecast.abm.paths[:, 0, : 28 // forecast.curve.step_days]
+    correlations = np.atleast_2d(np.corrcoef(month.argsort(axis=0).argsort(axis=0).T))
+    return float(np.linalg.eigvalsh(correlations)[-1] / len(correlations))
+
+
 def with_total(
     forecasts: Sequence[Forecast], counted: Panel, seed: int
 ) -> tuple[list[Forecast], list[str]]:
@@ -27,6 +34,8 @@ def with_total(
     parts = [forecast for row, forecast in enumerate(forecasts) if row != total.row]
     rng = np.random.default_rng([seed, len(parts)])
     correlation = error_correlation([c for row, c in enumerate(counted) if row != total.row])
+    # Paths are paired by one number each, which holds only part of each step's rank.
+    correlation = min(correlation / np.mean([_shared_by_steps(part) for part in parts]), 1)
     common = np.sqrt(correlation) * rng.standard_normal(len(parts[0].abm.paths))
     parts = [
         _in_order(part, common + np.sqrt(1 - correlation) * rng.standard_normal(common.size))

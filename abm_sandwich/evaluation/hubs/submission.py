@@ -198,7 +198,11 @@ def _paths(
     steps = max(max(day - last for each in questions for day in each.days) // step, 1)
     options = {**options, "history": cut_at(options.get("history", ()), round_.cutoff)}
     options["disease"] = options.get("disease") or _named_disease(series)
-    return Paths.of(run_sandwich(curves, steps, earlier=earlier, **options).forecasts)
+    result = run_sandwich(curves, steps, earlier=earlier, **options)
+    notes += [f"{series.name!r}: {note}" for note in result.notes]
+    if doubted := [p.curve.location for p in result.posteriors if not p.check.is_trusted]:
+        notes.append(f"{series.name!r}: The model fits {listing(doubted)} badly. Look at them.")
+    return Paths.of(result.forecasts)
 
 
 def _hub_curves(
