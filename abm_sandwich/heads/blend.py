@@ -12,9 +12,10 @@ from abm_sandwich.forecasting.levels import MEDIAN
 from abm_sandwich.heads.loss import task_loss
 from abm_sandwich.heads.tasks import Tasks
 
-# Before any evidence, the standard deviations of a weight, and of a shift or the log spread.
+# Before any evidence, the standard deviations of a weight, of a shift, and of the log spread.
 WEIGHT_DEVIATION = 0.25
-LOG_DEVIATION = 0.2
+SHIFT_DEVIATION = 0.2
+SPREAD_DEVIATION = 0.13
 _SEARCH_STEPS = (0.2, 0.1, 0.05, 0.025)
 
 
@@ -47,9 +48,9 @@ class Blend:
 
         def cost(blend: Blend) -> float:
             moved = sum((blend.weights[name] - old) ** 2 for name, old in self.weights.items())
-            scaled = sum((blend.shifts[name] - old) ** 2 for name, old in self.shifts.items())
-            scaled += np.log(blend.spread / self.spread) ** 2
-            prior = moved / WEIGHT_DEVIATION**2 + scaled / LOG_DEVIATION**2
+            shifted = sum((blend.shifts[name] - old) ** 2 for name, old in self.shifts.items())
+            prior = moved / WEIGHT_DEVIATION**2 + shifted / SHIFT_DEVIATION**2
+            prior += (np.log(blend.spread / self.spread) / SPREAD_DEVIATION) ** 2
             return float(weeks * np.log(task_loss(tasks, blend(parts)) + 1e-9) + prior / 2)
 
         best, least = self, cost(self)

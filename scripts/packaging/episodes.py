@@ -75,21 +75,25 @@ def simulated_worlds(step_days: int, count: int, rng: np.random.Generator) -> li
     return sources
 
 
-def simulated_outbreaks(step_days: int, is_plain: bool, rng: np.random.Generator) -> Source:
-    """Unrelated outbreaks from their first case: the default model's, or textbook ones."""
+def simulated_outbreaks(step_days: int, kind: str, rng: np.random.Generator) -> Source:
+    """Unrelated outbreaks from their first case: the default model's, "plain" or "endemic"."""
     model = sw.Model.preset("daily" if step_days == 1 else "weekly")
     priors = {"population": {"loguniform": [500, 1e8]}, "prevalence": {"loguniform": [1e-7, 1e-4]}}
-    if is_plain:
+    if kind != "outbreaks":
         slight = {"loguniform": [0.003, 0.1]}
         priors |= {"drift": 0, "waning": 0, "noise": slight, "slow_noise": {"uniform": [0, 0.03]}}
         priors |= {"reported_share": {"piecewise": [[0, 0.02], [0.7, 1], [1, 1]]}}
         priors |= {"population": {"loguniform": [5e3, 1e8]}}
         priors |= {"weekday_effect": slight} if step_days == 1 else {}
         model = replace(model, reporting={"outlier_share": 0, "backlog_share": 0.03})
+    if kind == "endemic":
+        priors |= {"waning": {"loguniform": [1e-4, 1e-2]}, "drift": {"uniform": [0, 0.01]}}
+        priors |= {"reported_share": {"loguniform": [1e-4, 0.1]}}
+        priors |= {"population": {"loguniform": [1e5, 1e7]}}
     world = {"places": 4 * FORECAST_PLACES, "unrelated_share": 1}
     model = replace(model, priors={**model.priors, **priors}, world=world, focus=())
     worlds = simulate_worlds(model, 1, 24 if step_days == 1 else 60, rng)
-    name = "simulated/plain" if is_plain else "simulated/outbreaks"
+    name = f"simulated/{kind}"
     first = int(rng.integers(3_000, 18_000))
     return Source(name, "", worlds.counts[0], worlds.values["population"][0], first, step_days)
 
@@ -193,6 +197,35 @@ def episode_of(
     panel = _panel(source, counts, people, start)
     hidden = ("holidays",) * source.name.startswith("simulated")
     return _episode(source.name, panel, origins, disease, hidden, calibrator, rng)
+
+
+def episode_of_strangers(
+    source: Source, calibrator: sw.Calibrator, rng: np.random.Generator
+) -> Episode | None:
+    """Simulated places that have nothing to do with a real wave in the places beside them."""
+    week, places = 7 // source.step_days, FORECAST_PLACES
+    guests = simulated_outbreaks(source.step_days, rng.choice(["plain", "endemic"]), rng)
+    longest = min(guests.counts.shape[1], source.counts.shape[1])
+    points = int(rng.integers(min(16 * week, longest), longest + 1))
+    positions = points - 1 - week * np.arange(4, 4 + ORIGIN_WEEKS // 2)
+    # Of a few stretches, the one in which the hosts had lately changed most.
+    starts = rng.integers(source.counts.shape[1] - points + 1, size=15)
+    totals = np.log(np.convolve(np.nansum(source.counts, axis=0), np.ones(week)) + 20)
+    changes = totals[starts + positions[-1]] - totals[starts + positions[-1] - 6 * week]
+    start = int(starts[np.argmax(np.maximum(changes, -changes / 3))])
+    hosts = source.counts[:, start : start + points]
+    hosts = rng.permutation(hosts[np.nansum(hosts, axis=1) > 0])[: rng.integers(10, MOST_PLACES)]
+    if len(hosts) < places:
+        return None
+
+    is_active = guests.counts[:, -8 * week : -4 * week].sum(axis=1) > 2
+    chances = np.where(is_active, 1, 0.1)
+    chosen = rng.choice(len(chances), places, replace=False, p=chances / chances.sum())
+    counts = np.vstack([guests.counts[chosen, -points:], varied(source, hosts, rng)])
+    people = np.r_[guests.populations[chosen], np.full(len(hosts), 1e6)]
+    origins = Origins(np.arange(places).repeat(len(positions)), np.tile(positions, places))
+    panel = _panel(source, counts, people, start)
+    return _episode("simulated/strangers", panel, origins, None, (), calibrator, rng)
 
 
 def _panel(source: Source, counts: np.ndarray, people: np.ndarray, start: int) -> Panel:

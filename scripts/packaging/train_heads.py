@@ -35,9 +35,13 @@ KINDS = {
 EMPHASIS = {"tycho_us": 0.5, "ilinet": 2.2, "italy_ili": 2, "flusight": 0.6, "jhu_covid_daily": 0.4}
 # Examples of these kinds are drawn more or less often, and so are those of three weeks or less. The
 # simulated outbreaks act as the prior that clean growth goes on.
-WEIGHTS = {"simulated/worlds": 1.7, "simulated/outbreaks": 0.4, "simulated/plain": 0.5}
+WEIGHTS = {"simulated/worlds": 1.7, "simulated/strangers": 2, "simulated/outbreaks": 0.4, "simulated/plain": 0.5}
 YOUNG_WEIGHT = 3
+# Where those fall, nothing real speaks against them, and the real series have few clean falls.
+FALLING_WEIGHT = 3
 EPISODES_A_JOB = 100
+# One job in so many makes places that do not follow those beside them.
+STRANGERS_EVERY = 20
 # Users' data come from systems that the heads have never met. So the blend is fitted on these
 # sources, with heads that were trained without them.
 HELD_OUT = {
@@ -60,14 +64,19 @@ def make_episodes(step_days: int, sources: list[Source], job: int) -> list[episo
     sizes = np.array([np.count_nonzero(s.counts > 0) ** 0.5 for s in sources])
     sizes *= [EMPHASIS.get(source.name.partition("/")[0], 1) for source in sources]
     kinds = rng.choice(list(KINDS[step_days]), EPISODES_A_JOB, p=list(KINDS[step_days].values()))
+    if job % STRANGERS_EVERY == STRANGERS_EVERY - 1:
+        kinds = np.full(2 * EPISODES_A_JOB, "strangers")
     worlds = episodes.simulated_worlds(step_days, max(np.sum(kinds == "worlds"), 1), rng)
     made = []
     for kind in kinds:
         episode = None
         while episode is None:
             if kind in ("outbreaks", "plain"):
-                source = episodes.simulated_outbreaks(step_days, kind == "plain", rng)
+                source = episodes.simulated_outbreaks(step_days, kind, rng)
                 episode = episodes.episode_of_outbreaks(source, calibrator, rng)
+            elif kind == "strangers":
+                source = sources[rng.choice(len(sources), p=sizes / sizes.sum())]
+                episode = episodes.episode_of_strangers(source, calibrator, rng)
             elif kind == "rises":
                 episode = episodes.episode_of_rises(sources, calibrator, rng)
             else:
@@ -129,6 +138,8 @@ def trained(
 def chances_of(tasks: Tasks, names: np.ndarray) -> np.ndarray:
     is_young = tasks.features[:, tasks.names.index("own: age")] < np.log(3.5) - 3
     weights = np.array([WEIGHTS.get(name, 1.0) for name in names.tolist()])
+    is_outbreak = np.isin(names, ["simulated/outbreaks", "simulated/plain", "simulated/strangers"])
+    weights[is_outbreak & (tasks.mechanistic[:, :, 1].mean(axis=1) < -0.25)] = FALLING_WEIGHT
     weights[is_young] *= YOUNG_WEIGHT
     return weights / weights.sum()
 

@@ -168,7 +168,7 @@ def test_a_model_is_trained_once_and_found_again_by_content(trained, monkeypatch
     assert len(trainings) == 1
 
     [cached] = Path(os.environ["ABM_SANDWICH_CACHE"]).glob(f"{trained.model.fingerprint[:32]}*")
-    cached.write_bytes(cached.read_bytes()[:-1] + b"?")
+    cached.write_bytes(cached.read_bytes()[:-4] + b"torn")
     assert same_weights(sw.calibrator_for(trained.model), trained)
     assert same_weights(sw.Calibrator.load(cached), trained)
     assert len(trainings) == 2
