@@ -136,6 +136,7 @@ def test_a_quiet_place_among_growing_ones_stays_quiet():
     totals = sw.run_sandwich(read("quiet_among_growers"), 4).totals().query("model == 'sandwich'")
     medians = totals.set_index("location")["median"]
     assert medians["one"] <= 1
-    assert medians["fall"] == pytest.approx(10, abs=7)
-    assert medians["flat5"] == pytest.approx(20, abs=7)
+    # The others grow sixfold in these weeks. These two would have 10 and 20 cases.
+    assert 5 <= medians["fall"] <= 20
+    assert 15 <= medians["flat5"] <= 30
     assert medians["flat100"] == pytest.approx(390, rel=0.12)

@@ -1,6 +1,6 @@
 """Time and memory of filling a large bank and of training on it, each as a whole process.
 
-python scripts/benchmark_bank.py [--runs 10000000] [--folder DIR]
+python scripts/benchmarks/bank.py [--runs 10000000] [--folder DIR]
 
 The default size needs 3 GB of disk. Runs on Linux and macOS.
 """

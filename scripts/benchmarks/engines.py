@@ -21,7 +21,7 @@ ROUNDS = 5
 QUICK_REPEATS = 5
 
 Parameters = dict[str, np.ndarray]
-numpy_law = runpy.run_path(str(Path(__file__).parents[1] / "tests/reference_law.py"))["simulate"]
+numpy_law = runpy.run_path(str(Path(__file__).parents[2] / "tests/reference_law.py"))["simulate"]
 
 
 def draw_parameters(runs: int) -> Parameters:
