@@ -21,7 +21,9 @@ Windows = tuple[NDArray[np.float32], Values]
 
 MAX_ROUNDS = 400
 # Reports are made for this many windows at a time, which keeps the work in the processor's cache.
-_POINTS_AT_ONCE = 2**17
+_POINTS_AT_ONCE = 2**18
+# Reports hardly ever reach this multiple of a small expected number.
+_SURELY_BELOW = 10
 _NOISES = ("noise", "slow_noise", "weekday_effect")
 
 
@@ -81,15 +83,22 @@ def _windows(
     rng: np.random.Generator,
 ) -> Windows:
     """One window on each of `runs`, by a reporting system of its own; those that are kept."""
-    size, weeks = len(runs), len(flows.contacts) // 7
-    weeks_old = (weeks * rng.random(size) ** model.sampling.youth).astype(int) + 1
-    steps = weeks_old * model.week + np.arange(-model.points, 0)[:, None]
-    cells = np.maximum(steps, 0) * len(start) + runs
+    law, weeks = model.sampling, len(flows.contacts) // 7
+    weeks_old = (weeks * rng.random(len(runs)) ** law.youth).astype(int) + 1
+    share = _draw(model, "reported_share", start.parameters["focus"][runs], rng)
+    lots = rng.random(len(runs))
+    # A window that is all but sure to be quiet, and would then be dropped, needs no reports.
+    recent = weeks_old * model.week + np.arange(-2 * law.recent_days // model.step_days, 0)[:, None]
+    cases_then = series[0].take(np.maximum(recent, 0) * len(start) + runs).sum(axis=0)
+    is_open = (lots < law.quiet_kept) | (share * cases_then * _SURELY_BELOW >= law.quiet_total)
+    runs, weeks_old, share, lots = (column[is_open] for column in (runs, weeks_old, share, lots))
 
+    size, steps = len(runs), weeks_old * model.week + np.arange(-model.points, 0)[:, None]
+    cells = np.maximum(steps, 0) * len(start) + runs
     levels = rng.random((len(_NOISES), size))
     levels = np.where(rng.random(size) < model.reporting.linked_noise, levels[0], levels)
     system = {n: model.priors[n].quantile(level) for n, level in zip(_NOISES, levels, strict=True)}
-    system["reported_share"] = _draw(model, "reported_share", start.parameters["focus"][runs], rng)
+    system["reported_share"] = share
     weekdays = None
     if model.has_weekdays:
         weekdays = schedules.weekday_factors(model.reporting, system["weekday_effect"], rng)
@@ -107,7 +116,7 @@ def _windows(
         observe(model, state, *pair, chance) for pair in zip(model.observe, cases, strict=True)
     ]
 
-    kept = np.flatnonzero((rng.random(size) < _chance_kept(model, reports[0].counts)) & ~unseen[-1])
+    kept = np.flatnonzero((lots < _chance_kept(model, reports[0].counts)) & ~unseen[-1])
     curves = np.stack([done.counts.T[kept] for done in reports], axis=1, dtype=np.float32)
     np.copyto(curves, np.nan, where=unseen.T[kept, None])
     system |= {"swing": reports[0].swing, "reports_per_case": system["reported_share"]}

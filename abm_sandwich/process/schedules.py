@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.constants import Reporting
 from abm_sandwich.process.state import Array
 
@@ -11,7 +12,7 @@ def weekday_factors(law: Reporting, effect: Array, rng: np.random.Generator) -> 
     """Factors (7, runs) of mean 1. Closed days have 0, and the next day takes their cases."""
     runs = len(effect)
     variance = np.maximum(effect**2, 1e-12)
-    factors = rng.gamma(1 / variance, variance, (7, runs))
+    factors = Streams(rng.integers(2**64, size=runs, dtype=np.uint64)).gamma(7, 1 / variance)
     closed_days = 1 + rng.choice(6, runs, p=np.divide(law.closed_days, sum(law.closed_days)))
     closed_days *= (rng.random(runs) < law.backlog_share) & (effect > 0)
     days_closed = (np.arange(7)[:, None] - rng.integers(7, size=runs)) % 7

@@ -136,7 +136,9 @@ def episode_of_rises(
             now, before, earlier = weeks[14:], weeks[7:-7], weeks[:-14]
             # Sources with few places are chosen less often, or their few waves would be all.
             if rng.random() < len(source.counts) / 30:
-                days = 14 + np.flatnonzero((now > 1.4 * before) & (now > 2.5 * earlier) & (before > 20))
+                days = 14 + np.flatnonzero(
+                    (now > 1.4 * before) & (now > 2.5 * earlier) & (before > 20)
+                )
         day, age = rng.choice(days), int(10 + 40 * rng.random() ** 1.5)
         if rng.random() < 0.7:
             size = min(np.exp(rng.uniform(4, 8)) / weeks[day], 1)

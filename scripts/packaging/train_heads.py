@@ -35,7 +35,12 @@ KINDS = {
 EMPHASIS = {"tycho_us": 0.5, "ilinet": 2.2, "italy_ili": 2, "flusight": 0.6, "jhu_covid_daily": 0.4}
 # Examples of these kinds are drawn more or less often, and so are those of three weeks or less. The
 # simulated outbreaks act as the prior that clean growth goes on.
-WEIGHTS = {"simulated/worlds": 1.7, "simulated/strangers": 2, "simulated/outbreaks": 0.4, "simulated/plain": 0.5}
+WEIGHTS = {
+    "simulated/worlds": 1.7,
+    "simulated/strangers": 2,
+    "simulated/outbreaks": 0.4,
+    "simulated/plain": 0.5,
+}
 YOUNG_WEIGHT = 3
 # Where those fall, nothing real speaks against them, and the real series have few clean falls.
 FALLING_WEIGHT = 3

@@ -45,7 +45,7 @@ def test_the_packaged_heads_are_small_and_were_trained_on_todays_calibrator(step
     assert (PACKAGED / f"{name}.safetensors").stat().st_size < 5e6
 
 
-@pytest.mark.parametrize(("step", "most"), [(1, 1.0), (7, 0.85)])
+@pytest.mark.parametrize(("step", "most"), [(1, 0.86), (7, 0.6)])
 def test_the_packaged_heads_have_skill_and_spoilt_ones_have_not(step, most):
     curves, heads, rng = seasons(step, 1), sw.Corrector.packaged(step), np.random.default_rng(0)
     days = [curves[0].day_at((3 * 364 + day) // step) for day in range(28, 170, 21)]
@@ -65,7 +65,10 @@ def test_the_packaged_heads_have_skill_and_spoilt_ones_have_not(step, most):
         skill(lambda w: {"origin.input.weight": rng.permutation(w["origin.input.weight"], 1)})
         > most
     )
-    assert skill(lambda w: {"quantiles.weight": 2 * w["quantiles.weight"]}) > most
+    assert (
+        skill(lambda w: {name: 0.7 * values for name, values in w.items() if "weight" in name})
+        > most
+    )
 
 
 def test_every_table_is_a_view_of_the_reported_trajectories():

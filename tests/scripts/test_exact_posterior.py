@@ -7,7 +7,9 @@ from scipy import stats
 
 import abm_sandwich as sw
 
-SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "benchmarks" / "exact_posterior.py"))
+SCRIPT = runpy.run_path(
+    str(Path(__file__).parents[2] / "scripts" / "benchmarks" / "exact_posterior.py")
+)
 
 
 def test_the_infection_probability_is_the_laws():
