@@ -56,3 +56,4 @@ from .report.pages import write_report as write_report
 from .sandwich import run_sandwich as run_sandwich
 from .training.calibrators import train_calibrator as train_calibrator
 from .training.correctors import train_corrector as train_corrector
+from .training.rounds import calibrate_in_rounds as calibrate_in_rounds

@@ -45,7 +45,7 @@ def in_processes(task: Task[Result], numbers: range, processes: int) -> Results[
     except (BrokenExecutor, PicklingError) as error:
         raise InputError(
             "The model's function cannot be sent to other processes. Name it as "
-            "'file.py:function', or use one job."
+            "'file.py:function', or use one job: n_jobs=1 in the Model."
         ) from error
 
 

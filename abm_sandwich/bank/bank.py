@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.bank.blocks import Block, error_text, failed
-from abm_sandwich.bank.manifest import Manifest, checksum
-from abm_sandwich.bank.shards import MANIFEST, Folder, Store
+from abm_sandwich.bank.blocks import Block, error_text, failed, to_records
+from abm_sandwich.bank.manifest import Manifest, Shard, checksum
+from abm_sandwich.bank.shards import MANIFEST, Folder, Memory, Store
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike, replacing
 from abm_sandwich.model.model import Model
@@ -38,6 +38,7 @@ class Bank:
 
     _manifest: Manifest
     _store: Store = field(repr=False)
+    _was_opened: bool = False
 
     @classmethod
     def open(cls, folder: PathLike) -> Bank:
@@ -55,11 +56,16 @@ class Bank:
                 f"The bank in {folder} is unfinished, with {stored:,} of {manifest.runs:,} runs. "
                 f"Repeat the `abm-sandwich simulate` command that began it{stop_here}."
             )
-        return cls(manifest, store)
+        return cls(manifest, store, _was_opened=True)
 
     @property
     def model(self) -> Model:
         return self._manifest.model
+
+    @property
+    def trusted_model(self) -> Model:
+        """The model, without its function if only a stored manifest names that."""
+        return self.model.without_code() if self._was_opened else self.model
 
     @property
     def seed(self) -> int:
@@ -102,6 +108,13 @@ class Bank:
             values[:, target] = records["values"][rows].T
             start = end
         return Block(curves, dict(zip(names, values, strict=True)))
+
+    def holding(self, runs: Block) -> Bank:
+        """A bank in memory like this one, with other runs of its model."""
+        records, store = to_records(self.model, runs, self._manifest.value_names), Memory()
+        store.write(0, records)
+        manifest = replace(self._manifest, runs=len(runs), shards=(Shard.of(records),))
+        return replace(self, _manifest=manifest, _store=store)
 
     def verify(self) -> None:
         """Check every shard now, and not only when it is first read."""

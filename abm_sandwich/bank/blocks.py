@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.model.kinds import FunctionModel
+from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -21,6 +22,7 @@ from abm_sandwich.engine.batch import checked_seed, whole_number
 from abm_sandwich.engine.runs import thread_count
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
+from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.process.curves import engine_for, with_edges_pinned
 from abm_sandwich.progress import progress_bar
@@ -41,7 +43,9 @@ def simulate_bank(
     engine: str | None = None,
     n_jobs: int | None = None,
     scheduler: str | None = None,
+    time_limit: float | None = None,
     progress: bool = False,
+    label: str = "Simulating",
 ) -> Bank:
     """Draw parameters from the model's priors, and simulate a run for each draw.
 
@@ -54,11 +58,17 @@ def simulate_bank(
         engine: By default that of the bank in `out`, or else the fastest for the model.
         n_jobs: Threads, or processes for a function; None or -1 for all cores.
         scheduler: The address of a Dask scheduler, whose workers then do the simulating.
-        progress: Show a progress bar on standard error.
+        time_limit: A function's run that takes more seconds than this counts as failed.
+        progress: Show a progress bar on standard error, under this `label`.
     """
     if not isinstance(model, Model):
         raise InputError(f"model must be a Model, as from Model.preset('sirconn'); got {model!r}.")
     runs = whole_number("The number of runs", runs, 1, MAX_RUNS)
+    if isinstance(model, FunctionModel):
+        model = model if time_limit is None else replace(model, time_limit=time_limit)
+        n_jobs = model.n_jobs if n_jobs is None else n_jobs
+    elif time_limit is not None:
+        raise InputError(f"time_limit is for a function's runs, and {model.name} is no function.")
     model, jobs = with_edges_pinned(model), thread_count(n_jobs)
     store = Memory() if out is None else Folder(out)
 
@@ -77,7 +87,7 @@ def simulate_bank(
             raise InputError(f"Another process has just written to {store}. Try again.")
         if stored:
             manifest = resumed(store, stored, manifest, simulate)
-        with progress_bar("Simulating", runs, progress) as advance:
+        with progress_bar(label, runs, progress) as advance:
             advance(manifest.stored_runs)
             manifest = Writer(store, manifest).fill(simulate, advance)
     return Bank(manifest, store)

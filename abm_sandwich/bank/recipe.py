@@ -13,11 +13,14 @@ import numpy as np
 
 from abm_sandwich.bank.blocks import Block, Records, to_records
 from abm_sandwich.engine.networks import Edges
-from abm_sandwich.model.kinds import FunctionModel, SurveillanceModel
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.model.functions import FunctionModel
+from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.process import functions
 from abm_sandwich.process.curves import engine_curves, network_edges
+from abm_sandwich.process.function_reports import by_step, reported
 from abm_sandwich.process.outbreaks import simulate_outbreaks
 
 # Enough to hide Python's overhead on `counts`, and little enough to stay in the cache.
@@ -96,6 +99,7 @@ class CurveRecipe(Recipe):
 
 @dataclass(frozen=True, eq=False)
 class FunctionRecipe(Recipe):
+    model: FunctionModel
     function: functions.Function
 
     @property
@@ -109,16 +113,17 @@ class FunctionRecipe(Recipe):
     def block(self, number: int) -> Records:
         rng = self._rng(number)
         values = self.model.sample(rng, 1)
-        parameters = {name: column.item() for name, column in values.items()}
         seed = int(rng.integers(functions.SEED_LIMIT))
-        outcome = functions.run_function(self.function, self.model, parameters, seed)
-        return self._records(values, outcome)
+        outcome = functions.run_function(self.function, self.model, values, 0, seed)
+        return self._records(values, outcome, seed)
 
     def crashed_block(self, number: int) -> Records:
         """The record of a run that killed its process."""
         values = self.model.sample(self._rng(number), 1)
-        return self._records(values, functions.failure(self.model, functions.CRASHED))
+        return self._records(values, functions.crash(self.model), 0)
 
-    def _records(self, values: Values, outcome: functions.Outcome) -> Records:
-        curves, error = outcome
-        return to_records(self.model, Block(curves[np.newaxis], values), self.value_names, error)
+    def _records(self, values: Values, outcome: functions.Outcome, seed: int) -> Records:
+        daily, error = outcome
+        cases = by_step(self.model, daily[np.newaxis])
+        curves = reported(self.model, cases, values, Streams.of_seed(seed))
+        return to_records(self.model, Block(curves, values), self.value_names, error)

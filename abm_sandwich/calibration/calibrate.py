@@ -11,10 +11,13 @@ from abm_sandwich.calibration.defaults import CalibratorSource, calibrator_for, 
 from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.knowledge import Knowledge, Span, check_curve
 from abm_sandwich.calibration.posterior import Posterior, Posteriors
-from abm_sandwich.calibration.review import Review
+from abm_sandwich.calibration.review import Review, lengths_at
+from abm_sandwich.calibration.screening import last_reports
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.engine.batch import whole_number
+from abm_sandwich.files import PathLike
+from abm_sandwich.model.model import Model
 from abm_sandwich.progress import progress_bar
 
 DRAWS = 1_000
@@ -38,6 +41,7 @@ class Calibration:
         panel: Panel,
         calibrator: CalibratorSource = None,
         *,
+        model: Model | PathLike | None = None,
         draws: int = DRAWS,
         seed: int = 0,
         progress: bool = False,
@@ -45,7 +49,7 @@ class Calibration:
     ) -> Calibration:
         """Check `calibrate`'s arguments against the panel, and find or train the calibrator."""
         draws = whole_number("draws", draws, 20, MAX_DRAWS)
-        told, source = Knowledge(**knowledge), resolve(calibrator, panel.step_days)
+        told, source = Knowledge(**knowledge), resolve(calibrator, panel.step_days, model)
         # Before any training, which takes minutes.
         for curve in panel:
             check_curve(curve, model_of(source), told)
@@ -54,6 +58,13 @@ class Calibration:
         if not isinstance(source, Calibrator):
             source = calibrator_for(source, progress=progress)
         return cls(source, told, draws, whole_number("seed", seed, 0, 2**64 - 1))
+
+    def replayable(self, panel: Panel, origins: Origins, horizon: int) -> Origins:
+        """The `origins` from which the model can forecast `horizon` steps."""
+        ends = last_reports(panel, origins, self.knowledge.incomplete or 0)
+        seen, lags = lengths_at(panel, ends), origins.positions - ends.positions
+        steps = horizon + int(lags.max(initial=0))
+        return origins[self.calibrator.model.can_forecast(seen, steps)]
 
     def at(self, panel: Panel, origins: Origins) -> Iterator[Posteriors]:
         """The posteriors at `origins`, in batches. Each depends only on the counts up to it."""
@@ -88,6 +99,7 @@ def calibrate(  # type: ignore[misc]
     curves: Epicurve | Sequence[Epicurve],
     calibrator: CalibratorSource = None,
     *,
+    model: Model | PathLike | None = None,
     disease: str | None = None,
     infectious_days: Span | None = None,
     latent_days: Span | None = None,
@@ -105,6 +117,7 @@ def calibrate(  # type: ignore[misc]
         curves: An `Epicurve`, a list of them, or a `Panel`.
         calibrator: A calibrator, its file, or a `Model`, whose calibrator is trained on first
             use. By default, the packaged one for daily or weekly counts.
+        model: The model of a loaded calibrator, or its TOML file, if that is a function.
         disease: flu, covid, rsv, measles, pertussis, mpox, dengue or ebola. It sets published
             ranges for the periods that are not given, and for some diseases for R0.
         infectious_days, latent_days: The mean periods, each a value or a (low, high) range.
@@ -121,6 +134,7 @@ def calibrate(  # type: ignore[misc]
     calibration = Calibration.for_panel(
         panel,
         calibrator,
+        model=model,
         disease=disease,
         infectious_days=infectious_days,
         latent_days=latent_days,

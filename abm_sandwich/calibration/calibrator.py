@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +17,10 @@ from abm_sandwich.calibration.encodings.parameters import Array, Encoding
 from abm_sandwich.calibration.mixture import Mixture
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.engine.streams import Streams
+from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.model.definitions import from_format_1
-from abm_sandwich.model.kinds import FunctionModel
+from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.weight_files import Arrays, checksum, read_weights, write_weights
@@ -33,7 +34,8 @@ class Calibrator:
     """Maps curves of one model to posteriors.
 
     `training` tells of its bank, its seed, and its error on runs that it never saw. A file may
-    come from anyone, so a calibrator that was loaded never runs a function that its model names.
+    come from anyone, so a calibrator that was loaded never runs a function that its model names:
+    `with_model` gives it one. Unless it `can_simulate`, calibrations are not checked.
     """
 
     model: Model
@@ -54,6 +56,15 @@ class Calibrator:
     def fingerprint(self) -> str:
         """A hash of the model and of every weight."""
         return checksum(self.weights, {"model": self.model.fingerprint})
+
+    def with_model(self, model: Model | PathLike) -> Calibrator:
+        """This calibrator with the function of `model`, the one that it was trained for."""
+        model = model if isinstance(model, Model) else Model.load(model)
+        if not isinstance(self.model, FunctionModel) or not isinstance(model, FunctionModel):
+            if model.fingerprint != self.model.fingerprint:
+                raise InputError(f"The calibrator is for {self.model}, and not for {model}.")
+            return self
+        return replace(self, model=self.model.running(model), can_simulate=True)
 
     def to_frame(self) -> pd.DataFrame:
         """Mean absolute error and interval coverage of each parameter, on held-out runs."""
@@ -115,18 +126,21 @@ class Calibrator:
         write_weights(self.weights, header, path)
 
     @classmethod
-    def load(cls, path: PathLike) -> Calibrator:
-        """Read a file of any released format."""
+    def load(cls, path: PathLike, model: Model | PathLike | None = None) -> Calibrator:
+        """Read a file of any released format. A function's calibrator forecasts by `model`."""
         remedy = "Make one with `abm-sandwich train`."
         weights, header = read_weights(path, "calibrator", FORMAT_VERSION, remedy)
         if header["version"] == 1:
             header |= {"model": from_format_1(header["model"]), "encoding": 1}
-        model = Model.from_dict(header["model"])
-        return cls(
-            model,
+        stored = Model.from_dict(header["model"]).without_code()
+        if header["encoding"] == 1 and isinstance(stored, FunctionModel):
+            stored = replace(stored, min_days=stored.days)  # these learned from whole curves
+        calibrator = cls(
+            stored,
             network.Architecture(**header["architecture"]),
             weights,
             header["training"],
-            can_simulate=not isinstance(model, FunctionModel),
+            can_simulate=stored.is_runnable,
             version=header["encoding"],
         )
+        return calibrator if model is None else calibrator.with_model(model)

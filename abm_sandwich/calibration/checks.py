@@ -4,9 +4,9 @@ import numpy as np
 
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.knowledge import Knowledge
-from abm_sandwich.calibration.outlook import fitted_reports, simulate_ahead
+from abm_sandwich.calibration.outlook import simulate_ahead
 from abm_sandwich.calibration.screening import SLACK, Marks, Screened, screened_at
-from abm_sandwich.calibration.windows import Array, Windows, latest_reports
+from abm_sandwich.calibration.windows import Array, latest_reports
 from abm_sandwich.data.panel import Origins, Panel
 
 DRAWS = 40
@@ -52,19 +52,6 @@ def band_of_hindcasts(
     band = np.full((2, len(windows), points + week), np.nan)
     band[:, rows[:, None], places[:, None] + np.arange(1, week + 1)] = bands[:, shared]
     return band[:, :, :points]
-
-
-def band_of_runs(calibrator: Calibrator, windows: Windows, seed: int) -> Array:
-    """Low and high counts (2, windows, points) of runs from day 1, with posterior parameters."""
-    band = np.empty((2, len(windows), calibrator.model.points))
-    for row in range(len(windows)):
-        window = windows[row : row + 1]
-        streams = window.streams(seed).split(DRAWS)
-        values = calibrator.draw(window, streams)
-        band[:, row] = _low_and_high(
-            fitted_reports(calibrator, window, values, int(streams.starts[0]))
-        )
-    return band
 
 
 def far_outside(counts: Array, low: Array, high: Array) -> Marks:

@@ -11,7 +11,8 @@ from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.encodings import FORMAT_VERSION
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.kinds import FunctionModel, SurveillanceModel
+from abm_sandwich.model.functions import FunctionModel
+from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
 
 CalibratorSource = Calibrator | Model | PathLike | None
@@ -19,8 +20,20 @@ CalibratorSource = Calibrator | Model | PathLike | None
 PACKAGED = Path(__file__).parent / "packaged"
 
 
-def resolve(source: CalibratorSource, step_days: int) -> Calibrator | Model:
-    """A model or a calibrator as it is, a file's calibrator, or by default the step's preset."""
+def resolve(
+    source: CalibratorSource, step_days: int, model: Model | PathLike | None = None
+) -> Calibrator | Model:
+    """A model or a calibrator as it is, a file's calibrator, or by default the step's preset.
+
+    `model` gives a calibrator its function, or stands alone.
+    """
+    if model is not None:
+        if isinstance(source, Model):
+            raise InputError("model= goes with a calibrator, and this is a second model.")
+        if source is None:
+            return model if isinstance(model, Model) else Model.load(model)
+        loaded = source if isinstance(source, Calibrator) else Calibrator.load(source)
+        return loaded.with_model(model)
     if source is None:
         return Model.preset("daily" if step_days == 1 else "weekly")
     return source if isinstance(source, Calibrator | Model) else Calibrator.load(source)

@@ -34,7 +34,8 @@ def recovery(
             raise InputError(f"The bank holds {runs.model}, but the calibrator is for {model}.")
         runs = runs.read(0, len(runs))
     rng = np.random.default_rng(seed)
-    windows = calibrator.encoding.windows_of(runs.curves, runs.values)
+    encoding = calibrator.encoding
+    windows = encoding.windows_of(encoding.as_seen(runs.curves, rng), runs.values)
     truths, streams = runs.values, Streams.of_seed(seed).split(len(runs))
     if isinstance(model, SurveillanceModel):
         truths = with_present(model.complete(truths, len(runs)) | truths)

@@ -10,7 +10,8 @@ from abm_sandwich.calibration.encodings.parameters import Encoding
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.diseases import DISEASES, disease_name
-from abm_sandwich.model.kinds import FunctionModel, SurveillanceModel
+from abm_sandwich.model.functions import FunctionModel
+from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import RANGES, Range
 
@@ -45,13 +46,21 @@ class Knowledge:
 
     def given(self, model: Model) -> dict[str, float]:
         """The values of the parameters that the model lists as known, but for the population."""
-        known = dict(self.known or {})
+        # A value that the model fixes, as rounds do with those of their curve, may be repeated.
+        fixed = {n: prior.support[0] for n, prior in model.priors.items() if prior.is_fixed}
+        known = {n: value for n, value in (self.known or {}).items() if fixed.get(n) != value}
         if set(known) != set(model.known) - {"population"}:
             raise InputError(
                 f"The model {model.name} takes known values for "
                 f"{sorted(model.known) or 'nothing'}, got {sorted(known)}."
             )
         return {name: _within(name, known[name], model.priors[name].support)[0] for name in known}
+
+    def usable_counts(self, curve: Epicurve, model: Model) -> NDArray[np.float64]:
+        """The model's series (series, points), up to the last report that is complete."""
+        complete = curve.counts[: len(curve) - (self.incomplete or 0)]
+        series = [curve.counts, *(curve.companions[name] for name in model.observe[1:])]
+        return np.array(series)[:, : np.flatnonzero(~np.isnan(complete))[-1] + 1]
 
     def ranges(self, encoding: Encoding) -> dict[str, NDArray[np.float64]]:
         """For each parameter that can be narrowed, the two levels of its prior that bound it.
@@ -115,6 +124,11 @@ def check_curve(curve: Epicurve, model: Model, knowledge: Knowledge) -> None:
     curve.require_counts()
     if curve.step_days != model.step_days:
         preset = "daily" if curve.step_days == 1 else "weekly"
+        if isinstance(model, FunctionModel):
+            raise InputError(
+                f"{where} are {preset}, and the model {model.name} is not. Give it "
+                f"surveillance = true and step_days = {curve.step_days}."
+            )
         raise InputError(
             f"{where} are {preset}, and the model {model.name} is not. Use the default model, "
             f'or one with extends = "{preset}".'
@@ -125,15 +139,34 @@ def check_curve(curve: Epicurve, model: Model, knowledge: Knowledge) -> None:
         if name not in curve.companions:
             raise InputError(f"The model {model.name} also observes {name}: name its column.")
     if not isinstance(model, SurveillanceModel):
-        whole = int((~np.isnan(curve.counts)).sum()) - incomplete
-        if len(curve) != model.days or not (
-            whole == model.days or isinstance(model, FunctionModel)
+        _check_length(curve, model, knowledge.usable_counts(curve, model))
+    _check_population(curve, model)
+
+
+def _check_length(curve: Epicurve, model: Model, counts: NDArray[np.float64]) -> None:
+    """A model that runs from day 1 takes only the curves that its calibrator has learned from."""
+    least, most, seen = model.least_points, model.points, counts.shape[1]
+    if isinstance(model, FunctionModel):
+        if model.near and not np.array_equal(
+            counts.astype(np.float32), model.near.observed, equal_nan=True
         ):
             raise InputError(
-                f"The model {model.name} needs exactly {model.days} complete days, and "
-                f"{curve.location} has {whole}. The default model takes any series."
+                f"This calibrator's rounds closed in on other counts than those of "
+                f"{curve.location}, and it serves no others. Run rounds for these."
             )
-    _check_population(curve, model)
+        # A whole curve's last reports may be missing.
+        seen = len(curve) if least == most else seen
+    elif gaps := int(np.isnan(counts[0]).sum()):
+        raise InputError(
+            f"The model {model.name} needs a count for every day, and {curve.location} lacks "
+            f"{gaps}. The default model takes any series."
+        )
+    if not least <= seen <= most or (least == most and len(curve) > most):
+        wanted = f"exactly {most}" if least == most else f"{least} to {most}"
+        raise InputError(
+            f"The model {model.name} needs {wanted} complete {curve.unit}s, and {curve.location} "
+            f"has {seen}. The default model takes any series."
+        )
 
 
 def _check_population(curve: Epicurve, model: Model) -> None:

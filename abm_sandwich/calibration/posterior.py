@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abm_sandwich.calibration import continuation  # noqa: F401 - it registers with simulate_ahead
 from abm_sandwich.calibration.calibrator import Calibrator
+from abm_sandwich.calibration.encodings.beginnings import points_seen
+from abm_sandwich.calibration.epiworld import epiworld_arguments
 from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.outlook import fitted_reports
 from abm_sandwich.calibration.review import Check
@@ -155,6 +158,14 @@ class Posterior:
         """
         return parameter_table([self])
 
+    def to_epiworld(self) -> dict[str, Any]:
+        """The keyword arguments of epiworld's `ModelSIRCONN` that reproduce the curve.
+
+        They are one joint point of the posterior. Each parameter's own median would not fit.
+        """
+        used = self.curve.between(0, len(self.curve) - self.lag)
+        return epiworld_arguments(self.model, used, self.draws, self.seed)
+
     def _prior_share(self, name: str, low: float, high: float) -> float:
         if name not in self.prior_draws:
             return 0.0
@@ -173,6 +184,9 @@ class Posterior:
         A surveillance model is fitted as a filter: each point's band uses the counts up to it.
         """
         reports = fitted_reports(self.calibrator, self.window, self.draws, self.seed)
+        # A function's failed runs are all NaN.
+        has_run = ~np.isnan(reports).all(axis=1)
+        reports = reports[has_run if has_run.any() else slice(1), : points_seen(self.window)[0]]
         lower, median, upper = np.quantile(reports, INTERVAL, axis=0)
         positions = np.arange(-len(median), 0) + len(self.curve) - self.lag
         shown = (positions >= 0) & ~np.isnan(median)

@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from abm_sandwich.calibration import checks
 from abm_sandwich.calibration.calibrator import Calibrator
+from abm_sandwich.calibration.encodings.beginnings import from_day_1, points_seen
 from abm_sandwich.calibration.knowledge import Knowledge
+from abm_sandwich.calibration.resemblance import runs_from_day_1, unlikeness
 from abm_sandwich.calibration.screening import Marks, last_reports, screened_at, windows_at
 from abm_sandwich.calibration.windows import Array, Windows
 from abm_sandwich.data.incomplete import incomplete_points
-from abm_sandwich.data.panel import Origins, Panel
-from abm_sandwich.model.kinds import FunctionModel, SurveillanceModel
+from abm_sandwich.data.panel import Origins, Panel, Positions
+from abm_sandwich.model.functions import FunctionModel
+from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
 
 MIN_POINTS = {1: 10, 7: 4}
@@ -57,8 +60,8 @@ class Review:
     ) -> None:
         self._panel, self._model, self.ends = panel, calibrator.model, origins
         self.checks = [Check()] * len(origins)
+        ends = last_reports(panel, origins, knowledge.incomplete or 0)
         if isinstance(self._model, SurveillanceModel):
-            ends = last_reports(panel, origins, knowledge.incomplete or 0)
             if knowledge.incomplete is None:
                 ends = self._before_late_reports(ends)
             screened = screened_at(panel, ends, calibrator.encoding, knowledge)
@@ -68,13 +71,15 @@ class Review:
             band = checks.band_of_hindcasts(panel, screened, calibrator, knowledge, seed)
             self._check_against(band, may_restart=True)
         else:
-            is_incomplete = np.arange(self._model.points)[None, ::-1] < (knowledge.incomplete or 0)
-            windows = windows_at(panel, origins, calibrator.encoding, knowledge)
-            self.windows = windows.without(is_incomplete)
+            windows = windows_at(panel, ends, calibrator.encoding, knowledge)
+            self.windows, self.ends = from_day_1(windows, lengths_at(panel, ends)), ends
             self._check_size(least=0)
-            self._check_against(checks.band_of_runs(calibrator, self.windows, seed), False)
+            self._check_runs(calibrator, seed)
         if not calibrator.can_simulate:
-            warning = "The fit is unchecked: a loaded calibrator never runs a Python model."
+            warning = (
+                "The fit is unchecked: a loaded calibrator never runs a Python model. Give that "
+                "with --model (model= in Python)."
+            )
             self.checks = [check.noting("", warning) for check in self.checks]
 
     @property
@@ -123,6 +128,16 @@ class Review:
             for row, reason in _beyond_the_people(self.windows, self._model):
                 self.checks[row] = self.checks[row].doubting(reason)
 
+    def _check_runs(self, calibrator: Calibrator, seed: int) -> None:
+        band, reasons = np.empty((2, len(self.windows), self._model.points)), []
+        for row in range(len(self.windows)):
+            runs = runs_from_day_1(calibrator, self.windows[row : row + 1], seed)
+            band[:, row] = np.fmin.reduce(runs), np.fmax.reduce(runs)
+            reasons.append(unlikeness(self.windows.counts[row, 0].astype(float), runs))
+        self._check_against(band, may_restart=False)
+        pairs = zip(self.checks, reasons, strict=True)
+        self.checks = [check.doubting(reason) if reason else check for check, reason in pairs]
+
     def _check_against(self, band: Array, may_restart: bool) -> None:
         """Note what simulations cannot follow.
 
@@ -133,11 +148,11 @@ class Review:
             band,
             self._model.points,
         )
-        far = checks.far_outside(counts, low, high)
+        far, seen = checks.far_outside(counts, low, high), points_seen(self.windows)
         restarts = np.zeros(len(counts), np.int64)
         for row in np.flatnonzero(far.any(axis=1)).tolist():
             first, last = np.flatnonzero(far[row])[[0, -1]]
-            count = self._describe(row, self.ends.positions[row] - (points - 1 - first))
+            count = self._describe(row, self.ends.positions[row] - (seen[row] - 1 - first))
             reason = (
                 f"The model cannot produce {count}: its simulations give "
                 f"{low[row, first]:,.0f} to {high[row, first]:,.0f}."
@@ -157,6 +172,12 @@ class Review:
             reason = "Most counts lie outside the range of the model's simulations."
             self.checks[row] = self.checks[row].doubting(reason)
         self.windows = self.windows.without(np.arange(points) < restarts[:, None])
+
+
+def lengths_at(panel: Panel, ends: Origins) -> Positions:
+    """The number of points that each curve has up to these ends."""
+    lengths = np.array([len(curve) for curve in panel])
+    return (lengths - panel.ends.positions)[ends.rows] + ends.positions
 
 
 def _beyond_the_people(windows: Windows, model: Model) -> Iterator[tuple[int, str]]:

@@ -8,7 +8,7 @@ import click
 import abm_sandwich as sw
 from abm_sandwich.cli.calibrating import calibration_options, tell_warnings, usable_curves
 from abm_sandwich.cli.outputs import out_file_option
-from abm_sandwich.cli.reading import CaseReader, reading_options
+from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options
 from abm_sandwich.cli.replaying import read_vintages
 from abm_sandwich.files import csv_text, write_csv
 
@@ -20,6 +20,7 @@ from abm_sandwich.files import csv_text, write_csv
 @reading_options
 def command(cases: Path, out: Path | None, settings: dict[str, Any], reader: CaseReader) -> None:
     """Estimate each location's parameters from CASES: medians and 90% intervals."""
+    from abm_sandwich.calibration.epiworld import epiworld_code, has_epiworld_form
     from abm_sandwich.calibration.posterior import parameter_table
 
     curves, _, earlier = read_vintages(cases, None, reader)
@@ -40,3 +41,8 @@ def command(cases: Path, out: Path | None, settings: dict[str, Any], reader: Cas
         click.echo(csv_text(table), nl=False)
     else:
         write_csv(table, out)
+    for posterior in posteriors[:MOST_LINES]:
+        if has_epiworld_form(posterior.model) and posterior.check.is_trusted:
+            code = epiworld_code(posterior.to_epiworld(), len(posterior.curve))
+            # Where the table is on standard output, nothing else may be.
+            click.echo(f"\n{code}", err=out is None)

@@ -33,6 +33,17 @@ class SpanType(click.ParamType):
         return float(low) / unit, float(high or low) / unit
 
 
+known_option = click.option(
+    "--known", metavar="NAME=VALUE", multiple=True, help="A parameter that the model is told."
+)
+incomplete_option = click.option(
+    "--incomplete",
+    type=click.IntRange(min=0),
+    metavar="K",
+    help="The last K points are still being reported.  [default: those that look so]",
+)
+seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+
 _OPTIONS = [
     click.option(
         "--calibrator",
@@ -40,23 +51,24 @@ _OPTIONS = [
         help="A file from `train`.  [default: the packaged one]",
     ),
     click.option(
-        "--model", metavar="PRESET|TOML", help="A model whose calibrator is trained on first use."
+        "--model",
+        metavar="PRESET|TOML",
+        help="A model whose calibrator is trained on first use, or the function of --calibrator.",
     ),
     click.option("--disease", metavar="NAME", help=f"Use what is known of {', '.join(DISEASES)}."),
     click.option("--latent-days", type=SpanType(), help="What you know of it; 0 is SIR."),
     click.option("--immune", type=SpanType(), help="The share immune before the outbreak."),
     click.option("--infectious-days", type=SpanType(), help="What you know of it, as 4 or 3-5."),
     click.option("--reported-share", type=SpanType(), help="What you know of it, as 0.2 or 1-5%."),
+    known_option,
+    incomplete_option,
     click.option(
-        "--known", metavar="NAME=VALUE", multiple=True, help="A parameter that the model is told."
+        "--draws",
+        type=int,
+        metavar="N",
+        help="Posterior draws; a function runs once for each.  [default: 1000]",
     ),
-    click.option(
-        "--incomplete",
-        type=click.IntRange(min=0),
-        metavar="K",
-        help="The last K points are still being reported.  [default: those that look so]",
-    ),
-    click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
+    seed_option,
 ]
 
 
@@ -68,18 +80,13 @@ def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
         calibrator: Path | None, model: str | None, known: Sequence[str], **arguments: Any
     ) -> None:
         from abm_sandwich.calibration.defaults import resolve
-        from abm_sandwich.model.model import Model
 
-        if calibrator and model:
-            raise InputError(
-                "A calibrator holds its model. Give --calibrator or --model, not both."
-            )
         names = ["disease", "infectious_days", "latent_days", "reported_share", "immune"]
         settings = {name: arguments.pop(name) for name in [*names, "incomplete", "seed"]}
-        settings["calibrator"] = (
-            Model.load(model) if model else calibrator and resolve(calibrator, 1)
-        )
-        settings["known"] = dict(map(_named_value, known))
+        settings["calibrator"] = resolve(calibrator, 1, model) if calibrator or model else None
+        settings["known"] = known_values(known)
+        if (draws := arguments.pop("draws")) is not None:
+            settings["draws"] = draws
         command(settings=settings, **arguments)
 
     for option in reversed(_OPTIONS):
@@ -119,6 +126,10 @@ def _tell(label: str, lines: list[str]) -> None:
         click.echo(f"{label}: {line}", err=True)
     if len(lines) > MOST_LINES:
         click.echo(f"{label}: {len(lines) - MOST_LINES:,} more.", err=True)
+
+
+def known_values(texts: Sequence[str]) -> dict[str, float]:
+    return dict(map(_named_value, texts))
 
 
 def _named_value(text: str) -> tuple[str, float]:

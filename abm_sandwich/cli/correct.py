@@ -35,16 +35,18 @@ def command(
     seed: int,
     reader: CaseReader,
 ) -> None:
-    """Learn from another model's past FORECASTS, and correct its latest.
+    """Correct another model's latest FORECASTS, and learn from its past ones.
 
     FORECASTS is a file or a folder of points, sample runs or quantiles. The options for columns
     describe CASES.
     """
     if out.resolve().is_relative_to(forecasts.resolve()):
         raise InputError(f"{out} lies among the forecasts. Choose another --out.")
-    names = ("forecast.csv", "backtest.csv", "scores.csv", "report.html")
+    names = ("forecast.csv", "backtest.csv", "scores.csv", "samples.csv", "report.html")
     with outputs.staging(out, names) as folder:
-        table, curves, versions = read_both(forecasts, observed, snapshots, target, reader)
+        table, curves, versions = read_both(
+            forecasts, observed, snapshots, target, reader, keep_samples=True
+        )
         if model_id is not None:
             if model_id not in (models := list(table["model"].unique())):
                 raise InputError(f"There is no model {model_id!r}; there are {models}.")
@@ -59,6 +61,8 @@ def command(
             progress=True,
         )
         write_csv(result.forecasts, folder / "forecast.csv")
+        if not result.samples.empty:
+            write_csv(result.samples, folder / "samples.csv")
         if not result.scores.empty:
             write_csv(result.backtest, folder / "backtest.csv")
             write_csv(result.scores, folder / "scores.csv")

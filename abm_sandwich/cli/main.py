@@ -19,6 +19,7 @@ SUMMARIES = {
     "score": "Score a forecast file against what was observed.",
     "simulate": "Fill a bank with simulated epicurves.",
     "train": "Train a calibrator on a bank.",
+    "rounds": "Calibrate a slow function to one series, on a budget of runs.",
     "dinn": "Fit a disease-informed neural network to a table.",
     "demo": "Run the whole sandwich on a synthetic outbreak.",
 }

@@ -13,6 +13,14 @@ from abm_sandwich.model.model import Model
 
 SHOWN_ERRORS = 3
 
+jobs_option = click.option("--jobs", type=int, help="Cores to use; by default all.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
+)
+time_limit_option = click.option(
+    "--time-limit", type=float, metavar="SECONDS", help="A function's longer runs count as failed."
+)
+
 
 @click.command("simulate")
 @click.option(
@@ -23,11 +31,12 @@ SHOWN_ERRORS = 3
 )
 @click.option("-n", "--runs", type=int, default=20_000, show_default=True, help="Runs in the bank.")
 @click.option("--seed", type=int, help="By default that of the bank in --out, or a fresh one.")
-@click.option("--jobs", type=int, help="Cores to use; by default all.")
+@jobs_option
 @click.option(
     "--engine", type=click.Choice(ENGINES), help="By default counts, unless the model needs agents."
 )
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+@scheduler_option
+@time_limit_option
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
@@ -43,6 +52,7 @@ def command(
     jobs: int | None,
     engine: str | None,
     scheduler: str | None,
+    time_limit: float | None,
     out: Path,
 ) -> None:
     """Fill a bank with simulated epicurves.
@@ -58,6 +68,7 @@ def command(
             engine=engine,
             n_jobs=jobs,
             scheduler=scheduler,
+            time_limit=time_limit,
             progress=sys.stderr.isatty(),
         )
     except KeyboardInterrupt:

@@ -18,7 +18,7 @@ from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.forecasting.table import COLUMNS, day_numbers, matching_curves
 from abm_sandwich.heads.corrector import REACH, Corrector
-from abm_sandwich.heads.tasks import Mechanistic, Tasks
+from abm_sandwich.heads.tasks import PAST_DRAWS, Mechanistic, Tasks, thirds
 from abm_sandwich.model.days import day_number
 
 NOWCAST_DRAWS = 200
@@ -28,8 +28,9 @@ NOWCAST_DRAWS = 200
 class Round:
     """The forecasts from one `origin`, for the `locations` that had counts by then.
 
-    `parts` hold quantiles (locations, steps, 23) of the change, as `tasks` define it: the "input"
-    and the "heads". Each of the table's `rows` has its place in them as `task` and `horizon`.
+    `parts` hold quantiles (locations, steps, 23) of the change, as `tasks` define it: the "input",
+    and the heads' forecast from our ABM's ("heads") and from the input in its place ("informed").
+    Each of the table's `rows` has its place in them as `task` and `horizon`.
     """
 
     origin: int
@@ -72,7 +73,7 @@ def rounds_of(
     table = table[table["horizon"].between(1, REACH[corrector.step_days])]
     steps = int(table["horizon"].max()) if len(table) else 0
     for origin, rows in table.groupby(day_numbers(table["origin"])):
-        curves, earlier = _as_they_stood(observed, snapshots, origin)
+        curves, earlier = as_they_stood(observed, snapshots, origin)
         named = _up_to(origin, matching_curves(table, curves) if curves else {})
         if rows["location"].isin(named).any():
             panel = Panel.of(named.values())
@@ -85,11 +86,13 @@ def rounds_of(
             rows = rows.assign(task=pd.Index(named).get_indexer(rows["location"])).query(
                 "task >= 0"
             )
-            parts = {"input": _as_changes(rows, tasks, heads), "heads": heads}
+            given = _as_changes(rows, tasks, heads)
+            informed = corrector.blend(corrector.changes(_with_forecast(tasks, given)))
+            parts = {"input": given, "heads": heads, "informed": informed}
             yield Round(origin, list(named), panel, tasks, parts, rows)
 
 
-def _as_they_stood(
+def as_they_stood(
     observed: Sequence[Epicurve], snapshots: Snapshots | None, origin: int
 ) -> tuple[Sequence[Epicurve], Sequence[Sequence[Epicurve]]]:
     """The counts that a forecast from `origin` could know, and the snapshots before them."""
@@ -104,6 +107,14 @@ def _up_to(origin: int, curves: dict[str, Epicurve]) -> dict[str, Epicurve]:
     stops = {n: (origin - day_number(c.start)) // c.step_days + 1 for n, c in curves.items()}
     cut = {name: curves[name].between(0, stop) for name, stop in stops.items() if stop > 0}
     return {name: curve for name, curve in cut.items() if not np.isnan(curve.counts).all()}
+
+
+def _with_forecast(tasks: Tasks, changes: Array) -> Tasks:
+    """The tasks with these quantiles in the place of the ABM's forecast."""
+    levels = (np.arange(PAST_DRAWS) + 0.5) / PAST_DRAWS
+    interpolation = np.array([np.interp(levels, LEVELS, one) for one in np.eye(LEVELS.size)])
+    logs = thirds(tasks.as_counts(changes @ interpolation)) - tasks.level[:, None, None]
+    return replace(tasks, mechanistic=logs.astype(np.float32))
 
 
 def _as_changes(rows: pd.DataFrame, tasks: Tasks, heads: Array) -> Array:

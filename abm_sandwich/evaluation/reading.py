@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from abm_sandwich.data.readers.locations import location_key
@@ -14,8 +13,8 @@ from abm_sandwich.data.readers.targets import names_counts
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.folders import file_groups
 from abm_sandwich.evaluation.rows import QUANTILE, SAMPLE, forecast_rows
+from abm_sandwich.evaluation.samples import SAMPLE_COLUMNS, sample_quantiles
 from abm_sandwich.files import PathLike
-from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.forecasting.table import COLUMNS, FORECAST, check_table, refuse_rows
 
 
@@ -26,6 +25,7 @@ def read_forecasts(
     step_days: int | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
+    keep_samples: bool = False,
 ) -> pd.DataFrame:
     """Read points, sample runs or quantiles into a forecast table.
 
@@ -34,10 +34,11 @@ def read_forecasts(
     Sample runs become the 23 quantiles, and a point's `quantile` is NaN.
 
     `target` picks one of a hub's targets. `step_days`, 1 or 7, serves where the dates do not
-    show it. `date_order` and `decimal` are as in `read_epicurves`.
+    show it. `date_order` and `decimal` are as in `read_epicurves`. For `correct`,
+    `keep_samples` adds the latest origin's sample runs as further rows, named in a column `run`.
     """
     options = {"step_days": step_days, "date_order": date_order, "decimal": decimal}
-    tables = list(forecasts_by_model(source, target=target, **options))
+    tables = list(forecasts_by_model(source, target=target, keep_samples=keep_samples, **options))
     if len(tables) == 1:
         return tables[0]
     table = pd.concat(tables, ignore_index=True)
@@ -46,7 +47,11 @@ def read_forecasts(
 
 
 def forecasts_by_model(
-    source: PathLike | pd.DataFrame, *, target: str | None = None, **options: Any
+    source: PathLike | pd.DataFrame,
+    *,
+    target: str | None = None,
+    keep_samples: bool = False,
+    **options: Any,
 ) -> Iterator[pd.DataFrame]:
     """`read_forecasts` for one of a hub's models at a time, so that a large hub fits in memory.
 
@@ -63,7 +68,7 @@ def forecasts_by_model(
                 raise InputError(
                     f"Some files of {name} go by dates, others by day numbers. Use one."
                 )
-            table = _table(rows)
+            table = _table(rows, keep_samples)
             table.attrs["target"] = rows["target"].max()
             yield table
     if not dated:
@@ -104,7 +109,7 @@ def _rows_of_target(
         )
 
 
-def _table(rows: pd.DataFrame) -> pd.DataFrame:
+def _table(rows: pd.DataFrame, keep_samples: bool) -> pd.DataFrame:
     if rows["dated"].all():
         rows = rows.assign(
             **{day: rows[day].to_numpy().astype("datetime64[D]") for day in ("origin", "date")}
@@ -113,16 +118,21 @@ def _table(rows: pd.DataFrame) -> pd.DataFrame:
 
     # Of one task's forecasts, keep the latest, in its most telling kind.
     rows = rows.assign(task=rows.groupby(FORECAST).ngroup())
-    for column, best in (("made", "max"), ("kind", "min")):
-        rows = rows[rows[column] == rows.groupby("task")[column].transform(best)]
+    rows = rows[rows["made"] == rows.groupby("task")["made"].transform("max")]
+    is_latest = rows["origin"] == rows.groupby("model")["origin"].transform("max")
+    samples = rows[(rows["kind"] == SAMPLE) & is_latest]
+    rows = rows[rows["kind"] == rows.groupby("task")["kind"].transform("min")]
     rows = rows.rename(columns={"level": "quantile"})
     is_sample = rows["kind"] == SAMPLE
     table = rows[~is_sample].drop_duplicates(["task", "quantile", "value"])
     _check_levels(table[table["kind"] == QUANTILE])
     if is_sample.any():
-        table = pd.concat([table, _sample_quantiles(rows[is_sample])])
+        _check_runs(rows[is_sample])
+        table = pd.concat([table, sample_quantiles(rows[is_sample])])
     table = table.sort_values(["task", "quantile"], ignore_index=True)[COLUMNS]
     check_table(table)
+    if keep_samples and len(samples):
+        return pd.concat([table, samples[SAMPLE_COLUMNS]], ignore_index=True)
     return table
 
 
@@ -143,16 +153,9 @@ def _check_levels(quantiles: pd.DataFrame) -> None:
     )
 
 
-def _sample_quantiles(samples: pd.DataFrame) -> pd.DataFrame:
-    samples = samples.sort_values(["task", "value"])
+def _check_runs(samples: pd.DataFrame) -> None:
     refuse_rows(
         samples,
         samples.duplicated(["task", "run"]) & (samples["run"] != ""),
         "has two values for one run. Tell them apart by a model, location or forecast_date column",
-    )
-    _, starts, sizes = np.unique(samples["task"], return_index=True, return_counts=True)
-    positions = (starts[:, None] + np.outer(sizes - 1, LEVELS)).ravel()
-    values = np.interp(positions, np.arange(len(samples)), samples["value"])
-    return samples.iloc[starts.repeat(LEVELS.size)].assign(
-        quantile=np.tile(LEVELS, starts.size), value=values
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -16,9 +16,11 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
 from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.errors import InputError
+from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.forecast import Forecast, Scenario
 from abm_sandwich.forecasting.trajectories import Trajectories
 from abm_sandwich.model.intervention import Intervention
+from abm_sandwich.model.model import Model
 from abm_sandwich.model.plan import Plan
 
 MAX_HORIZON_DAYS = 371
@@ -67,12 +69,16 @@ def forecast(
     *,
     interventions: Sequence[Intervention] = (),
     seed: int | None = None,
+    model: Model | PathLike | None = None,
 ) -> Forecast:
     """The ABM's reports for the `horizon` days or weeks after the curve's end.
 
     The scenario of `interventions` has common random numbers with the baseline, so their
     difference is the effect and not chance. Without a `seed`, the calibration's own serves.
+    `model` gives a loaded calibrator its function.
     """
+    if model is not None:
+        posterior = replace(posterior, calibrator=posterior.calibrator.with_model(model))
     curve = posterior.curve
     check_request(curve, horizon, interventions)
     done = _simulated(Panel.of(curve), posterior.as_batch(seed), horizon, interventions)

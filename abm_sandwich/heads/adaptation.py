@@ -26,6 +26,7 @@ def adapted(
 ) -> tuple[Corrector, pd.DataFrame]:
     """The candidate whose hindcasts did best, with its blend fitted to them, and their scores."""
     origins = past_origins(panel, PAST_WEEKS, MOST_ORIGINS, calibration.knowledge.incomplete)
+    origins = calibration.replayable(panel, origins, USUAL_HORIZON[panel.step_days])
     if not len(origins):
         return candidates[-1], pd.DataFrame()
     calibration = as_in_the_past(calibration)

@@ -10,7 +10,7 @@ from abm_sandwich.heads.corrector import REACH, Corrector
 from abm_sandwich.heads.levels import Levels
 from abm_sandwich.heads.network import HEADS, ML_ALONE
 from abm_sandwich.heads.tasks import Mechanistic, Tasks
-from abm_sandwich.model.kinds import SurveillanceModel
+from abm_sandwich.model.kinds import CurveModel
 from abm_sandwich.model.model import Model
 
 # Past the heads' reach, their correction falls by a factor e over this part of that reach.
@@ -20,10 +20,11 @@ _BATCHES_AT_ONCE = 20
 
 def why_not_corrected(model: Model) -> str:
     """Why the heads cannot correct this model's forecasts, or nothing if they can."""
-    if not isinstance(model, SurveillanceModel):
-        return "The heads correct surveillance models, and not whole curves"
-    if model.observe[0] != "incidence":
+    # A function's series may have any name, and is taken for new cases.
+    if model.observe[0] in ("prevalence", "recoveries"):
         return f"The heads were trained on new cases, and not on {model.observe[0]}"
+    if isinstance(model, CurveModel):
+        return "The heads correct forecasts of reports, and not of our ABM's exact counts"
     return ""
 
 

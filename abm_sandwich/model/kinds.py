@@ -1,4 +1,4 @@
-"""The three kinds of model: exact curves, noisy surveillance, and a user's function."""
+"""The kinds of model that run our own ABM: exact curves, and noisy surveillance."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.constants import TABLES, Behaviour, Reporting, Sampling, World
 from abm_sandwich.model.diseases import DISEASES, disease_name
+from abm_sandwich.model.functions import FunctionModel, ReportedFunctionModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import (
     DURATION,
@@ -39,26 +40,12 @@ _ORDER = (
 
 
 def kind_of(definition: Mapping[str, Any]) -> type[Model]:
-    if definition.get("surveillance"):
+    dynamics, is_reported = definition.get("dynamics"), definition.get("surveillance")
+    if callable(dynamics) or ":" in str(dynamics):
+        return ReportedFunctionModel if is_reported else FunctionModel
+    if is_reported:
         return SurveillanceModel
-    dynamics = definition.get("dynamics")
-    return FunctionModel if callable(dynamics) or ":" in str(dynamics) else CurveModel
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class FunctionModel(Model):
-    """A Python function that gives curves for days 1 to `days`."""
-
-    @property
-    def engines(self) -> tuple[str, ...]:
-        return ("python",)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON. The function is stored by name, never by code."""
-        dynamics = self.dynamics
-        if callable(dynamics):
-            dynamics = f"{dynamics.__module__}:{getattr(dynamics, '__qualname__', 'callable')}"
-        return super().to_dict() | {"dynamics": dynamics}
+    return PartialCurveModel if "min_days" in definition else CurveModel
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -95,6 +82,32 @@ class CurveModel(Model):
 
     def complete(self, values: Values, size: int) -> Values:
         return with_derived(super().complete(values, size))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PartialCurveModel(CurveModel):
+    """Exact SIR incidence from day 1, for anything from `min_days` to `days` days."""
+
+    min_days: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_min_days(self.min_days)
+        if (self.dynamics, self.observe) != ("sirconn", ("incidence",)):
+            raise InputError("min_days needs a function, or sirconn dynamics seen as incidence.")
+
+    @property
+    def least_points(self) -> int:
+        return self.min_days
+
+    def can_forecast(self, seen: NDArray[np.int64], steps: int) -> NDArray[np.bool]:
+        return seen >= self.min_days
+
+    def ending_after(self, days: int) -> Model:
+        """The same model for curves of exactly this length."""
+        definition = self.to_dict() | {"days": days}
+        del definition["min_days"]
+        return Model.from_dict(definition)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

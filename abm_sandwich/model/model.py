@@ -8,9 +8,10 @@ from abc import ABCMeta
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
@@ -43,8 +44,8 @@ class Model(metaclass=_OfItsKind):
 
     `dynamics` is "sirconn", "seirconn", "sirnetwork", or a function `(parameters, seed) -> curves`,
     itself or named as "module:function" or "file.py:function". `known` parameters are given at
-    calibration, not estimated. The result is one of three kinds: a `SurveillanceModel` if
-    `surveillance` is true, a `FunctionModel` for a function, and otherwise a `CurveModel`.
+    calibration, not estimated. The result is one of three kinds: a `FunctionModel` for a
+    function, a `SurveillanceModel` if `surveillance` is true, and otherwise a `CurveModel`.
     """
 
     days: int
@@ -56,6 +57,8 @@ class Model(metaclass=_OfItsKind):
     surveillance: bool = False
     step_days: int = 1
     network: Mapping[str, Any] = field(default_factory=dict)
+
+    _unhashed: ClassVar[tuple[str, ...]] = ("name",)
 
     def __post_init__(self) -> None:
         priors = {}
@@ -119,14 +122,30 @@ class Model(metaclass=_OfItsKind):
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the content: neither the name nor where an edge list lies is part of it."""
-        content = self.to_dict()
-        del content["name"]
+        content = {key: v for key, v in self.to_dict().items() if key not in self._unhashed}
         content["network"].pop("edges", None)
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     @property
     def points(self) -> int:
         return self.days // self.step_days
+
+    @property
+    def least_points(self) -> int:
+        """The length of the shortest curve that a calibrator takes."""
+        return self.points
+
+    @property
+    def is_runnable(self) -> bool:
+        return True
+
+    def without_code(self) -> Self:
+        """The model as a file may hand it on: it runs none of the code that it names."""
+        return self
+
+    def can_forecast(self, seen: NDArray[np.int64], steps: int) -> NDArray[np.bool]:
+        """Whether the model reaches `steps` points past curves of these lengths."""
+        return np.ones(len(seen), bool)
 
     @property
     def week(self) -> int:
@@ -166,6 +185,10 @@ class Model(metaclass=_OfItsKind):
     @property
     def _steps(self) -> tuple[int, ...]:
         return (1,)
+
+    def _check_min_days(self, least: object) -> None:
+        if not isinstance(least, int) or not 1 <= least <= self.days:
+            raise InputError(f"min_days must be a whole number in 1…{self.days}, got {least!r}.")
 
     def sample(self, rng: np.random.Generator, size: int) -> Values:
         """Draws from the priors, with the parameters that follow from them."""

@@ -13,11 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich.engine.networks import Edges, read_edges, small_world
 from abm_sandwich.engine.runs import simulate, thread_count
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.kinds import AGENT_SERIES, FunctionModel
+from abm_sandwich.model.functions import FunctionModel
+from abm_sandwich.model.kinds import AGENT_SERIES
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.process import functions
+from abm_sandwich.process.function_reports import by_step, reported
 from abm_sandwich.workers import in_processes, surviving
 
 Curves = NDArray[Any]
@@ -35,7 +38,7 @@ def simulate_curves(
     engine: str | None = None,
     n_jobs: int | None = None,
 ) -> Curves:
-    """The observed series (runs, series, days) of a model without `surveillance`.
+    """The observed series (runs, series, points) of a model that runs from day 1.
 
     `values` is complete, as from `Model.sample` or `Model.complete`. A failed run of a function
     is all NaN.
@@ -56,9 +59,11 @@ def simulate_curves(
     if days > model.days or contact_multiplier is not None:
         raise InputError(
             f"{model.name} is a function that gives {model.days} days. It cannot run for longer "
-            "or take an intervention."
+            "or take a contact_multiplier."
         )
-    return _function_curves(model, values, seed, thread_count(n_jobs))[..., :days]
+    streams = Streams.of_seed(seed).split(len(next(iter(values.values()))))
+    cases = function_cases(model, values, streams, n_jobs=n_jobs)
+    return reported(model, cases, values, streams)[..., : days // model.step_days]
 
 
 def engine_for(model: Model, engine: str | None) -> str:
@@ -127,20 +132,32 @@ def _file_checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def _function_curves(model: Model, values: Values, seed: int, processes: int) -> Curves:
-    size = len(next(iter(values.values())))
-    seeds = np.random.default_rng(seed).integers(functions.SEED_LIMIT, size=size)
-    task = partial(_function_run, functions.load_function(model), model, values, seeds)
-    run = partial(in_processes, task, processes=processes)
-    outcomes = surviving(run, lambda _: functions.failure(model, functions.CRASHED), range(size))
+def function_cases(
+    model: FunctionModel,
+    values: Values,
+    streams: Streams,
+    interventions: tuple[object, ...] = (),
+    n_jobs: int | None = None,
+) -> Curves:
+    """A function's own curves (runs, series, points), each with a seed from its stream."""
+    seeds = (streams["function"].starts % functions.SEED_LIMIT).tolist()
+    arguments = {name: values[name] for name in model.arguments}
+    function = functions.load_function(model)
+    task = partial(_function_run, function, model, arguments, seeds, interventions)
+    run = partial(in_processes, task, processes=thread_count(n_jobs or model.n_jobs))
+    outcomes = surviving(run, lambda _: functions.crash(model), range(len(seeds)))
     curves, errors = zip(*outcomes, strict=True)
     if all(errors):
         raise InputError(f"Every run of {model.name} failed, the first with {errors[0]}")
-    return np.stack(curves)
+    return by_step(model, np.stack(curves))
 
 
 def _function_run(
-    function: functions.Function, model: Model, values: Values, seeds: NDArray[np.int64], run: int
+    function: functions.Function,
+    model: FunctionModel,
+    values: Values,
+    seeds: list[int],
+    interventions: tuple[object, ...],
+    run: int,
 ) -> functions.Outcome:
-    parameters = {name: float(column[run]) for name, column in values.items()}
-    return functions.run_function(function, model, parameters, int(seeds[run]))
+    return functions.run_function(function, model, values, run, seeds[run], interventions)

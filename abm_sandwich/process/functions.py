@@ -19,14 +19,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.model import Model
+from abm_sandwich.model.functions import FunctionModel, NamedFunction
+from abm_sandwich.model.parameters import Values
+from abm_sandwich.process.deadline import TimeLimitExceeded, deadline
 
-Function = Callable[[dict[str, float], int], Any]
+Function = Callable[..., Any]
 Outcome = tuple[NDArray[np.float32], str]
 
 # Every library takes a seed that fits a signed 32-bit integer.
 SEED_LIMIT = 2**31
-CRASHED = "The process died, as by a segmentation fault or for lack of memory."
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,16 @@ class Script:
     name: str
     text: str
 
-    def __call__(self, parameters: dict[str, float], seed: int) -> Any:
+    def __call__(self, parameters: dict[str, float], seed: int, **options: Any) -> Any:
         function = _loaded(self)
         with _importing_from(self.path.parent):
-            return function(parameters, seed)
+            return function(parameters, seed, **options)
 
 
-def load_function(model: Model) -> Function:
+def load_function(model: FunctionModel) -> Function:
     """Import the model's function, which runs the code of its module."""
+    if isinstance(model.dynamics, NamedFunction):
+        model.dynamics.refuse()
     if callable(model.dynamics):
         return model.dynamics
     file, _, name = model.dynamics.rpartition(":")
@@ -53,7 +56,7 @@ def load_function(model: Model) -> Function:
             function = Script(Path(file).resolve(), name, decode_source(Path(file).read_bytes()))
         else:
             function = resolve_name(model.dynamics)
-        inspect.signature(_unwrapped(function)).bind({}, 0)
+        inspect.signature(_unwrapped(function)).bind({}, 0, **_options(function, ()))
     except (Exception, SystemExit) as error:
         raise InputError(
             f"Could not load {model.dynamics} as a function (parameters, seed): {_described(error)}"
@@ -72,21 +75,48 @@ def source_checksum(function: Function) -> str | None:
     return hashlib.sha256(source.encode()).hexdigest()
 
 
-def run_function(
-    function: Function, model: Model, parameters: dict[str, float], seed: int
-) -> Outcome:
-    """One run's curves (series, days) and no text, or the outcome of a failure."""
+def takes_interventions(function: Function) -> bool:
     try:
-        return _as_curves(function(parameters, seed), model), ""
-    except (Exception, SystemExit) as error:
-        return failure(model, _described(error))
+        return "interventions" in inspect.signature(_unwrapped(function)).parameters
+    except ValueError:  # compiled functions may have no signature
+        return False
 
 
-def failure(model: Model, error: str) -> Outcome:
+def run_function(
+    function: Function,
+    model: FunctionModel,
+    values: Values,
+    run: int,
+    seed: int,
+    interventions: tuple[object, ...] = (),
+) -> Outcome:
+    """The curves (series, days) for one `run` of the values and no text, or a failure."""
+    parameters = {name: float(values[name][run]) for name in model.arguments}
+    options = _options(function, interventions)
+    try:
+        with deadline(model.time_limit):
+            result = function(parameters, seed, **options)
+        return _as_curves(result, model), ""
+    except (Exception, SystemExit, TimeLimitExceeded) as error:
+        return _failure(model, _described(error))
+
+
+def crash(model: FunctionModel) -> Outcome:
+    """The outcome of a run that killed its process."""
+    late = f", or ran past the time limit of {model.time_limit:g} s" if model.time_limit else ""
+    cause = "as by a segmentation fault or for lack of memory"
+    return _failure(model, f"The process died, {cause}{late}.")
+
+
+def _options(function: Function, interventions: tuple[object, ...]) -> dict[str, Any]:
+    return {"interventions": interventions} if takes_interventions(function) else {}
+
+
+def _failure(model: FunctionModel, error: str) -> Outcome:
     return np.full((len(model.observe), model.days), np.nan, np.float32), error
 
 
-def _as_curves(result: Any, model: Model) -> NDArray[np.float32]:
+def _as_curves(result: Any, model: FunctionModel) -> NDArray[np.float32]:
     if isinstance(result, Mapping) or hasattr(result, "columns"):
         if missing := [name for name in model.observe if name not in result]:
             raise ValueError(f"the result has no series {missing[0]!r}, only {list(result)}")
@@ -99,6 +129,8 @@ def _as_curves(result: Any, model: Model) -> NDArray[np.float32]:
         raise ValueError(f"the result has shape {np.shape(result)}, not (series, days) = {shape}")
     if np.isinf(curves).any() or np.isnan(curves).all():
         raise ValueError("the result has an infinite value, or nothing but NaN")
+    if (curves < 0).any():
+        raise ValueError("the result has a negative count")
     return curves
 
 

@@ -15,6 +15,7 @@ COUNTS_A_PART = 3_000_000
 
 # Inputs are made for this many counts at a time, which keeps the work in the processor's cache.
 _COUNTS_AT_ONCE = 100_000
+_LEAST_AT_ONCE = 600
 
 Examples = tuple[Tensor, ...]
 
@@ -23,7 +24,7 @@ def read_examples(bank: Bank, start: int, stop: int, rng: np.random.Generator) -
     """Channels, context, true coordinates and past growth of the runs from `start` to `stop`."""
     block, encoding = bank.read(start, stop), encoding_for(bank.model)
     windows, truth = encoding.examples(block.curves, block.values, rng)
-    size = _COUNTS_AT_ONCE // bank.model.points + 1
+    size = max(_COUNTS_AT_ONCE // bank.model.points + 1, _LEAST_AT_ONCE)
     inputs = [
         encoding.inputs(windows[first : first + size]) for first in range(0, len(block), size)
     ]
@@ -46,7 +47,7 @@ def batches(
     parts = -(-runs // part_size(bank))
     length = runs // parts
     per_visit = max(length // size, 1)
-    is_constant = parts == 1 and not encoding_for(bank.model).narrowable
+    is_constant = parts == 1 and not encoding_for(bank.model).is_random
     examples: list[Tensor] = []
     for visit in count(first // per_visit):
         rng = np.random.default_rng([seed, visit])

@@ -76,7 +76,7 @@ def train_calibrator(
         raise InputError(f"steps must be at least 1, got {steps}.")
     half = min(round(held_out * len(bank)), MAX_HELD_OUT) // 2
     runs = len(bank) - 2 * half
-    steps = steps or _default_steps(runs)
+    steps = steps or _default_steps(runs, encoding_for(bank.model).passes)
     rng = np.random.default_rng(seed)
 
     sample = read_examples(bank, 0, min(runs, part_size(bank), 20_000), rng)
@@ -98,7 +98,8 @@ def train_calibrator(
     }
     if start is not None:
         training["started_from"] = {key: start.training[key] for key in ("runs", "steps")}
-    calibrator = Calibrator(bank.model, shape, as_arrays(weights), training)
+    model = bank.trusted_model
+    calibrator = Calibrator(model, shape, as_arrays(weights), training, model.is_runnable)
     calibrator = with_honest_widths(calibrator, bank.read(runs, runs + half), seed)
     scores = accuracy(calibrator, bank.read(runs + half, len(bank)), seed=seed)
     if checkpoint is not None:
@@ -121,19 +122,19 @@ def _batch_size(runs: int) -> int:
     return 512 if runs >= LARGE_BANK else 256 if runs >= 5_000 else 64
 
 
-def _default_steps(runs: int) -> int:
+def _default_steps(runs: int, most_passes: int) -> int:
     """Many passes over a small bank, and few over a large one."""
-    passes = 24 * (15_000 / max(runs, 15_000)) ** 0.3
+    passes = most_passes * (15_000 / max(runs, 15_000)) ** 0.3
     return min(round(passes * runs / _batch_size(runs)), 60_000)
 
 
 def _architecture(bank: Bank, sample: Examples, is_large: bool) -> Architecture:
     channels, context, truth, _ = sample
-    halvings = max(round(np.log2(bank.model.points / 10)), 1)
+    halvings = max(round(np.log2(channels.shape[2] / 10)), 1)
     filters = 32 if is_large else 24
     return Architecture(
         channels=channels.shape[1],
-        points=bank.model.points,
+        points=channels.shape[2],
         context=context.shape[1],
         coordinates=truth.shape[1],
         filters=tuple(filters + 16 * is_large * min(layer, 1) for layer in range(halvings)),

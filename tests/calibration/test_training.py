@@ -130,7 +130,7 @@ def test_a_loaded_calibrator_never_runs_the_function_that_it_names(tmp_path):
     posterior = sw.calibrate(sw.Epicurve([49, 57, 51, 55]), tmp_path / "file")
     assert "unchecked" in posterior.warnings[0]
     assert posterior.fit().empty
-    with pytest.raises(sw.InputError, match="run it yourself"):
+    with pytest.raises(sw.InputError, match=r"never runs code.*--model"):
         sw.forecast(posterior, 2)
 
 

@@ -70,3 +70,42 @@ def test_with_snapshots_the_final_counts_serve_only_to_score():
     )
     assert first.is_corrected
     pd.testing.assert_frame_equal(first.forecasts, second.forecasts)
+
+
+def raw_runs(weeks):
+    """Runs from the first week on, about three times too high, each with a trend of its own."""
+    rng = np.random.default_rng(1)
+    rows = [
+        (c.location, run, c.day_at(week), 3 * c.counts[week] * np.exp(trend * week))
+        for c in CURVES[:2]
+        for run, trend in enumerate(rng.normal(0, 0.02, 40))
+        for week in range(weeks)
+    ]
+    return pd.DataFrame(rows, columns=["location", "run", "date", "value"])
+
+
+def test_runs_from_the_first_day_come_back_as_runs_from_the_last_count():
+    runs, seen = raw_runs(24), [curve.between(0, 20) for curve in CURVES]
+    result = sw.correct(runs, seen)
+    assert set(result.forecasts["horizon"]) == {1, 2, 3, 4}
+    assert result.forecasts["origin"].iloc[0].date() == seen[0].end
+    ahead = sw.read_forecasts(runs[runs["date"] > seen[0].end])
+    assert sw.score(result.forecasts, CURVES)["wis"][0] < 0.3 * sw.score(ahead, CURVES)["wis"][0]
+
+    assert len(result.samples) == 2 * 40 * 4
+    paths = result.samples.pivot(index=["location", "run"], columns="horizon", values="value")
+    assert paths.loc[CURVES[0].location].corr(method="spearman").min().min() > 0.9
+    medians = result.samples.groupby(["location", "date"])["value"].median()
+    wanted = result.forecasts.query("quantile == 0.5")["value"]
+    assert list(medians) == pytest.approx(list(wanted), rel=0.03, abs=1)
+    with pytest.raises(sw.InputError, match="forecast nothing"):
+        sw.correct(raw_runs(20), seen)
+
+
+def test_a_correction_fades_past_the_heads_reach():
+    result = sw.correct(raw_runs(36).query("date > @CURVES[0].day_at(5)"), CURVES)
+    given = sw.read_forecasts(raw_runs(36).query("date > @CURVES[0].day_at(5)"))
+    shift = np.log1p(result.forecasts["value"]) - np.log1p(given["value"])
+    by_horizon = shift.abs().groupby(given["horizon"]).mean()
+    assert 0.8 * by_horizon[26] < by_horizon[27] < by_horizon[26]
+    assert by_horizon[30] < by_horizon[27]

@@ -1,10 +1,13 @@
 """How each kind of model is put to the network: its inputs, and the coordinates of its density."""
 
+from abm_sandwich.calibration.encodings.beginnings import NearbyEncoding, PartialFunctionEncoding
 from abm_sandwich.calibration.encodings.curves import CurveEncoding, FunctionEncoding
+from abm_sandwich.calibration.encodings.exact import ExactEncoding
 from abm_sandwich.calibration.encodings.format_1 import FirstReportEncoding
 from abm_sandwich.calibration.encodings.parameters import Encoding
 from abm_sandwich.calibration.encodings.reports import ReportEncoding
-from abm_sandwich.model.kinds import CurveModel, SurveillanceModel
+from abm_sandwich.model.functions import FunctionModel
+from abm_sandwich.model.kinds import CurveModel, PartialCurveModel, SurveillanceModel
 from abm_sandwich.model.model import Model
 
 # The meaning of the inputs and coordinates is part of a calibrator's format.
@@ -14,4 +17,12 @@ FORMAT_VERSION = 2
 def encoding_for(model: Model, version: int = FORMAT_VERSION) -> Encoding:
     if isinstance(model, SurveillanceModel):
         return FirstReportEncoding(model) if version == 1 else ReportEncoding(model)
-    return CurveEncoding(model) if isinstance(model, CurveModel) else FunctionEncoding(model)
+    if isinstance(model, PartialCurveModel):
+        return ExactEncoding(model)
+    if isinstance(model, CurveModel):
+        return CurveEncoding(model)
+    assert isinstance(model, FunctionModel)
+    if model.near:
+        return NearbyEncoding(model)
+    is_whole = model.least_points == model.points
+    return FunctionEncoding(model) if is_whole else PartialFunctionEncoding(model)

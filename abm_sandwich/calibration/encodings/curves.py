@@ -24,7 +24,7 @@ class FunctionEncoding(Encoding):
     def _of_counts(self, windows: Windows) -> Inputs:
         counts = np.nan_to_num(windows.counts).astype(float)
         total = np.arcsinh(np.cumsum(counts, axis=2))
-        return [*_logs_and_growth(counts), windows.reported.astype(float), total], []
+        return [*logs_and_growth(counts), windows.reported.astype(float), total], []
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class CurveEncoding(Encoding):
 
     def _of_counts(self, windows: Windows) -> Inputs:
         model, counts = self.model, np.nan_to_num(windows.counts).astype(float)
-        channels = _logs_and_growth(counts)
+        channels = logs_and_growth(counts)
         if model.has_agent_series:
             channels.append(windows.reported.astype(float))
         population = windows.population(model)[:, None, None]
@@ -47,7 +47,7 @@ class CurveEncoding(Encoding):
         return channels, []
 
 
-def _logs_and_growth(counts: Array) -> list[Array]:
+def logs_and_growth(counts: Array) -> list[Array]:
     logs = np.arcsinh(counts)
     return [logs, np.arcsinh(4 * np.diff(logs, axis=2, prepend=logs[:, :, :1]))]
 

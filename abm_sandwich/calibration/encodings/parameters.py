@@ -17,6 +17,7 @@ from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
+from abm_sandwich.model.priors import Prior
 
 Array = NDArray[np.float64]
 Inputs = tuple[list[NDArray[np.floating]], list[NDArray[np.floating]]]
@@ -24,6 +25,12 @@ Inputs = tuple[list[NDArray[np.floating]], list[NDArray[np.floating]]]
 # The share of training runs that come with any range, and the chance of each range in those.
 _TOLD_SHARE = 0.6
 _RANGE_CHANCE = 0.6
+
+
+def prior_levels(prior: Prior, values: Array, rng: np.random.Generator) -> Array:
+    """The prior's CDF at `values`; anywhere within the step of a value that has a probability."""
+    below, up_to = prior.levels(values)
+    return below + (up_to - below) * rng.random(len(values))
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,20 @@ class Encoding(ABC):
         """How much an error in each coordinate counts in training."""
         return (1.0,) * len(self.coordinates)
 
+    @property
+    def passes(self) -> int:
+        """How often training goes over a small bank."""
+        return 24
+
+    @property
+    def is_random(self) -> bool:
+        """Whether a run gives another example each time that it is read."""
+        return bool(self.narrowable)
+
+    def as_seen(self, curves: NDArray[np.number], rng: np.random.Generator) -> NDArray[np.number]:
+        """A bank's curves as users come with them, which may be only in part."""
+        return curves
+
     def inputs(self, windows: Windows) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Channels (windows, channels, points) and context (windows, values)."""
         channels, summaries = self._of_counts(windows)
@@ -89,12 +110,12 @@ class Encoding(ABC):
         Some come with ranges. A range's width is drawn without regard to the truth, and the truth
         lies anywhere in it. Knowing the range is then the same as cutting the prior down to it.
         """
-        windows, runs, coordinates = self.windows_of(curves, values), len(curves), {}
+        windows = self.windows_of(self.as_seen(curves, rng), values)
+        runs, coordinates = len(curves), {}
         values = self.model.complete(values, runs) | values
         is_told = rng.random(runs) < _TOLD_SHARE
         for name in self.estimated:
-            below, up_to = self.model.priors[name].levels(values[name])
-            level = below + (up_to - below) * rng.random(runs)
+            level = prior_levels(self.model.priors[name], values[name], rng)
             if name in windows.ranges:
                 ends = windows.ranges[name]
                 width = np.maximum(rng.uniform(-0.25, 0.6, runs), 0.002) * (ends[:, 1] - ends[:, 0])

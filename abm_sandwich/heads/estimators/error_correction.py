@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin, is_classifier
 from sklearn.utils.validation import check_X_y
 
 from abm_sandwich.errors import InputError
+from abm_sandwich.heads.estimators.counts import as_counts, check_counts
 from abm_sandwich.heads.estimators.mechanistic import LearnerHead
 from abm_sandwich.heads.estimators.perceptron import Array
 from abm_sandwich.heads.estimators.quantiles import level_parameters, regression_score
@@ -23,6 +24,7 @@ class ErrorCorrection(RegressorMixin, LearnerHead):
     mechanistic : the name or position of the column of X that holds M, in y's units.
     estimator : any scikit-learn regressor; by default a `NetworkRegressor`. Its quantile levels,
         if it has any, are those wanted of y. The fitted `estimator_` predicts ε at 1 − level.
+    counts : whether y holds counts. Then no prediction is negative.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -31,6 +33,7 @@ class ErrorCorrection(RegressorMixin, LearnerHead):
             raise InputError(f"estimator must be a regressor, got {learner!r}.")
         X, mechanistic = self._split(X, reset=True)
         _, observed = check_X_y(mechanistic[:, None], y, y_numeric=True, estimator=self)
+        check_counts(self.counts, observed)
         mirrored = {
             name: np.flip(1 - np.asarray(levels)).tolist()
             for name, levels in level_parameters(learner).items()
@@ -42,8 +45,8 @@ class ErrorCorrection(RegressorMixin, LearnerHead):
         X, mechanistic = self._split(X)
         errors = np.asarray(self.estimator_.predict(X))
         if errors.ndim == 1:
-            return mechanistic - errors
-        return np.sort(mechanistic[:, None] - errors, axis=1)
+            return as_counts(self.counts, mechanistic - errors)
+        return as_counts(self.counts, np.sort(mechanistic[:, None] - errors, axis=1))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², or for quantiles the mean share of pinball loss explained."""

@@ -35,9 +35,12 @@ def mechanistic_position(head: BaseEstimator) -> int:
 class LearnerHead(BaseEstimator):
     """A head that hands all of X, M included, to a scikit-learn learner."""
 
-    def __init__(self, mechanistic: str | int = "abm", estimator: Any = None) -> None:
+    def __init__(
+        self, mechanistic: str | int = "abm", estimator: Any = None, *, counts: bool = False
+    ) -> None:
         self.mechanistic = mechanistic
         self.estimator = estimator
+        self.counts = counts
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

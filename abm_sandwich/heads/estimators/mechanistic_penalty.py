@@ -43,6 +43,7 @@ class MechanisticPenalty(NetworkRegressor):
         *,
         p: int = 2,
         quantiles: Sequence[float] | Array | None = None,
+        counts: bool = False,
         hidden: Sequence[int] = (64, 64),
         members: int = 4,
         steps: int = 1000,
@@ -55,6 +56,7 @@ class MechanisticPenalty(NetworkRegressor):
         super().__init__(
             p=p,
             quantiles=quantiles,
+            counts=counts,
             hidden=hidden,
             members=members,
             steps=steps,

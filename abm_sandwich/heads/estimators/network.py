@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from abm_sandwich.errors import InputError
+from abm_sandwich.heads.estimators.counts import as_counts, check_counts
 from abm_sandwich.heads.estimators.perceptron import Array, Perceptron
 from abm_sandwich.heads.estimators.quantiles import checked_levels, regression_score
 from abm_sandwich.heads.estimators.settings import Loss, Settings
@@ -25,6 +26,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     p : 2 for squared error, which learns the mean; 1 for absolute error, the median.
     quantiles : rising levels. If given, the loss is pinball, whatever `p`, and `predict`
         returns ordered quantiles, (rows, levels).
+    counts : whether y holds counts. Then no prediction is negative.
     hidden : the widths of the hidden layers.
     members : networks that are trained side by side and averaged.
     steps, batch_size, learning_rate, weight_decay : AdamW's, with a one-cycle rate.
@@ -38,6 +40,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         *,
         p: int = 2,
         quantiles: Sequence[float] | Array | None = None,
+        counts: bool = False,
         hidden: Sequence[int] = (64, 64),
         members: int = 4,
         steps: int = 1000,
@@ -49,6 +52,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     ) -> None:
         self.p = p
         self.quantiles = quantiles
+        self.counts = counts
         self.hidden = hidden
         self.members = members
         self.steps = steps
@@ -65,7 +69,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "network_")
-        outputs = self.network_.predict(self._features(X))
+        outputs = as_counts(self.counts, self.network_.predict(self._features(X)))
         return outputs[:, 0] if self.quantiles is None else outputs
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -80,6 +84,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
     ) -> tuple[Array, Array, Array]:
         features, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         target = target.astype(np.float64)
+        check_counts(self.counts, target)
         if sample_weight is None:
             return features, target, np.ones(target.size)
         weights = check_array(

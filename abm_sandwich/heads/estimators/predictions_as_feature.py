@@ -12,6 +12,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from abm_sandwich.heads.estimators.counts import as_counts, check_counts
 from abm_sandwich.heads.estimators.mechanistic import LearnerHead
 from abm_sandwich.heads.estimators.perceptron import Array
 from abm_sandwich.heads.estimators.quantiles import regression_score
@@ -28,6 +29,7 @@ class PredictionsAsFeature(LearnerHead):
     ----------
     mechanistic : the name or position of the column of X that holds M.
     estimator : any scikit-learn regressor or classifier; by default a `NetworkRegressor`.
+    counts : whether y holds counts. Then no prediction is negative.
     """
 
     def __sklearn_tags__(self) -> Tags:
@@ -42,11 +44,12 @@ class PredictionsAsFeature(LearnerHead):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         X, _ = self._split(X, reset=True)
+        check_counts(self.counts, y)
         self._fit_learner(self._new_learner(), X, y, sample_weight)
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        return self._ask("predict", X)
+        return as_counts(self.counts, self._ask("predict", X))
 
     @available_if(_learner_has("predict_proba"))
     def predict_proba(self, X: ArrayLike) -> Array:

@@ -1,0 +1,113 @@
+"""Inputs for the first part of a curve. A window starts on day 1, and is missing after its end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.calibration.encodings.curves import FunctionEncoding, logs_and_growth
+from abm_sandwich.calibration.encodings.parameters import Array, Inputs
+from abm_sandwich.calibration.windows import Windows, latest_reports
+from abm_sandwich.model.constants import Reporting
+from abm_sandwich.model.functions import FunctionModel
+from abm_sandwich.process.schedules import gaps
+
+# The share of training curves that are seen to their last day.
+_WHOLE_SHARE = 0.15
+# Gaps are as in any surveillance system, but most curves have none, and few begin late.
+_GAPS = Reporting(scattered_gaps=(0.15, 0.6), long_gap=(0.05, 0.5), late_start=0.05)
+_RECENT_POINTS = (1, 3, 7, 14)
+
+
+def points_seen(windows: Windows) -> NDArray[np.int64]:
+    """The number of points up to each window's last report."""
+    return latest_reports(windows.counts[:, 0])[:, -1] + 1
+
+
+def from_day_1(windows: Windows, lengths: NDArray[np.integer]) -> Windows:
+    """Windows that end with curves of these `lengths`, moved so that they begin with them."""
+    points = windows.counts.shape[2]
+    places = (np.arange(points) - lengths[:, None, None]) % points
+    return replace(windows, counts=cut(np.take_along_axis(windows.counts, places, 2), lengths))
+
+
+def cut(curves: NDArray[np.number], lengths: NDArray[np.integer]) -> NDArray[np.float32]:
+    is_later = np.arange(curves.shape[2]) >= lengths[:, None, None]
+    return np.where(is_later, np.float32("nan"), curves.astype(np.float32))
+
+
+@dataclass(frozen=True)
+class PartialFunctionEncoding(FunctionEncoding):
+    """For a function's curve up to any point, with gaps."""
+
+    model: FunctionModel
+
+    @property
+    def passes(self) -> int:
+        return 72
+
+    @property
+    def is_random(self) -> bool:
+        return True
+
+    def as_seen(self, curves: NDArray[np.number], rng: np.random.Generator) -> NDArray[np.number]:
+        model, runs = self.model, len(curves)
+        lengths = rng.integers(model.least_points, model.points + 1, runs)
+        lengths[rng.random(runs) < _WHOLE_SHARE] = model.points
+        missing = gaps(getattr(model, "reporting", _GAPS), None, model.points, runs, rng).T
+        missing[np.arange(runs), lengths - 1] = False
+        return np.where(missing[:, None], np.float32("nan"), cut(curves, lengths))
+
+    def _of_counts(self, windows: Windows) -> Inputs:
+        seen, points = points_seen(windows), self.model.points
+        counts, is_seen = bridged(windows.counts), np.arange(points) < seen[:, None, None]
+        logs, growth = (channel * is_seen for channel in logs_and_growth(counts))
+        totals = np.cumsum(counts * is_seen, axis=2)
+        # The newest points tell most, so they also come in reverse, at places that never move.
+        back = np.maximum(seen[:, None, None] - 1 - np.arange(points), 0)
+        newest = np.take_along_axis(counts, back, axis=2)
+        recent = [np.arcsinh(newest[:, :, :span].mean(axis=2)) for span in _RECENT_POINTS]
+        channels = [logs, growth, windows.reported.astype(float), np.arcsinh(totals) * is_seen]
+        channels.append((np.arcsinh(newest) - recent[1][:, :, None]) * is_seen)
+        channels.append(counts * is_seen / (np.abs(newest).max(axis=2, keepdims=True) + 1e-9))
+        return channels, [*recent, np.arcsinh(totals[:, :, -1]), seen / points, np.log1p(seen)]
+
+
+@dataclass(frozen=True)
+class NearbyEncoding(FunctionEncoding):
+    """For runs near one observed curve, which are given by how they differ from it."""
+
+    model: FunctionModel
+
+    @property
+    def passes(self) -> int:
+        return 48
+
+    def windows_of(self, curves: NDArray[np.number], values: dict[str, Array]) -> Windows:
+        is_missing = np.isnan(self._observed)
+        return super().windows_of(np.where(is_missing, np.nan, curves), values)
+
+    @property
+    def _observed(self) -> NDArray[np.float32]:
+        assert self.model.near
+        counts = self.model.near.observed
+        after = self.model.points - counts.shape[1]
+        return np.pad(counts, ((0, 0), (0, after)), constant_values=np.nan)[None]
+
+    def _of_counts(self, windows: Windows) -> Inputs:
+        def scales(counts: NDArray[np.floating]) -> list[Array]:
+            known = np.nan_to_num(counts).astype(float).clip(min=0)
+            return [np.arcsinh(known), np.sqrt(known), np.arcsinh(known.cumsum(axis=2))]
+
+        is_seen = ~np.isnan(self._observed)
+        pairs = zip(scales(windows.counts), scales(self._observed), strict=True)
+        return [(run - observed) * is_seen for run, observed in pairs], []
+
+
+def bridged(counts: NDArray[np.floating]) -> Array:
+    """Counts (…, points) with each gap filled by the report before it, or else by 0."""
+    rows = counts.reshape(-1, counts.shape[-1])
+    filled = np.take_along_axis(rows, np.maximum(latest_reports(rows), 0), axis=1)
+    return np.nan_to_num(filled).astype(float).reshape(counts.shape)

@@ -1,0 +1,84 @@
+"""An ABM's runs from day 1, as the forecasts that they imply from later dates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.snapshots import Snapshots
+from abm_sandwich.errors import InputError
+from abm_sandwich.evaluation.foreign import as_they_stood
+from abm_sandwich.evaluation.samples import sample_quantiles
+from abm_sandwich.forecasting.table import COLUMNS, day_numbers, is_dated, matching_curves
+from abm_sandwich.model.days import day_number
+
+# The runs' record is taken from origins a week apart, this far back.
+PAST_WEEKS = 8
+
+
+def starts_with_the_counts(table: pd.DataFrame, curves: Sequence[Epicurve]) -> bool:
+    """Whether no count precedes any of these forecasts, while some lie within them."""
+    first = min(day_number(curve.start) for curve in curves)
+    last = max(day_number(curve.end) for curve in curves)
+    dates = day_numbers(table["date"])
+    return bool(day_numbers(table["origin"]).max() < first and dates.min() <= last)
+
+
+def from_later_origins(
+    table: pd.DataFrame,
+    samples: pd.DataFrame,
+    observed: Sequence[Epicurve],
+    snapshots: Snapshots | None,
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Forecast tables from the last count and the weeks before it, and the latest samples.
+
+    The first table is the runs as they are. In the second and in the samples, each run is scaled
+    to meet the counts of the week up to the origin.
+    """
+    curves = matching_curves(table, observed)
+    last = max(day_number(curve.end) for curve in curves.values())
+    step, dates = next(iter(curves.values())).step_days, day_numbers(table["date"])
+    if dates.max() <= last:
+        raise InputError(
+            "The runs end no later than the counts, so they forecast nothing. Run the model for "
+            "longer, or cut the counts with --until."
+        )
+    paths = samples if len(samples) else table.assign(run="")
+    origins = [o for o in range(last - 7 * PAST_WEEKS, last, 7) if o - 6 >= dates.min()]
+    plain, scaled = [], []
+    for origin in [*origins, last]:
+        known = as_they_stood(observed, snapshots, origin)[0]
+        ratios = _ratios(paths, matching_curves(table, known) if known else {}, origin)
+        ahead = day_numbers(paths["date"]) - origin
+        is_kept = (ahead > 0) & ((ahead <= last - origin) | (origin == last))
+        day = np.datetime64(origin, "D") if is_dated(table["date"]) else origin
+        later = paths[is_kept].assign(origin=day, horizon=ahead[is_kept] // step)
+        joined = later.assign(value=later["value"] * ratios[is_kept])
+        plain.append(later)
+        scaled.append(joined)
+
+    def as_table(parts: list[pd.DataFrame]) -> pd.DataFrame:
+        rows = pd.concat(parts, ignore_index=True)
+        return (sample_quantiles(rows) if len(samples) else rows)[COLUMNS].reset_index(drop=True)
+
+    return as_table(plain), as_table(scaled), joined if len(samples) else samples
+
+
+def _ratios(paths: pd.DataFrame, curves: dict[str, Epicurve], origin: int) -> pd.Series:
+    """For each row, the last week's counts ÷ its run's, or without runs ÷ the median's."""
+    days = day_numbers(paths["date"])
+    week = paths.assign(day=days)[(days > origin - 7) & (days <= origin)]
+    counts = {
+        (name, day): count
+        for name, curve in curves.items()
+        for day, count in zip(day_numbers(curve.dates), curve.counts, strict=True)
+        if origin - 7 < day <= origin
+    }
+    week = week.groupby(["location", "run", "day"], as_index=False)["value"].median()
+    week["count"] = [
+        counts.get(key, np.nan) for key in zip(week["location"], week["day"], strict=True)
+    ]
+    sums = week.dropna().groupby(["location", "run"])[["count", "value"]].sum()
+    ratio = ((sums["count"] + 1) / (sums["value"].clip(lower=0) + 1)).rename("ratio")
+    return paths.join(ratio, on=["location", "run"])["ratio"].fillna(1.0)

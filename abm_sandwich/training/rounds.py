@@ -1,0 +1,142 @@
+"""Calibrating a slow function to one curve, with rounds of runs that close in on it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from abm_sandwich.bank.bank import Bank
+from abm_sandwich.bank.blocks import Block
+from abm_sandwich.bank.filling import simulate_bank
+from abm_sandwich.bank.shards import Folder
+from abm_sandwich.calibration.calibrate import DRAWS, MAX_DRAWS, calibrate
+from abm_sandwich.calibration.calibrator import Calibrator
+from abm_sandwich.calibration.encodings.parameters import prior_levels
+from abm_sandwich.calibration.knowledge import Knowledge, check_curve
+from abm_sandwich.calibration.posterior import Posterior
+from abm_sandwich.calibration.windows import Array
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.engine.batch import whole_number
+from abm_sandwich.errors import InputError
+from abm_sandwich.files import PathLike
+from abm_sandwich.model.functions import FunctionModel
+from abm_sandwich.model.model import Model
+from abm_sandwich.model.neighbourhood import Box, Neighbourhood
+from abm_sandwich.model.parameters import Values
+from abm_sandwich.training.calibrators import MIN_RUNS, train_calibrator
+
+LEAST_ROUND_RUNS = 2 * MIN_RUNS
+MOST_ROUNDS = 4
+HELD_OUT = 0.2
+_BOX_DRAWS = 20_000
+
+
+def calibrate_in_rounds(
+    curve: Epicurve,
+    model: Model,
+    runs: int = 2_000,
+    *,
+    rounds: int | None = None,
+    known: Mapping[str, float] | None = None,
+    incomplete: int | None = None,
+    out: PathLike | None = None,
+    draws: int = DRAWS,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    time_limit: float | None = None,
+    progress: bool = False,
+) -> Posterior:
+    """The posterior of one curve, from a budget of `runs` of a slow function.
+
+    The first round draws from the prior. Each later one draws from the prior within a box that
+    holds nearly all of the posterior so far, so the result is still a posterior under that prior.
+    Its `calibrator` serves this curve alone. Checking the fit takes 40 more runs.
+
+    Args:
+        curve: The observed counts, from the function's day 1.
+        model: A model whose dynamics are a function.
+        runs: The runs of all rounds together, failed ones included.
+        rounds: By default 4, or fewer if a round would have under 200 runs.
+        known, incomplete, draws: As for `calibrate`.
+        out: A folder that keeps each round's bank. The same call goes on where it was cut off.
+        seed: It decides the runs, the training and the draws.
+        n_jobs, scheduler, time_limit, progress: As for `simulate_bank`.
+    """
+    runs = whole_number("runs", runs, LEAST_ROUND_RUNS, 10**9)
+    most = runs // LEAST_ROUND_RUNS
+    rounds = min(most, MOST_ROUNDS) if rounds is None else whole_number("rounds", rounds, 1, most)
+    draws, seed = whole_number("draws", draws, 20, MAX_DRAWS), whole_number("seed", seed, 0, 2**63)
+    focused = _focused(model, curve, Knowledge(known=known, incomplete=incomplete))
+    settings: dict[str, Any] = {"n_jobs": n_jobs, "time_limit": time_limit}
+    focused = replace(focused, **{key: v for key, v in settings.items() if v is not None})
+    options: dict[str, Any] = {"scheduler": scheduler, "progress": progress}
+    banks: list[Bank] = []
+
+    def trained() -> Calibrator:
+        pooled = _pooled(banks, focused, seed)
+        return train_calibrator(pooled, seed=seed, held_out=HELD_OUT, progress=progress)
+
+    for number in range(rounds):
+        folder = None if out is None else Path(out) / f"round-{number + 1}"
+        if number:
+            assert focused.near
+            box = _stored_box(folder) or _next_box(trained(), curve, incomplete, seed)
+            focused = replace(focused, near=replace(focused.near, boxes=(*focused.near.boxes, box)))
+        size, label = (runs + number) // rounds, f"Round {number + 1} of {rounds}"
+        own_seed = int(np.random.default_rng([seed, number]).integers(2**63))
+        banks.append(
+            simulate_bank(focused, size, seed=own_seed, out=folder, label=label, **options)
+        )
+    return calibrate(curve, trained(), incomplete=incomplete, draws=draws, seed=seed)
+
+
+def _focused(model: Model, curve: Epicurve, knowledge: Knowledge) -> FunctionModel:
+    """The model for this curve alone, with what is known of it fixed."""
+    if not isinstance(model, FunctionModel) or not isinstance(curve, Epicurve):
+        raise InputError(
+            "Rounds take one Epicurve and a model whose dynamics are a function; "
+            f"got {curve!r} and {model!r}."
+        )
+    check_curve(curve, model, knowledge)
+    fixed = knowledge.given(model) | {"population": curve.population}
+    counts = knowledge.usable_counts(curve, model).astype(object)
+    counts[np.isnan(counts.astype(float))] = None
+    priors = dict(model.priors) | {name: fixed[name] for name in model.given}
+    return replace(model, priors=priors, known=(), near=Neighbourhood(counts.tolist()))
+
+
+def _stored_box(folder: Path | None) -> Box | None:
+    """The box that a round was begun with, which training on another machine might not repeat."""
+    manifest = folder and Folder(folder).read_manifest()
+    near = getattr(manifest.model, "near", None) if manifest else None
+    return near.boxes[-1] if near and near.boxes else None
+
+
+def _next_box(calibrator: Calibrator, curve: Epicurve, incomplete: int | None, seed: int) -> Box:
+    unchecked = replace(calibrator, can_simulate=False)
+    posterior = calibrate(curve, unchecked, incomplete=incomplete, draws=_BOX_DRAWS, seed=seed)
+    return Box.around(_scores(calibrator.model, posterior.draws, seed))
+
+
+def _pooled(banks: list[Bank], model: FunctionModel, seed: int) -> Bank:
+    """The runs of all rounds that lie within every box: together, draws from the prior there."""
+    assert model.near
+    blocks = [bank.read() for bank in banks]
+    curves = np.concatenate([block.curves for block in blocks])
+    values = {name: np.concatenate([b.values[name] for b in blocks]) for name in blocks[0].values}
+    is_inside = model.near.holds(_scores(model, values, seed))
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(is_inside))
+    return banks[-1].holding(Block(curves[rows], {name: v[rows] for name, v in values.items()}))
+
+
+def _scores(model: Model, values: Values, seed: int) -> Array:
+    """The normal scores (runs, parameters) of values under their priors."""
+    rng = np.random.default_rng(seed)
+    levels = [prior_levels(model.priors[name], values[name], rng) for name in model.free]
+    return ndtri(np.column_stack(levels).clip(1e-7, 1 - 1e-7))
