@@ -18,6 +18,7 @@ from abm_sandwich.evaluation.reading import read_forecasts
 from abm_sandwich.evaluation.samples import moved_to
 from abm_sandwich.evaluation.scoring import score
 from abm_sandwich.files import PathLike
+from abm_sandwich.forecasting.levels import MEDIAN
 from abm_sandwich.forecasting.table import COLUMNS, check_table, day_numbers, matching_curves
 from abm_sandwich.heads.blend import Blend
 from abm_sandwich.heads.correcting import FADING
@@ -159,4 +160,7 @@ def _blend(record: list[Round], now: Round) -> Blend:
     tasks = Tasks.joined([past.tasks_as_of(now) for past in record])
     kept = slice(None, None, len(tasks) // RECORD_FORECASTS + 1)
     parts = {n: np.concatenate([past.parts[n] for past in record])[kept] for n in now.parts}
+    if now.rows["quantile"].isna().all():
+        # Only points go back, so the spread that they borrowed from the heads must not count.
+        parts = {name: part[..., [MEDIAN] * part.shape[2]] for name, part in parts.items()}
     return FIRST_BLEND.fitted(parts, tasks[kept])
