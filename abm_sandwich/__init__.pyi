@@ -39,6 +39,7 @@ from .forecasting.levels import LEVELS as LEVELS
 from .forecasting.nowcast import Nowcast as Nowcast
 from .forecasting.nowcast import nowcast as nowcast
 from .forecasting.result import SandwichResult as SandwichResult
+from .forecasting.rt import rt_by_date as rt_by_date
 from .forecasting.trajectories import Trajectories as Trajectories
 from .heads.corrector import Corrector as Corrector
 from .heads.estimators.error_correction import ErrorCorrection as ErrorCorrection
@@ -52,6 +53,7 @@ from .model.intervention import Isolation as Isolation
 from .model.intervention import Vaccination as Vaccination
 from .model.model import Model as Model
 from .model.priors import Prior as Prior
+from .model.scenarios import read_scenarios as read_scenarios
 from .report.pages import write_report as write_report
 from .sandwich import run_sandwich as run_sandwich
 from .training.calibrators import train_calibrator as train_calibrator

@@ -20,7 +20,8 @@ from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.heads.adaptation import PAST_WEEKS, adapted
 from abm_sandwich.heads.correcting import corrections, why_not_corrected
 from abm_sandwich.heads.corrector import Corrector, CorrectorSource
-from abm_sandwich.model.intervention import Intervention
+from abm_sandwich.model.intervention import Action
+from abm_sandwich.model.scenarios import Scenarios, named_scenarios
 from abm_sandwich.progress import progress_bar
 
 MAX_FORECAST_STEPS = 200_000
@@ -32,7 +33,8 @@ def run_sandwich(
     *,
     calibrator: CalibratorSource = None,
     corrector: CorrectorSource | list[Corrector] = None,
-    interventions: Sequence[Intervention] = (),
+    interventions: Sequence[Action] = (),
+    scenarios: Scenarios | None = None,
     history: Sequence[Epicurve] = (),
     earlier: Sequence[Sequence[Epicurve]] = (),
     adapt: bool = True,
@@ -50,7 +52,8 @@ def run_sandwich(
         calibrator: As for `calibrate`, to which `knowledge`, such as `disease=`, goes too.
         corrector: A `Corrector` or its file. By default, the packaged heads. Of a list, the one
             whose hindcasts did best is used.
-        interventions: What happens in the scenario.
+        interventions: What is done in the scenario named "intervention".
+        scenarios: The interventions of further scenarios, by name; see `read_scenarios`.
         history: Further series. With these, or with covariates, the heads are trained further.
         earlier: Earlier snapshots of the curves, from which the last counts are nowcast.
         adapt: Let the blend of the heads adapt to how they did on the curves' own past.
@@ -58,7 +61,8 @@ def run_sandwich(
         seed: With the counts, it decides every draw.
         progress: Show progress bars on standard error.
     """
-    panel, notes = _current(Panel.of(curves), horizon, interventions)
+    named = named_scenarios(interventions, scenarios)
+    panel, notes = _current(Panel.of(curves), horizon, named)
     curves, scales = as_counts(panel)
     counted = Panel.of(curves)
     calibration = Calibration.for_panel(
@@ -68,7 +72,7 @@ def run_sandwich(
 
     posteriors, forecasts, hindcasts = [], [], []
     with progress_bar("Forecasting", len(panel), progress and len(panel) > 200) as advance:
-        for done in hindcast(expected.panel, panel.ends, horizon, calibration, interventions):
+        for done in hindcast(expected.panel, panel.ends, horizon, calibration, named):
             posteriors += done.posteriors.each(counted)
             forecasts += done.each(panel, expected)
             hindcasts.append(done)
@@ -107,19 +111,17 @@ def run_sandwich(
     )
 
 
-def _current(
-    panel: Panel, horizon: int, interventions: Sequence[Intervention]
-) -> tuple[Panel, list[str]]:
+def _current(panel: Panel, horizon: int, scenarios: Scenarios) -> tuple[Panel, list[str]]:
     """The curves that are not stale, on one origin, once the request is known to be sound."""
     if len({curve.is_dated for curve in panel}) != 1:
         raise InputError("Give series that all go by dates, or all by day numbers.")
     if len({curve.location for curve in panel}) < len(panel):
         raise InputError("Each series needs a location name of its own.")
-    if len(panel) * horizon > MAX_FORECAST_STEPS:
+    if len(panel) * horizon > (most := 2 * MAX_FORECAST_STEPS // max(len(scenarios) + 1, 2)):
         raise InputError(
-            f"Locations × horizon may be {MAX_FORECAST_STEPS:,} at most, got {len(panel):,} × "
+            f"Locations × horizon may be {most:,} at most, got {len(panel):,} × "
             f"{horizon}. Shorten the horizon, or split the file."
         )
     curves, notes = share_origin(panel)
-    check_request(curves[0], horizon, interventions)
+    check_request(curves[0], horizon, scenarios)
     return Panel.of(curves), notes

@@ -64,3 +64,48 @@ def plain_growth(rng, population=1_000_000, latent_days=(0, 3), least_days=25):
             onsets += list(epidemic.run(1, rng))
         if least_days <= len(onsets) < 200 and sum(onsets[-7:]) <= 10_000:
             return Growth(epidemic, rng.binomial(onsets, share), share)
+
+
+def lockdown(rng, population=5_000_000, days=120, share=0.4):
+    """An epidemic through a lockdown and a reopening. Gives it, its reports, and Rt by day."""
+    r0, infectious, latent = rng.uniform(1.6, 2.6), rng.uniform(3, 7), rng.choice([0, 2, 4])
+    epidemic = Epidemic(r0, infectious, latent, population, population - 40, 40)
+    closed_rt, open_rt = rng.uniform(0.6, 0.85), rng.uniform(1.1, 1.5)
+    alarm, closed_days = np.exp(rng.uniform(np.log(200), np.log(3_000))), rng.integers(25, 45)
+    onsets, rts, closing = [], [], np.inf
+    for day in range(days):
+        if closing == np.inf and sum(onsets[-1:]) >= alarm:
+            closing = day
+        wanted = r0 if day < closing else closed_rt if day < closing + closed_days else open_rt
+        rts.append(epidemic.rt * wanted / r0)
+        onsets += list(epidemic.run(1, rng, wanted / r0))
+    return epidemic, rng.binomial(onsets, share), np.array(rts)
+
+
+def cori(reports, infectious_days, latent_days, window=7):
+    """Cori's Rt with the true serial interval, dated at the last day of each window."""
+    lags = np.arange(len(reports))
+    serial = (lags > 0) * (1 - 1 / infectious_days) ** (lags - 1.0) / infectious_days
+    if latent_days:
+        waiting = (lags > 0) * (1 - 1 / latent_days) ** (lags - 1.0) / latent_days
+        serial = np.convolve(serial, waiting)
+    pressure = np.convolve(reports, serial)[: len(reports)]
+    cases, exposure = (np.convolve(x, np.ones(window))[: len(reports)] for x in (reports, pressure))
+    return (1 + cases) / (0.2 + exposure)
+
+
+def whole_epidemic(rng, days=500):
+    """A plain epidemic from start to end. Gives it, its reports, and the share reported."""
+    population, share = int(rng.choice([50_000, 300_000, 1_000_000])), rng.choice([1, 0.4, 0.2])
+    r0, infectious, latent = rng.uniform(1.5, 3), rng.uniform(3, 8), rng.choice([0, 3])
+    epidemic = Epidemic(r0, infectious, latent, population, population - 15, 15)
+    return epidemic, rng.binomial(epidemic.run(days, rng), share), share
+
+
+def school_measles(rng):
+    """900 pupils, 80% of them immune, with 12 to 45 cases in the first 45 days."""
+    while True:
+        school = Epidemic(rng.uniform(12, 18), rng.uniform(5, 8), rng.uniform(6, 10), 900, 179, 1)
+        reports = school.run(45, rng)
+        if 12 <= reports.sum() <= 45:
+            return Growth(school, reports, 1)

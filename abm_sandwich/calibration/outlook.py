@@ -30,10 +30,14 @@ JOIN_POINTS = 3
 
 @dataclass(frozen=True)
 class Outlook:
-    """Simulated `reports`, and the true `cases` behind them; both (steps, draws)."""
+    """Simulated `reports`, and the true `cases` behind them; both (steps, draws).
+
+    `vaccinated` (draws,) counts those whom a scenario has made immune.
+    """
 
     reports: Array
     cases: NDArray[np.number]
+    vaccinated: Array | float = 0.0
 
 
 @singledispatch
@@ -69,7 +73,7 @@ def _from_the_present(
 
     def observed(flows: Flows) -> Outlook:
         cases = flows.by_step(series, model.step_days)[:steps]
-        return Outlook(observe(model, state, series, cases, chance).counts, cases)
+        return Outlook(observe(model, state, series, cases, chance).counts, cases, flows.vaccinated)
 
     baseline = advance(model, state, weeks, chance)
     outlooks = [observed(baseline)]

@@ -1,6 +1,7 @@
 """`abm-sandwich forecast`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,40 @@ from abm_sandwich.cli import outputs, replaying
 from abm_sandwich.cli.calibrating import calibration_options, tell_warnings, usable_curves
 from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.intervention import Intervention
+from abm_sandwich.model.intervention import Action
+from abm_sandwich.model.scenarios import KINDS
 
 
-def parse_intervention(text: str) -> Intervention:
-    *days, scale = re.split(r"[,:]", text)
+def parse_action(option: str, kind: str, text: str) -> Action:
+    """An intervention of one of the `KINDS` from START,SIZE or START,END,SIZE."""
+    action, name, argument = KINDS[kind]
+    *days, size = re.split(r"[,:]", text.strip())
     try:
-        contact_scale = float(scale)
+        value = float(size.removesuffix("%")) / (100 if size.endswith("%") else 1)
         start, end = days if len(days) != 1 else (*days, "")
     except ValueError:
         raise InputError(
-            f"--intervention takes START,SCALE or START,END,SCALE, as 2026-02-01,0.3; got {text!r}."
+            f"{option} takes START,{name.upper()} or START,END,{name.upper()}, as 2026-02-01,0.3; "
+            f"got {text!r}."
         ) from None
-    return Intervention(start=start, end=end.strip() or None, contact_scale=contact_scale)
+    try:
+        return action(start=start, end=end.strip() or None, **{argument: value})
+    except InputError as error:
+        raise InputError(f"{option} {text}: {error}") from None
+
+
+def parse_thresholds(texts: Sequence[str]) -> float | dict[str, float] | None:
+    try:
+        levels = {place: float(level) for place, _, level in (t.rpartition("=") for t in texts)}
+    except ValueError:
+        raise InputError(
+            f"--threshold takes LEVEL or PLACE=LEVEL, as 1500; got {', '.join(texts)!r}."
+        ) from None
+    if len(levels) < len(texts) or ("" in levels and len(levels) > 1):
+        raise InputError(
+            "Give one --threshold LEVEL, or one --threshold PLACE=LEVEL for each place."
+        )
+    return levels.get("", levels or None)
 
 
 @click.command()
@@ -37,6 +59,40 @@ def parse_intervention(text: str) -> Intervention:
     multiple=True,
     help="Multiply contacts by SCALE over these days. Repeatable.",
 )
+@click.option(
+    "--vaccinate",
+    metavar="START[,END],SHARE",
+    multiple=True,
+    help="This share of the susceptible become immune. Repeatable.",
+)
+@click.option(
+    "--isolate",
+    metavar="START[,END],SHARE",
+    multiple=True,
+    help="This share of new cases stop transmitting. Repeatable.",
+)
+@click.option(
+    "--scenarios",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A TOML file of named scenarios to compare.",
+)
+@click.option(
+    "--threshold",
+    metavar="[PLACE=]LEVEL",
+    multiple=True,
+    help="Give the chance of a count above this, or with --stay-days of more beds than this.",
+)
+@click.option("--stay-days", type=float, help="The mean stay, to turn admissions into beds.")
+@click.option(
+    "--since",
+    metavar="DATE",
+    help="The peak and the final size count from here.  [default: the latest season's start]",
+)
+@click.option(
+    "--samples", type=click.IntRange(min=1), metavar="N", help="Write N of the forecast's paths."
+)
+@click.option("--title", help="The report's heading.")
+@click.option("--unit", help='What the report calls the counts, as "hospital admissions".')
 @replaying.history_option
 @replaying.history_column_option
 @replaying.corrector_option
@@ -60,6 +116,15 @@ def command(
     horizon: int | None,
     out: Path,
     interventions: tuple[str, ...],
+    vaccinate: tuple[str, ...],
+    isolate: tuple[str, ...],
+    scenarios: Path | None,
+    threshold: tuple[str, ...],
+    stay_days: float | None,
+    since: str | None,
+    samples: int | None,
+    title: str | None,
+    unit: str | None,
     history: Path | None,
     history_column: str | None,
     corrector: Path | None,
@@ -73,8 +138,13 @@ def command(
 ) -> None:
     """Take the counts in CASES to parameters, forecasts, scenarios and a report."""
     from abm_sandwich.data.readers.targets import names_counts
+    from abm_sandwich.forecasting.summary import Questions
 
-    planned = [parse_intervention(text) for text in interventions]
+    planned = [parse_action("--intervention", "contacts", text) for text in interventions]
+    planned += [parse_action("--vaccinate", "vaccinate", text) for text in vaccinate]
+    planned += [parse_action("--isolate", "isolate", text) for text in isolate]
+    named = sw.read_scenarios(scenarios) if scenarios else None
+    questions = Questions(threshold=parse_thresholds(threshold), stay_days=stay_days, since=since)
     with outputs.staging(out, outputs.SANDWICH_FILES) as folder:
         curves, _, earlier = replaying.read_vintages(cases, snapshots, reader)
         curves = usable_curves(curves, reader, settings)
@@ -82,10 +152,12 @@ def command(
             raise InputError(
                 f"The series is a {curves[0].measure}, and {target!r} is not. Give its --target."
             )
+        questions.check(curves)
         result = sw.run_sandwich(
             curves,
             outputs.horizon_for(curves[0], horizon),
             interventions=planned,
+            scenarios=named,
             corrector=corrector,
             adapt=adapt,
             history=replaying.read_history(history, history_column, reader),
@@ -96,10 +168,18 @@ def command(
         if file_format == "hubverse":
             table = result.to_table().query("model == 'sandwich'").assign(model=model_id)
             sw.write_hubverse(table, folder, target=target)
-        outputs.write_sandwich_tables(result, folder)
-        sw.write_report(result, folder / "report.html", command=outputs.command_line())
+        outputs.write_sandwich_tables(result, folder, samples, **vars(questions))
+        sw.write_report(
+            result,
+            folder / "report.html",
+            command=outputs.command_line(),
+            title=title,
+            unit=unit,
+            **vars(questions),
+        )
         tell_warnings(result.posteriors)
-        for line in (*result.notes, *map(_summary, result.forecasts[:MOST_LINES])):
+        summaries = [_summary(forecast, unit) for forecast in result.forecasts[:MOST_LINES]]
+        for line in (*result.notes, *summaries):
             click.echo(line)
         if len(result.forecasts) > MOST_LINES:
             click.echo(
@@ -107,7 +187,7 @@ def command(
             )
 
 
-def _summary(forecast: "sw.Forecast") -> str:
+def _summary(forecast: "sw.Forecast", unit: str | None) -> str:
     if forecast.scale is not None:
         from abm_sandwich.report.shares_page import last_step
 
@@ -119,6 +199,6 @@ def _summary(forecast: "sw.Forecast") -> str:
         for total, (median, lower, upper) in forecast.view("sandwich").totals.items()
     ]
     return (
-        f"{forecast.curve.location}, cases in the next {forecast.horizon} "
+        f"{forecast.curve.name}, {unit or 'cases'} in the next {forecast.horizon} "
         f"{forecast.curve.unit}(s), with 90% intervals: {'; '.join(parts)}"
     )

@@ -34,7 +34,17 @@ _force_option = click.option(
 horizon_option = click.option(
     "--horizon", type=int, help="In the file's steps.  [default: 14 days, or 4 weeks]"
 )
-SANDWICH_FILES = ("forecast.csv", "parameters.csv", "totals.csv", "scenarios.csv", "report.html")
+SANDWICH_FILES = (
+    "forecast.csv",
+    "parameters.csv",
+    "totals.csv",
+    "scenarios.csv",
+    "rt.csv",
+    "summary.csv",
+    "beds.csv",
+    "samples.csv",
+    "report.html",
+)
 
 
 def command_line() -> str:
@@ -128,7 +138,16 @@ def _is_input(output: Path) -> bool:
     )
 
 
-def write_sandwich_tables(result: "SandwichResult", folder: Path) -> None:
+def write_sandwich_tables(
+    result: "SandwichResult", folder: Path, samples: int | None = None, **questions: Any
+) -> None:
+    if samples:
+        write_csv(result.samples(samples), folder / "samples.csv")
+    write_csv(result.summary(**questions), folder / "summary.csv")
+    if questions.get("stay_days"):
+        write_csv(result.beds(questions["stay_days"]), folder / "beds.csv")
+    if result.rt_series:
+        write_csv(result.rt(), folder / "rt.csv")
     table = result.to_frame()
     if "scenario" in table:
         write_csv(table, folder / "scenarios.csv")

@@ -30,6 +30,7 @@ class Epicurve:
     `notes` tell of each repair that reading made. `measure` says whether the numbers count people
     or are a share, a percentage or a rate. `suppressed` gives the lowest and highest value at each
     position whose count was published only as a range; `counts` holds the middle of that range.
+    `label` is what people call a `location` that is a code.
     """
 
     counts: NDArray[np.float64]
@@ -42,6 +43,7 @@ class Epicurve:
     notes: tuple[str, ...] = ()
     measure: Measure = "count"
     suppressed: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    label: str = ""
 
     def __post_init__(self) -> None:
         counts = np.array(self.counts, dtype=np.float64)
@@ -72,6 +74,11 @@ class Epicurve:
             f"Epicurve({self.location!r}, {len(self)} {self.unit}s from {self.start}, "
             f"{np.nansum(self.counts):,.0f} cases, {np.isnan(self.counts).sum()} missing)"
         )
+
+    @property
+    def name(self) -> str:
+        """What a reader calls the place."""
+        return self.label or self.location
 
     @property
     def unit(self) -> str:

@@ -13,28 +13,31 @@ from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.scales import Scale
+from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.beds import future_beds
 from abm_sandwich.forecasting.levels import MEDIAN
+from abm_sandwich.forecasting.summary import Finding, Questions, findings
 from abm_sandwich.forecasting.table import quantile_tables
 from abm_sandwich.forecasting.trajectories import Array, Trajectories, sample_quantiles
-from abm_sandwich.model.intervention import Intervention
+from abm_sandwich.model.intervention import Action
+from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED, averted_by
 
+Findings = dict[str, dict[str, Finding]]
+
+MAX_SAMPLE_ROWS = 10_000_000
 _SUMMARY = {"median": 0.5, "lower": 0.05, "upper": 0.95}
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """The ABM's `trajectories` under `interventions`, draw for draw beside the baseline's.
+    """The ABM's `trajectories` under `interventions`, draw for draw beside the baseline's."""
 
-    `effect` (draws, locations, steps) is the ratio of their true cases.
-    """
-
-    interventions: tuple[Intervention, ...]
+    interventions: tuple[Action, ...]
     trajectories: Trajectories
-    effect: NDArray[np.float32]
 
     def __getitem__(self, rows: Any) -> Scenario:
-        return Scenario(self.interventions, self.trajectories[rows], self.effect[:, rows])
+        return Scenario(self.interventions, self.trajectories[rows])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,19 +53,20 @@ class Forecast:
 
     curve: Epicurve
     abm: Trajectories
-    scenario: Scenario | None = None
+    scenarios: Mapping[str, Scenario] = field(default_factory=dict)
     corrections: Mapping[str, Array | None] = field(default_factory=dict)
     nowcast: Array = field(default_factory=lambda: np.empty((0, 0)))
     scale: Scale | None = None
     parts: tuple[Forecast, ...] = ()
     parts_ratio: float = 1.0
     _views: dict[str, _View] = field(default_factory=dict, init=False)
+    _findings: list[tuple[Questions, Findings]] = field(default_factory=list, init=False)
 
     def __repr__(self) -> str:
         return (
             f"Forecast({self.curve.location!r}: {self.horizon} {self.curve.unit}s after "
             f"{self.curve.end}, {self.best} median {self.quantiles[self.best][-1, MEDIAN]:,.0f} "
-            f"in the last{'; with a scenario' if self.scenario else ''})"
+            f"in the last{'; with a scenario' if self.planned else ''})"
         )
 
     @property
@@ -72,6 +76,11 @@ class Forecast:
     @property
     def dates(self) -> pd.Index:
         return self.curve.dates_at(len(self.curve) + np.arange(self.horizon))
+
+    @property
+    def planned(self) -> list[str]:
+        """The names of the scenarios that were asked for."""
+        return [name for name in self.scenarios if name != UNCHANGED]
 
     @property
     def models(self) -> tuple[str, ...]:
@@ -85,7 +94,7 @@ class Forecast:
     @property
     def samples(self) -> NDArray[np.floating]:
         """The paths (draws, horizon) of the model to use, if nothing is done."""
-        return self.trajectories()["baseline"].paths[:, 0]
+        return self.trajectories()[BASELINE].paths[:, 0]
 
     @property
     def quantiles(self) -> Mapping[str, Array]:
@@ -93,14 +102,17 @@ class Forecast:
         return _Quantiles(self)
 
     def trajectories(self, model: str | None = None) -> dict[str, Trajectories]:
-        """A model's paths for the "baseline" and, with a scenario, for the "intervention".
+        """A model's paths for the "baseline" and for each scenario.
 
         A head has no input for an action, so the ABM's effect is carried over to its paths.
+        "unchanged_contacts" is the ABM's own, since the heads have learned that growth slows.
         """
         model = model or self.best
         if model not in self.models:
             raise InputError(f"There is no model {model!r}; there are {', '.join(self.models)}.")
         scenarios = self._counted(model)
+        if UNCHANGED in self.scenarios:
+            scenarios[UNCHANGED] = self._after_nowcast(self.scenarios[UNCHANGED].trajectories)
         if self.scale is None:
             return scenarios
         return {n: replace(t, paths=self.scale.to_values(t.paths)) for n, t in scenarios.items()}
@@ -114,30 +126,33 @@ class Forecast:
                     sums[name] += self.parts_ratio * own.paths.astype(float)
             return {name: replace(self.abm, paths=paths.round()) for name, paths in sums.items()}
         baseline = self.abm if quantiles is None else self.abm.with_quantiles(quantiles[None])
-        scenarios = {"baseline": baseline}
-        if self.scenario is not None:
-            simulated, effect = self.scenario.trajectories, self.scenario.effect
-            scenarios["intervention"] = simulated if quantiles is None else baseline.times(effect)
+        scenarios = {BASELINE: baseline}
+        for name in self.planned:
+            simulated = self.scenarios[name].trajectories
+            scenarios[name] = (
+                simulated if quantiles is None else simulated.moved(self.abm, baseline)
+            )
+        return {name: self._after_nowcast(paths) for name, paths in scenarios.items()}
+
+    def _after_nowcast(self, paths: Trajectories) -> Trajectories:
         if not self.nowcast.size:
-            return scenarios
+            return paths
         nowcast = self.nowcast if self.scale is None else self.scale.to_counts(self.nowcast)
         last_week = np.nansum(nowcast[:, -(7 // self.curve.step_days) :], axis=1) + 1
         departure = (last_week / np.median(last_week))[:, None, None]
-        return {name: paths.times(departure) for name, paths in scenarios.items()}
+        return paths.times(departure)
 
-    def scenario_quantiles(self, model: str) -> Array:
-        """A model's quantiles (horizon, 23) under the interventions."""
-        if self.scenario is None:
-            raise InputError("This forecast has no scenario. Pass interventions= to get one.")
-        return self.view(model).quantiles["intervention"]
+    def scenario_quantiles(self, model: str, scenario: str = INTERVENTION) -> Array:
+        """A model's quantiles (horizon, 23) in a scenario."""
+        self.require(scenario)
+        return self.view(model).quantiles[scenario]
 
     def view(self, model: str) -> _View:
         """The quantiles and totals of a model's trajectories. The paths are too large to keep."""
         if model not in self._views:
             scenarios = self.trajectories(model)
             sums = {name: paths.totals()[:, 0] for name, paths in scenarios.items()}
-            if self.scenario is not None:
-                sums["averted"] = sums["baseline"] - sums["intervention"]
+            sums |= {averted_by(name): sums[BASELINE] - sums[name] for name in self.planned}
             self._views[model] = _View(
                 {name: paths.quantiles()[0] for name, paths in scenarios.items()},
                 {name: sample_quantiles(s, list(_SUMMARY.values())) for name, s in sums.items()},
@@ -155,9 +170,34 @@ class Forecast:
     def totals(self) -> pd.DataFrame:
         """Each model's median and 90% interval of reported cases, summed over the horizon.
 
-        `total` is "baseline" or, with interventions, also "intervention" and "averted".
+        `total` is "baseline", a scenario's name, "averted" for the scenario "intervention", or
+        "averted by" another's name.
         """
         return total_table([self])
+
+    def summary(self, **questions: Any) -> pd.DataFrame:
+        """The peak, the final size and the end; see `SandwichResult.summary`."""
+        return summary_table([self], Questions(**questions))
+
+    def findings(self, questions: Questions) -> Findings:
+        """By scenario and quantity, the answers of the model to use."""
+        if not self._findings or self._findings[0][0] != questions:
+            found = findings(self.curve, self.nowcast, self.trajectories(), questions)
+            self._findings[:] = [(questions, found)]
+        return self._findings[0][1]
+
+    def beds(self, stay_days: float, scenario: str = BASELINE) -> Array:
+        """Occupied beds (draws, horizon), if the counts are admissions with this mean stay."""
+        Questions(stay_days=stay_days).check([self.curve], self.abm.series)
+        self.require(scenario)
+        return future_beds(self.curve, self.trajectories()[scenario].paths[:, 0], stay_days)
+
+    def require(self, scenario: str) -> None:
+        if scenario not in (names := [BASELINE, *self.scenarios]):
+            raise InputError(
+                f"{self.curve.location} has no scenario {scenario!r}; it has {', '.join(names)}. "
+                "Pass interventions= or scenarios= to get one."
+            )
 
 
 @dataclass(frozen=True)
@@ -177,7 +217,7 @@ class _Quantiles(Mapping[str, Array]):
     def __getitem__(self, model: str) -> Array:
         if model not in self.forecast.models:
             raise KeyError(model)
-        return self.forecast.view(model).quantiles["baseline"]
+        return self.forecast.view(model).quantiles[BASELINE]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.forecast.models)
@@ -186,7 +226,7 @@ class _Quantiles(Mapping[str, Array]):
         return len(self.forecast.models)
 
 
-def forecast_table(forecasts: Sequence[Forecast], scenario: str = "baseline") -> pd.DataFrame:
+def forecast_table(forecasts: Sequence[Forecast], scenario: str = BASELINE) -> pd.DataFrame:
     """One scenario's quantiles, by every model, as a forecast table."""
     return quantile_tables(
         [(m, f.curve, f.view(m).quantiles[scenario]) for f in forecasts for m in f.models]
@@ -195,10 +235,15 @@ def forecast_table(forecasts: Sequence[Forecast], scenario: str = "baseline") ->
 
 def scenario_table(forecasts: Sequence[Forecast]) -> pd.DataFrame:
     columns = ["model", "location", "date", "quantile", "value"]
-    if forecasts[0].scenario is None:
+    if not forecasts[0].planned:
         return forecast_table(forecasts)[columns]
-    names = ("baseline", "intervention")
-    tables = [forecast_table(forecasts, name)[columns].assign(scenario=name) for name in names]
+    having = dict.fromkeys([BASELINE, *forecasts[0].planned], forecasts)
+    having[UNCHANGED] = [forecast for forecast in forecasts if UNCHANGED in forecast.scenarios]
+    tables = [
+        forecast_table(some, name)[columns].assign(scenario=name)
+        for name, some in having.items()
+        if some
+    ]
     return pd.concat(tables, ignore_index=True)
 
 
@@ -210,3 +255,42 @@ def total_table(forecasts: Sequence[Forecast]) -> pd.DataFrame:
         for total, summary in forecast.view(model).totals.items()
     ]
     return pd.DataFrame(rows, columns=["model", "location", "total", *_SUMMARY])
+
+
+def summary_table(forecasts: Sequence[Forecast], questions: Questions) -> pd.DataFrame:
+    questions.check([forecast.curve for forecast in forecasts], forecasts[0].abm.series)
+    rows = [
+        [scenario, forecast.curve.location, quantity, *finding]
+        for forecast in forecasts
+        for scenario, found in forecast.findings(questions).items()
+        for quantity, finding in found.items()
+    ]
+    columns = ["scenario", "location", "quantity", *Finding._fields]
+    return pd.DataFrame(rows, columns=columns, dtype=object).astype({"chance": float})
+
+
+def bed_table(forecasts: Sequence[Forecast], stay_days: float) -> pd.DataFrame:
+    Questions(stay_days=stay_days).check([forecasts[0].curve], forecasts[0].abm.series)
+    blocks = [
+        (name, f.curve, sample_quantiles(future_beds(f.curve, paths.paths[:, 0], stay_days)))
+        for f in forecasts
+        for name, paths in f.trajectories().items()
+    ]
+    table = quantile_tables(blocks).rename(columns={"model": "scenario"})
+    return table[["scenario", "location", "date", "quantile", "value"]]
+
+
+def sample_table(forecasts: Sequence[Forecast], samples: int) -> pd.DataFrame:
+    draws, _, horizon = forecasts[0].abm.paths.shape
+    most = max(min(draws, MAX_SAMPLE_ROWS // (len(forecasts) * horizon)), 1)
+    samples = whole_number("samples", samples, 1, most)
+    paths = np.array([forecast.samples[:samples].copy() for forecast in forecasts], dtype=float)
+    rows, numbers, steps = np.indices(paths.shape).reshape(3, -1)
+    return pd.DataFrame(
+        {
+            "location": pd.Index([forecast.curve.location for forecast in forecasts])[rows],
+            "sample": numbers + 1,
+            "date": np.array([forecast.dates for forecast in forecasts])[rows, steps],
+            "value": paths.ravel(),
+        }
+    )

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.calibration.calibrate import Calibration
-from abm_sandwich.calibration.outlook import simulate_ahead
+from abm_sandwich.calibration.outlook import Outlook, simulate_ahead
 from abm_sandwich.calibration.posterior import Posterior, Posteriors
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
@@ -19,11 +20,15 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.forecast import Forecast, Scenario
 from abm_sandwich.forecasting.trajectories import Trajectories
-from abm_sandwich.model.intervention import Intervention
+from abm_sandwich.model.intervention import Action
+from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.plan import Plan
+from abm_sandwich.model.scenarios import INTERVENTION, UNCHANGED, Scenarios, named_scenarios
 
 MAX_HORIZON_DAYS = 371
+# Cases are said to grow, or to shrink, when the chance of it is at least this.
+LIKELY = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,7 @@ class Hindcast:
 
     posteriors: Posteriors
     trajectories: Trajectories
-    scenario: Scenario | None
+    scenarios: Mapping[str, Scenario]
 
     def each(self, panel: Panel, expected: Expected) -> list[Forecast]:
         """One `Forecast` for each origin, which must be the end of its curve in `panel`."""
@@ -40,11 +45,23 @@ class Hindcast:
             Forecast(
                 panel[row],
                 self.trajectories[number : number + 1],
-                self.scenario and self.scenario[number : number + 1],
+                self.scenarios_of(number),
                 nowcast=expected.nowcast[:, row],
             )
             for number, row in enumerate(self.posteriors.origins.rows)
         ]
+
+    def scenarios_of(self, number: int) -> dict[str, Scenario]:
+        """One origin's scenarios, of which "unchanged_contacts" only while its cases grow."""
+        return {
+            name: scenario[number : number + 1]
+            for name, scenario in self.scenarios.items()
+            if name != UNCHANGED or self._is_growing[number]
+        }
+
+    @cached_property
+    def _is_growing(self) -> NDArray[np.bool]:
+        return _are_growing(self.posteriors)
 
 
 def hindcast(
@@ -52,72 +69,79 @@ def hindcast(
     origins: Origins,
     horizon: int,
     calibration: Calibration,
-    interventions: Sequence[Intervention] = (),
+    scenarios: Scenarios | None = None,
 ) -> Iterator[Hindcast]:
     """Calibrate at each origin and simulate `horizon` steps on, in batches of origins.
 
     This makes the live forecast, the heads' examples and backtests alike. A result does not depend
-    on later counts, nor on the other origins.
+    on later counts, nor on the other origins. Given `scenarios`, even none, "unchanged_contacts"
+    is simulated too.
     """
     for posteriors in calibration.at(panel, origins):
-        yield _simulated(panel, posteriors, horizon, interventions)
+        yield _simulated(panel, posteriors, horizon, scenarios)
 
 
 def forecast(
     posterior: Posterior,
     horizon: int,
     *,
-    interventions: Sequence[Intervention] = (),
+    interventions: Sequence[Action] = (),
+    scenarios: Scenarios | None = None,
     seed: int | None = None,
     model: Model | PathLike | None = None,
 ) -> Forecast:
     """The ABM's reports for the `horizon` days or weeks after the curve's end.
 
-    The scenario of `interventions` has common random numbers with the baseline, so their
-    difference is the effect and not chance. Without a `seed`, the calibration's own serves.
+    `interventions` make the scenario "intervention", and `scenarios` map further names to theirs.
+    All have common random numbers with the baseline, so a difference is the effect and not
+    chance. Without a `seed`, the calibration's own serves.
     `model` gives a loaded calibrator its function.
     """
     if model is not None:
         posterior = replace(posterior, calibrator=posterior.calibrator.with_model(model))
     curve = posterior.curve
-    check_request(curve, horizon, interventions)
-    done = _simulated(Panel.of(curve), posterior.as_batch(seed), horizon, interventions)
-    return Forecast(curve, done.trajectories, done.scenario)
+    named = named_scenarios(interventions, scenarios)
+    check_request(curve, horizon, named)
+    done = _simulated(Panel.of(curve), posterior.as_batch(seed), horizon, named)
+    return Forecast(curve, done.trajectories, done.scenarios_of(0))
 
 
-def check_request(
-    curve: Epicurve, horizon: int, interventions: Sequence[Intervention] = ()
-) -> None:
+def check_request(curve: Epicurve, horizon: int, scenarios: Scenarios | None = None) -> None:
     """Refuse a horizon that is too long, and an intervention that does not start within it."""
     most = MAX_HORIZON_DAYS // curve.step_days
     if not isinstance(horizon, Integral) or not 1 <= horizon <= most:
         raise InputError(f"horizon must be 1 to {most} {curve.unit}s, got {horizon!r}.")
-    for intervention in interventions:
+    for name, intervention in ((n, a) for n, actions in (scenarios or {}).items() for a in actions):
+        subject = "An intervention starts on"
+        if name != INTERVENTION:
+            subject = f"In the scenario {name!r}, the key 'start' is"
         days_ahead = curve.days_to(intervention.start) - curve.days_to(curve.end)
         if days_ahead <= 0:
             raise InputError(
-                f"An intervention starts on {intervention.start}, but the counts of "
+                f"{subject} {intervention.start}, but the counts of "
                 f"{curve.location} run to {curve.end} and already show what happened by then. "
                 "Start it later, or cut the counts with --until."
             )
         if days_ahead > horizon * curve.step_days:
             raise InputError(
-                f"An intervention starts on {intervention.start}, but the forecast ends on "
+                f"{subject} {intervention.start}, but the forecast ends on "
                 f"{curve.day_at(len(curve) - 1 + horizon)}, so it could change nothing. "
                 "Start it earlier, or give a longer --horizon."
             )
 
 
 def _simulated(
-    panel: Panel, posteriors: Posteriors, horizon: int, interventions: Sequence[Intervention]
+    panel: Panel, posteriors: Posteriors, horizon: int, scenarios: Scenarios | None
 ) -> Hindcast:
     """Simulations start at the last report that was used, and run through the `lags` after it."""
     model, values, lags = posteriors.calibrator.model, posteriors.values, posteriors.lags
     steps, days = int(lags.max()) + horizon, panel.days[posteriors.origins.positions]
     first_days = (days - lags * panel.step_days + 1).repeat(posteriors.draws)
-    plans = [Plan(tuple(interventions), first_days)] if interventions else []
-    baseline, *changed = simulate_ahead(
-        model, posteriors.windows, values, steps, posteriors.streams, plans
+    plans = {name: Plan(tuple(actions), first_days) for name, actions in (scenarios or {}).items()}
+    if scenarios is not None and _are_growing(posteriors).any():
+        plans[UNCHANGED] = Plan((), first_days, freezes_contacts=True)
+    outlooks = simulate_ahead(
+        model, posteriors.windows, values, steps, posteriors.streams, list(plans.values())
     )
 
     def from_origins(table: NDArray[np.number]) -> NDArray[np.float32]:
@@ -126,15 +150,26 @@ def _simulated(
         by_origin = table.reshape(steps, len(lags), -1)[lags[:, None] + np.arange(horizon), rows]
         return by_origin.astype(np.float32).transpose(2, 0, 1)
 
-    everyone = values.get("population", np.full(len(lags), np.inf))
-    people = values.get("reportable", everyone).reshape(len(lags), -1).max(axis=1)
-    paths = [
-        Trajectories(from_origins(done.reports), days, panel.step_days, people, model.observe[0])
-        for done in (baseline, *changed)
-    ]
-    scenario = None
-    if changed:
-        # Half a case keeps the ratio finite where the baseline has died out.
-        effect = from_origins((changed[0].cases + 0.5) / (baseline.cases + 0.5))
-        scenario = Scenario(tuple(interventions), paths[1], effect)
-    return Hindcast(posteriors, paths[0], scenario)
+    def trajectories(done: Outlook) -> Trajectories:
+        people = values.get("reportable", values.get("population", np.full(len(lags), np.inf)))
+        if np.any(done.vaccinated):
+            # Where immunity wanes, some of the vaccinated become cases after all.
+            people = np.clip(done.reports.sum(axis=0), people - done.vaccinated, people)
+        most = people.reshape(len(lags), -1).max(axis=1)
+        return Trajectories(
+            from_origins(done.reports), days, panel.step_days, most, model.observe[0]
+        )
+
+    baseline, *changed = map(trajectories, outlooks)
+    simulated = {
+        name: Scenario(plan.interventions, paths)
+        for (name, plan), paths in zip(plans.items(), changed, strict=True)
+    }
+    return Hindcast(posteriors, baseline, simulated)
+
+
+def _are_growing(posteriors: Posteriors) -> NDArray[np.bool]:
+    if not isinstance(posteriors.calibrator.model, SurveillanceModel):
+        return np.zeros(len(posteriors), bool)
+    chances = (posteriors.values["Rt"] > 1).reshape(len(posteriors), -1).mean(axis=1)
+    return (chances.round(2) >= LIKELY) & [check.is_trusted for check in posteriors.checks]

@@ -10,7 +10,7 @@ import numpy as np
 from abm_sandwich.data.panel import Panel
 from abm_sandwich.data.totals import error_correlation, find_total
 from abm_sandwich.forecasting.forecast import Forecast
-from abm_sandwich.forecasting.trajectories import Array
+from abm_sandwich.forecasting.trajectories import Array, Trajectories
 
 
 def _shared_by_steps(forecast: Forecast) -> float:
@@ -56,9 +56,12 @@ def _in_order(forecast: Forecast, wanted: Array) -> Forecast:
     ranks = forecast.abm.paths[:, 0].argsort(axis=0).argsort(axis=0)
     heights = ranks @ (1 / np.arange(1, forecast.horizon + 1))
     order = heights.argsort()[wanted.argsort().argsort()]
-    scenario = forecast.scenario
-    if scenario is not None:
-        paths = replace(scenario.trajectories, paths=scenario.trajectories.paths[order])
-        scenario = replace(scenario, trajectories=paths, effect=scenario.effect[order])
-    abm = replace(forecast.abm, paths=forecast.abm.paths[order])
-    return replace(forecast, abm=abm, scenario=scenario)
+
+    def ordered(trajectories: Trajectories) -> Trajectories:
+        return replace(trajectories, paths=trajectories.paths[order])
+
+    scenarios = {
+        name: replace(scenario, trajectories=ordered(scenario.trajectories))
+        for name, scenario in forecast.scenarios.items()
+    }
+    return replace(forecast, abm=ordered(forecast.abm), scenarios=scenarios)

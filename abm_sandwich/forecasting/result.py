@@ -2,13 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
 from abm_sandwich.calibration.posterior import Posterior, parameter_table
-from abm_sandwich.errors import InputError
-from abm_sandwich.forecasting.forecast import Forecast, forecast_table, scenario_table, total_table
+from abm_sandwich.forecasting.forecast import (
+    Forecast,
+    bed_table,
+    forecast_table,
+    sample_table,
+    scenario_table,
+    summary_table,
+    total_table,
+)
+from abm_sandwich.forecasting.rt import RtSeries, rt_series, rt_table
+from abm_sandwich.forecasting.summary import Questions
 from abm_sandwich.forecasting.trajectories import Trajectories
+from abm_sandwich.model.days import Day
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,10 +47,9 @@ class SandwichResult:
 
     def trajectories(self, scenario: str = "baseline", model: str | None = None) -> Trajectories:
         """The paths of every location, by default those of the forecast that is reported."""
-        parts = [forecast.trajectories(model) for forecast in self.forecasts]
-        if scenario not in parts[0]:
-            raise InputError(f"There is no scenario {scenario!r}; there is {', '.join(parts[0])}.")
-        return Trajectories.joined([scenarios[scenario] for scenarios in parts])
+        for forecast in self.forecasts:
+            forecast.require(scenario)
+        return Trajectories.joined([f.trajectories(model)[scenario] for f in self.forecasts])
 
     def to_frame(self) -> pd.DataFrame:
         """`model, location, date, quantile, value`, and with interventions `scenario`."""
@@ -56,3 +66,40 @@ class SandwichResult:
     def parameters(self) -> pd.DataFrame:
         """`location, parameter, median, lower, upper, informed, flag`."""
         return parameter_table(self.posteriors)
+
+    def rt(self) -> pd.DataFrame:
+        """Rt by date; see `rt_by_date`."""
+        return rt_table(self.rt_series)
+
+    @cached_property
+    def rt_series(self) -> list[RtSeries]:
+        return rt_series(self.posteriors)
+
+    def summary(
+        self,
+        *,
+        threshold: float | Mapping[str, float] | None = None,
+        stay_days: float | None = None,
+        since: Day | str | None = None,
+    ) -> pd.DataFrame:
+        """`scenario, location, quantity, median, lower, upper, chance, note`.
+
+        The quantities are the peak's size and date, the final size and the end, which count what
+        has been observed. A value that lies beyond the horizon is missing, and `note` says so.
+
+        Args:
+            threshold: A count per step or, with `stay_days`, a number of beds; or one by location.
+                Adds the chance of passing it, and when.
+            stay_days: The mean stay, if the counts are admissions. Adds the peak of occupied beds.
+            since: The outbreak's first day. By default the series', or that of its latest season.
+        """
+        questions = Questions(threshold=threshold, stay_days=stay_days, since=since)
+        return summary_table(self.forecasts, questions)
+
+    def beds(self, stay_days: float) -> pd.DataFrame:
+        """`scenario, location, date, quantile, value` of the beds that admissions occupy."""
+        return bed_table(self.forecasts, stay_days)
+
+    def samples(self, samples: int) -> pd.DataFrame:
+        """`location, sample, date, value`: so many of the reported forecast's paths."""
+        return sample_table(self.forecasts, samples)

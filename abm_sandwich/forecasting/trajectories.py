@@ -65,23 +65,39 @@ class Trajectories:
 
         At each step a draw takes the value of its own rank (ensemble copula coupling). Between
         and beyond the quantiles, log(1 + count) is linear in the rank's normal score.
+
+        What the ABM leaves out lasts, so ranks are taken once each path has been moved as the
+        quantile of its overall height is. Otherwise a day's noise would be blown up to the whole
+        correction, and every path would have a spike for its peak.
         """
-        draws, _, steps = self.paths.shape
+        draws = len(self.paths)
         knots, scores = ndtri(LEVELS), ndtri((np.arange(draws) + 0.5) / draws)
         left = np.clip(np.searchsorted(knots, scores) - 1, 0, len(knots) - 2)
         logs, along = np.log1p(quantiles), (scores - knots[left]) / np.diff(knots)[left]
-        ordered = np.expm1(logs[..., left] + along * np.diff(logs)[..., left])
+        ordered = logs[..., left] + along * np.diff(logs)[..., left]
 
-        # Tied draws get their ranks by chance, or the same ones would be high at every step.
-        ties = np.random.default_rng(0).random((steps, draws)) / 2
-        order = (self.paths.transpose(1, 2, 0) + ties).argsort(axis=2)
+        own = np.log1p(np.ascontiguousarray(self.paths.transpose(1, 2, 0), float))
+        shifts = logs - np.log1p(self.quantiles())
+        shifts = shifts[..., left] + along.clip(0, 1) * np.diff(shifts)[..., left]
+        heights = own.sum(axis=1, keepdims=True).argsort(axis=2).argsort(axis=2)
+        order = (own + np.take_along_axis(shifts, heights, axis=2)).argsort(axis=2)
         paths = np.empty_like(ordered)
-        np.put_along_axis(paths, order, ordered, axis=2)
+        np.put_along_axis(paths, order, np.expm1(ordered), axis=2)
         return self._with_counts(paths.transpose(2, 0, 1))
 
     def times(self, factors: NDArray[np.floating]) -> Trajectories:
         """The paths multiplied by `factors`, in whole cases."""
         return self._with_counts(self.paths * factors)
+
+    def moved(self, source: Trajectories, target: Trajectories) -> Trajectories:
+        """The paths changed by the ratio that takes those of `source` to those of `target`.
+
+        Half a case keeps the ratio near 1 where both have died out and these paths go on.
+        """
+        half = np.float64(0.5)
+        return self._with_counts(
+            (self.paths + half) * (target.paths + half) / (source.paths + half) - half
+        )
 
     def _with_counts(self, paths: NDArray[np.floating]) -> Trajectories:
         draws, locations, steps = paths.shape

@@ -30,6 +30,7 @@ class Flows:
 
     `incidence` counts those who became infectious. `contacts` are people's own contact rates,
     without the seasons. The compartments are those at each day's end.
+    `vaccinated` (runs,) is a total over all days.
     """
 
     incidence: Counts
@@ -38,6 +39,7 @@ class Flows:
     exposed: Counts
     prevalence: Counts
     contacts: Array
+    vaccinated: Array | float = 0.0
 
     def by_step(self, series: str, step_days: int) -> NDArray[np.integer]:
         """A series (steps, runs). Flows add up over a step; prevalence is read at its end."""
@@ -70,6 +72,7 @@ def advance(
     run: Callable[[Batch], DailyFlows] = partial(run_batch, engine=engine, threads=1)
     if plan is not None and plan.interventions:
         run = Intervening(plan, chance.own["interventions"], engine).run
+    vaccinated = np.zeros(len(state))
     for week in range(weeks):
         days, this_week = slice(7 * week, 7 * week + 7), chance[f"week {week}"]
         if contacts is None:
@@ -83,6 +86,8 @@ def advance(
         _accumulate(state.susceptible, gained - infections, susceptible[days])
         _accumulate(state.exposed, infections - incidence[days], exposed[days])
         _accumulate(state.infectious, incidence[days] - recoveries[days], prevalence[days])
+        if "vaccinated" in flows:
+            vaccinated += flows["vaccinated"].sum(axis=0)
         last = days.stop - 1
         state = replace(
             state,
@@ -91,7 +96,7 @@ def advance(
             infectious=prevalence[last].astype(float),
             contact_rate=rates[last],
         )
-    return Flows(incidence, recoveries, susceptible, exposed, prevalence, rates)
+    return Flows(incidence, recoveries, susceptible, exposed, prevalence, rates, vaccinated)
 
 
 def _constant_part(model: SurveillanceModel, state: State, chance: Chance) -> Batch:

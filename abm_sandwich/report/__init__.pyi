@@ -1,3 +1,6 @@
+from .answer_figures import plot_beds as plot_beds
+from .answer_figures import plot_outlook as plot_outlook
+from .answer_figures import plot_rt as plot_rt
 from .curve_figures import plot_fit as plot_fit
 from .curve_figures import plot_forecast as plot_forecast
 from .curve_figures import plot_past_forecasts as plot_past_forecasts

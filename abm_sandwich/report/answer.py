@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,10 +10,14 @@ import numpy as np
 
 from abm_sandwich.calibration.posterior import INTERVAL, Posterior
 from abm_sandwich.forecasting.forecast import Forecast
+from abm_sandwich.forecasting.hindcast import LIKELY
 from abm_sandwich.forecasting.levels import level_index
-from abm_sandwich.report.wording import chance, counted, day, ratio, roughly, whole
+from abm_sandwich.forecasting.summary import Finding, Questions
+from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED, averted_by
+from abm_sandwich.report import milestones
+from abm_sandwich.report.wording import between, chance, counted, day, ratio, roughly, whole
 
-LIKELY, VERY_LIKELY = 0.75, 0.9
+VERY_LIKELY = 0.9
 # Reports without a case, by the days in a step, after which a trend means nothing.
 QUIET_REPORTS = {1: 14, 7: 3}
 # Factors by which an interval counts as wide, and a median as having turned.
@@ -39,6 +43,24 @@ class Estimate(NamedTuple):
 class Answer:
     posterior: Posterior
     forecast: Forecast
+    questions: Questions = field(default_factory=Questions)
+    unit: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.forecast.curve.name
+
+    @property
+    def threshold(self) -> float | None:
+        return self.questions.threshold_for(self.forecast.curve)
+
+    @property
+    def findings(self) -> dict[str, dict[str, Finding]]:
+        return self.forecast.findings(self.questions)
+
+    @cached_property
+    def last_day(self) -> str:
+        return day(self.forecast.curve.day_at(len(self.forecast.curve) - 1 + self.forecast.horizon))
 
     @property
     def location(self) -> str:
@@ -52,14 +74,14 @@ class Answer:
     @property
     def noun(self) -> str:
         nouns = {"incidence": "reported cases", "prevalence": "people ill"}
-        return nouns.get(series := self.posterior.model.observe[0], f"reported {series}")
+        series = self.posterior.model.observe[0]
+        return self.unit or nouns.get(series, f"reported {series}")
 
     @property
     def period(self) -> str:
-        forecast = self.forecast
         if self.is_prevalence:
-            return f"on {day(forecast.dates[-1])}"
-        return f"in the {self._span} to {day(forecast.dates[-1])}"
+            return f"on {self.last_day}"
+        return f"in the {self._span} to {self.last_day}"
 
     @property
     def _span(self) -> str:
@@ -120,9 +142,10 @@ class Answer:
         """The `noun` in the `period`."""
         return self.by_step()[-1] if self.is_prevalence else self.totals["baseline"]
 
-    def by_step(self) -> list[Estimate]:
+    def by_step(self, scenario: str = BASELINE) -> list[Estimate]:
         columns = [level_index(level) for level in INTERVAL]
-        return [Estimate(*row) for row in self.forecast.quantiles[self.forecast.best][:, columns]]
+        quantiles = self.forecast.scenario_quantiles(self.forecast.best, scenario)
+        return [Estimate(*row) for row in quantiles[:, columns]]
 
     @property
     def before(self) -> float:
@@ -140,21 +163,70 @@ class Answer:
             reports = len(used) - len(np.trim_zeros(used, "b"))
             return [
                 f"The last {counted(reports, 'usable report')} held no case. "
-                f"The forecast, {_between(self.expected)} {self.noun} {self.period}, rests on the "
+                f"The forecast, {between(self.expected)} {self.noun} {self.period}, rests on the "
                 "model's assumptions more than on the data. It does not rule out a new outbreak."
             ]
         return [self._on_trend(), self._on_cases()]
 
-    def on_scenario(self, subject: str = "The intervention") -> str:
-        lower, median, upper = self.totals["averted"]
+    def replies(self) -> list[tuple[str, str]]:
+        """Each question that can be answered, and its answer."""
+        curve, found = self.forecast.curve, self.findings[BASELINE]
+        replies = [("", " ".join(self.sentences()))]
+        if self.has_trend:
+            replies = list(zip(("Is it growing?", "How many?"), self.sentences(), strict=True))
+        if self.trend == "unreliable":
+            return replies
+        if self.used_counts.any():
+            peak = milestones.on_peak(found, curve, self._rate, self.last_day)
+            end = milestones.on_end(found, self.noun, self._first_day, self.last_day)
+            replies.append(("When is the peak, and the end?", f"{peak} {end}"))
+        if "peak_beds" in found:
+            beds = milestones.on_peak(found, curve, "occupied beds", self.last_day, "peak_beds")
+            stay = f"With a mean stay of {self.questions.stay_days:g} days:"
+            replies.append(("How many beds?", f"{stay} {beds[0].lower()}{beds[1:]}"))
+        if self.threshold is not None:
+            what = "occupied beds" if self.questions.stay_days else self._rate
+            question = f"Will we pass {self.threshold:,.10g} {what}?"
+            replies.append((question, milestones.on_threshold(found, self.last_day)))
+        if UNCHANGED in self.findings:
+            replies.append(("What if nothing slows it?", self._on_unchanged()))
+        if self.forecast.planned:
+            effects = [self.on_scenario(name) for name in self.forecast.planned]
+            replies.append(("What would action change?", " ".join(effects)))
+        return replies
+
+    def averted(self, scenario: str) -> Estimate | None:
+        return self.totals.get(averted_by(scenario))
+
+    @property
+    def _rate(self) -> str:
+        return self.noun if self.is_prevalence else f"{self.noun} a {self.forecast.curve.unit}"
+
+    @property
+    def _first_day(self) -> str:
+        return day(self.forecast.curve.day_at(self.questions.first_position(self.forecast.curve)))
+
+    def _on_unchanged(self) -> str:
+        expected = self.totals[UNCHANGED]
+        if self.is_prevalence:
+            expected = self.by_step(UNCHANGED)[-1]
+        return (
+            "The forecast allows that people react to a rise. If contacts stay as they are now, "
+            f"expect about {roughly(expected.median)} {self.noun} {self.period} "
+            f"(90% interval {between(expected)})."
+        )
+
+    def on_scenario(self, name: str = INTERVENTION, where: str = "") -> str:
+        subject = "The intervention" if name == INTERVENTION else f"“{name}”"
+        lower, median, upper = averted = self.totals[averted_by(name)]
         unit = self.forecast.curve.unit
         noun = f"person-{unit}s of illness" if self.is_prevalence else self.noun
         is_worse = lower + upper < 0 if median == 0 else median < 0
-        change = Estimate(-upper, -median, -lower) if is_worse else self.totals["averted"]
+        change = Estimate(-upper, -median, -lower) if is_worse else averted
         return (
             f"{subject} would {'add' if is_worse else 'avert'} about "
-            f"{roughly(change.median)} {noun} by {day(self.forecast.dates[-1])} "
-            f"(90% interval {_between(change)})."
+            f"{roughly(change.median)} {noun}{where} by {self.last_day} "
+            f"(90% interval {between(change)})."
         )
 
     @property
@@ -174,8 +246,15 @@ class Answer:
         return (
             f"The chance that infections were {'falling' if is_falling else 'rising'} on {when} "
             f"is {odds}. Each case infected about {median} people "
-            f"(Rt; 90% interval {lower} to {upper})."
+            f"(Rt; 90% interval {lower} to {upper}).{self._on_pace()}"
         )
+
+    def _on_pace(self) -> str:
+        if self.trend not in ("growing", "shrinking"):
+            return ""
+        days = np.log(2) / abs(np.median(self.posterior.draws["growth_rate"]))
+        verb = "double" if self.trend == "growing" else "halve"
+        return f" At that pace they {verb} in about {counted(max(round(days), 1), 'day')}."
 
     def _on_cases(self) -> str:
         when = "at the last count" if self.is_prevalence else f"in the {self._span} before"
@@ -183,7 +262,7 @@ class Answer:
         is_wide = bool(self.expected.upper > WIDE_RANGE * (self.expected.lower + 1))
         return (
             f"Expect about {roughly(self.expected.median)} {self.noun} {self.period}{against}. "
-            f"The model gives a 90% chance of {_between(self.expected)}"
+            f"The model gives a 90% chance of {between(self.expected)}"
             f"{', a range too wide to plan on one number' * is_wide}.{self._on_turn()}"
         )
 
@@ -197,8 +276,3 @@ class Answer:
         if len(medians) >= 2 * week and self.trend == "shrinking" and last > TURN * first:
             return " The median forecast rises within that time, despite the present fall."
         return ""
-
-
-def _between(estimate: Estimate) -> str:
-    lower, upper = roughly(estimate.lower), roughly(estimate.upper)
-    return lower if lower == upper else f"{lower} to {upper}"

@@ -1,9 +1,12 @@
 """What the page of a `SandwichResult` shows."""
 
+import base64
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -12,20 +15,25 @@ import pandas as pd
 from abm_sandwich.calibration.posterior import INTERVAL, Posterior
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.forecasting.result import SandwichResult
+from abm_sandwich.forecasting.rt import RtSeries
+from abm_sandwich.forecasting.summary import Questions
+from abm_sandwich.report import sketches
 from abm_sandwich.report.answer import TRENDS, Answer, Estimate
-from abm_sandwich.report.curve_figures import RECENT_POINTS, plot_fit, plot_forecast, plot_scenario
+from abm_sandwich.report.answer_figures import draw_rt, plot_beds, plot_outlook
+from abm_sandwich.report.curve_figures import plot_fit, plot_forecast, plot_scenario
+from abm_sandwich.report.drawing import RECENT_POINTS
 from abm_sandwich.report.images import MAX_DRAWN, SMALL, image
 from abm_sandwich.report.parameter_figures import has_ridge, plot_parameter, plot_ridge
 from abm_sandwich.report.wording import PARAMETERS
 
-# Up to this many locations, parameters get figures as well as a table.
+# Up to this many locations get full figures. More get sketches, and parameters in a table only.
 MAX_DETAILED = 4
-MAX_PARAMETER_FIGURES = 8
+MAX_PARAMETER_FIGURES = 4
 
 
 @dataclass(frozen=True)
 class Chapter:
-    """A location that has figures."""
+    """What the page holds of one location."""
 
     answer: Answer
     figures: dict[str, str]
@@ -34,25 +42,46 @@ class Chapter:
 
 
 def forecast_page(
-    result: SandwichResult, held_out: Sequence[Epicurve], scores: pd.DataFrame | None
+    result: SandwichResult,
+    held_out: Sequence[Epicurve],
+    scores: pd.DataFrame | None,
+    questions: Questions,
+    unit: str | None,
 ) -> dict[str, Any]:
-    answers = [Answer(*pair) for pair in zip(result.posteriors, result.forecasts, strict=True)]
+    answers = [
+        Answer(*pair, questions, unit)
+        for pair in zip(result.posteriors, result.forecasts, strict=True)
+    ]
     largest = sorted(answers, key=lambda answer: -_recent_cases(answer.forecast.curve))[:MAX_DRAWN]
     followed = {curve.location: curve for curve in held_out}
     is_detailed = len(answers) <= MAX_DETAILED
+    rts, drawn = {series.curve.location: series for series in result.rt_series}, set(largest)
+    draw = _chapter if is_detailed else _sketched_chapter
     chapters = [
-        _chapter(answer, followed.get(answer.location), is_detailed)
-        for answer in sorted(largest, key=lambda answer: answer.location.casefold())
+        draw(answer, followed.get(answer.location), rts.get(answer.location))
+        if answer in drawn
+        else Chapter(answer, {}, [], {})
+        for answer in sorted(answers, key=lambda answer: answer.name.casefold())
     ]
     active = [answer for answer in answers if answer.has_trend]
+    busiest = max(active, key=lambda answer: answer.expected.median, default=None)
     trends = Counter(answer.trend for answer in answers)
     return {
         "result": result,
         "answers": sorted(answers, key=_urgency),
         "latest": max(answers, key=lambda answer: answer.forecast.curve.end),
-        "busiest": max(active, key=lambda answer: answer.expected.median, default=None),
+        "busiest": busiest,
+        "pictured": next((c for c in chapters if c.answer is busiest and c.figures), None),
+        "likely_above": sum(
+            answer.findings["baseline"]["threshold_chance"].chance > 0.5
+            for answer in answers
+            if answer.threshold is not None and answer.trend != "unreliable"
+        ),
         "trends": {trend: trends[trend] for trend in TRENDS if trends[trend]},
         "chapters": chapters,
+        "drawn": len(drawn),
+        "names": {answer.location: answer.name for answer in answers},
+        **(_sorting_script() if len(answers) > 1 else {}),
         "anchors": {chapter.answer.location: f"place-{n}" for n, chapter in enumerate(chapters, 1)},
         "sparklines": {answer.location: _sparkline(answer) for answer in largest},
         "warnings": _by_message({a.location: a.posterior.warnings for a in answers}),
@@ -62,23 +91,51 @@ def forecast_page(
     }
 
 
-def _chapter(answer: Answer, held_out: Epicurve | None, is_detailed: bool) -> Chapter:
-    posterior, forecast = answer.posterior, answer.forecast
-    figures = {
-        "forecast": image(partial(plot_forecast, forecast, posterior=posterior, held_out=held_out)),
-        "fit": image(partial(plot_fit, posterior)),
+def _sorting_script() -> dict[str, str]:
+    """The page's one script, and the hash by which its security policy allows no other."""
+    script = (files("abm_sandwich.report") / "templates" / "sorting.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return {"script": script, "script_hash": digest}
+
+
+def _chapter(answer: Answer, held_out: Epicurve | None, rt: RtSeries | None) -> Chapter:
+    posterior, forecast, stay_days = answer.posterior, answer.forecast, answer.questions.stay_days
+    given: dict[str, Any] = {"posterior": posterior, "held_out": held_out}
+    level = None if stay_days else answer.threshold
+    plots = {
+        "outlook": partial(plot_outlook, forecast, threshold=level, unit=answer.unit, **given),
+        "fit": partial(plot_fit, posterior),
     }
-    if forecast.scenario is not None and posterior.check.is_trusted:
-        figures["scenario"] = image(partial(plot_scenario, forecast, posterior=posterior))
-    if is_detailed and has_ridge(posterior):
-        figures["ridge"] = image(partial(plot_ridge, posterior))
+    if len(forecast.models) > 2:
+        plots["models"] = partial(plot_forecast, forecast, **given)
+    if posterior.check.is_trusted:
+        if rt is not None and len(rt.days) > 1:
+            plots["rt"] = partial(draw_rt, rt)
+        if forecast.planned:
+            plots["scenario"] = partial(
+                plot_scenario, forecast, posterior=posterior, unit=answer.unit
+            )
+        if stay_days:
+            plots["beds"] = partial(plot_beds, forecast, stay_days, threshold=answer.threshold)
+    if has_ridge(posterior):
+        plots["ridge"] = partial(plot_ridge, posterior)
     parameters = _parameters(posterior)
-    drawn = [row["name"] for row in parameters if is_detailed and not row["is_given"]]
+    drawn = [row["name"] for row in parameters if not row["is_given"]]
     small = {
         name: image(partial(plot_parameter, posterior, name), SMALL)
         for name in drawn[:MAX_PARAMETER_FIGURES]
     }
-    return Chapter(answer, figures, parameters, small)
+    return Chapter(answer, {name: image(plot) for name, plot in plots.items()}, parameters, small)
+
+
+def _sketched_chapter(answer: Answer, held_out: Epicurve | None, rt: RtSeries | None) -> Chapter:
+    figures = {"outlook": sketches.outlook(answer, held_out), "fit": sketches.fit(answer)}
+    if answer.posterior.check.is_trusted:
+        if rt is not None and len(rt.days) > 1:
+            figures["rt"] = sketches.rt(rt)
+        if answer.forecast.planned:
+            figures["scenario"] = sketches.scenarios(answer)
+    return Chapter(answer, figures, _parameters(answer.posterior), {})
 
 
 def _parameters(posterior: Posterior) -> list[dict[str, Any]]:

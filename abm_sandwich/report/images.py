@@ -21,6 +21,8 @@ WIDE = (5.2, 3.3), (0.13, 0.15, 0.82, 0.72)
 LABELLED = (5.2, 3.3), (0.33, 0.15, 0.63, 0.82)
 SMALL = (2.5, 1.65), (0.07, 0.28, 0.86, 0.59)
 
+_LEGEND_ROW = 0.19
+
 _SETTINGS = {
     # The browser sets the text, so that it may be in any script.
     "svg.fonttype": "none",
@@ -47,8 +49,25 @@ def image(
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure, svg = Figure(size), io.StringIO()
         draw(figure.add_axes(frame))
+        _make_room_for_legend(figure)
         figure.savefig(
             svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
     text = _COORDINATES.sub(lambda found: _SPARE_DIGITS.sub(r"\1", found[0]), svg.getvalue())
-    return f"data:image/svg+xml;base64,{base64.b64encode(text.encode()).decode()}"
+    return data_address(text)
+
+
+def data_address(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+
+
+def _make_room_for_legend(figure: Figure) -> None:
+    """The margin holds two rows. The figure grows for each further one."""
+    ax = figure.axes[0]
+    legend = ax.get_legend()
+    if legend is None or (rows := -(-len(legend.get_texts()) // 2) - 2) <= 0:
+        return
+    (width, height), box = figure.get_size_inches(), ax.get_position()
+    scale = height / (height + rows * _LEGEND_ROW)
+    figure.set_size_inches(width, height / scale)
+    ax.set_position((box.x0, box.y0 * scale, box.width, box.height * scale))

@@ -1,7 +1,7 @@
-"""The report: one HTML file that needs no network and runs no script."""
+"""The report: one HTML file that needs no network, and reads the same without scripts."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
 import jinja2
@@ -13,7 +13,9 @@ from abm_sandwich.evaluation.backtest import Backtest
 from abm_sandwich.evaluation.correction import Correction
 from abm_sandwich.files import PathLike, replacing
 from abm_sandwich.forecasting.result import SandwichResult
-from abm_sandwich.report import wording
+from abm_sandwich.forecasting.summary import Questions
+from abm_sandwich.model.days import Day
+from abm_sandwich.report import milestones, wording
 from abm_sandwich.report.answer import TRENDS
 from abm_sandwich.report.forecast_page import forecast_page
 from abm_sandwich.report.replay_pages import backtest_page, correction_page
@@ -22,6 +24,8 @@ from abm_sandwich.report.shares_page import shares_page
 # The results depend on these.
 PACKAGES = ("abm-sandwich", "numpy", "scipy", "pandas", "scikit-learn", "torch")
 _FILTERS = (
+    "between",
+    "capital",
     "chance",
     "counted",
     "day",
@@ -30,6 +34,7 @@ _FILTERS = (
     "percent",
     "ratio",
     "roughly",
+    "scenario_label",
     "whole",
 )
 
@@ -41,23 +46,32 @@ def write_report(
     command: str | None = None,
     held_out: Sequence[Epicurve] = (),
     scores: pd.DataFrame | None = None,
+    title: str | None = None,
+    unit: str | None = None,
+    threshold: float | Mapping[str, float] | None = None,
+    stay_days: float | None = None,
+    since: Day | str | None = None,
 ) -> None:
     """Write the report of a result, whole or not at all. It shows the `command` that repeats it.
 
     For a `SandwichResult`, `held_out` are its curves as they went on after the forecast's origin,
-    and `scores` is the table that `score` gives for them.
+    and `scores` is the table that `score` gives for them. `title` heads its page, `unit` is what
+    the counts are called, and the last three arguments are those of `SandwichResult.summary`.
     """
+    questions = Questions(threshold=threshold, stay_days=stay_days, since=since)
+    if isinstance(result, SandwichResult):
+        questions.check([f.curve for f in result.forecasts], result.forecasts[0].abm.series)
     if isinstance(result, SandwichResult) and result.forecasts[0].scale is not None:
-        template, page = "shares.html", shares_page(result)
+        template, page = "shares.html", shares_page(result, questions, unit)
     elif isinstance(result, SandwichResult):
-        template, page = "forecast.html", forecast_page(result, held_out, scores)
+        template, page = "forecast.html", forecast_page(result, held_out, scores, questions, unit)
     elif not isinstance(result, Backtest | Correction):
         raise InputError(
             "write_report takes the result of run_sandwich, backtest or correct, "
             f"got a {type(result).__name__}."
         )
-    elif held_out or scores is not None:
-        raise InputError("held_out and scores go with the result of run_sandwich only.")
+    elif held_out or scores is not None or title or unit or questions != Questions():
+        raise InputError("Of the options, a backtest or a correction takes only command.")
     elif isinstance(result, Backtest):
         template, page = "backtest.html", backtest_page(result)
     else:
@@ -67,7 +81,7 @@ def write_report(
     html = (
         _environment()
         .get_template(template)
-        .render(page, command=command, seed=result.seed, versions=versions)
+        .render(page, title=title, command=command, seed=result.seed, versions=versions)
     )
     with replacing(path) as scratch:
         # A file's name in the command need not be valid Unicode.
@@ -83,5 +97,6 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update({name: getattr(wording, name) for name in _FILTERS})
-    environment.globals.update(FLAGS=wording.FLAGS, TRENDS=TRENDS)
+    environment.globals.update(FLAGS=wording.FLAGS, TRENDS=TRENDS, day=wording.day)
+    environment.filters["date_range"] = milestones.date_range
     return environment

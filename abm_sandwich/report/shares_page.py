@@ -8,23 +8,33 @@ import numpy as np
 from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.levels import level_index
 from abm_sandwich.forecasting.result import SandwichResult
+from abm_sandwich.forecasting.summary import Questions
 from abm_sandwich.report.curve_figures import plot_forecast, plot_scenario
 from abm_sandwich.report.images import MAX_DRAWN, image
 
 
-def shares_page(result: SandwichResult) -> dict[str, Any]:
+def shares_page(result: SandwichResult, questions: Questions, unit: str | None) -> dict[str, Any]:
     first = result.forecasts[0]
-    plots = (plot_forecast, plot_scenario) if first.scenario else (plot_forecast,)
+    plots = (plot_forecast, plot_scenario) if first.planned else (plot_forecast,)
     return {
         "result": result,
-        "measure": first.curve.measure,
+        "measure": unit or first.curve.measure,
         "origin": first.curve.end,
         "last": first.dates[-1],
         "horizon": first.horizon,
         "unit": first.curve.unit,
         "rows": [last_step(forecast) for forecast in result.forecasts],
+        "thresholds": [
+            (
+                forecast.curve.name,
+                level,
+                forecast.findings(questions)["baseline"]["threshold_chance"],
+            )
+            for forecast in result.forecasts
+            if (level := questions.threshold_for(forecast.curve)) is not None
+        ],
         "figures": {
-            forecast.curve.location: [image(partial(plot, forecast)) for plot in plots]
+            forecast.curve.name: [image(partial(plot, forecast)) for plot in plots]
             for forecast in result.forecasts[:MAX_DRAWN]
         },
     }
@@ -40,4 +50,4 @@ def last_step(forecast: Forecast) -> dict[str, str]:
         name: np.format_float_positional(value, 3, fractional=False, trim="-")
         for name, value in values.items()
     }
-    return {"location": forecast.curve.location, **texts}
+    return {"location": forecast.curve.name, **texts}

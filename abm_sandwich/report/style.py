@@ -10,9 +10,15 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, MultipleLocator
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.model.days import day_number
+from abm_sandwich.report.wording import capital
 
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7"
 INK, GREY, PALE = "#1F2933", "#7B8794", "#E4E7EB"
+# Colours and dashes. No two scenarios have both alike.
+SCENARIO_LOOKS = [(c, d) for d in ("-", "-.", ":") for c in (GREEN, ORANGE, PURPLE, INK)]
+SEASON_DASHES = ("-", "--", ":")
+UNCHANGED_LOOK = VERMILION, "--"
+MAX_LABEL = 32
 LEGEND_LETTERS = 50
 MAX_TICKS = 6
 TICK_DAYS = (1, 2, 3, 7, 14, 28, 42)
@@ -33,7 +39,16 @@ def styled(ax: Axes | None) -> Axes:
 
 def literal(text: str) -> str:
     """Users' text, kept from being read as a formula, and free of what SVG cannot hold."""
-    return "".join(sign if sign.isprintable() else " " for sign in text).replace("$", r"\$")
+    return printable(text).replace("$", r"\$")
+
+
+def printable(text: str) -> str:
+    return "".join(sign if sign.isprintable() else " " for sign in text)
+
+
+def clipped(label: str) -> str:
+    """A label that fits a legend."""
+    return label if len(label) <= MAX_LABEL else f"{label[: MAX_LABEL - 1]}…"
 
 
 def legend(ax: Axes, entries: Iterable[tuple[Artist | tuple[Artist, ...], str]]) -> None:
@@ -41,7 +56,7 @@ def legend(ax: Axes, entries: Iterable[tuple[Artist | tuple[Artist, ...], str]])
     handles, labels = zip(*entries, strict=True)
     ax.legend(
         handles,
-        [literal(label) for label in labels],
+        [literal(clipped(label)) for label in labels],
         loc="lower left",
         bbox_to_anchor=(0, 1.01),
         ncols=3 if sum(map(len, labels)) <= LEGEND_LETTERS else 2,
@@ -54,8 +69,8 @@ def legend(ax: Axes, entries: Iterable[tuple[Artist | tuple[Artist, ...], str]])
     )
 
 
-def count_axes(ax: Axes, curve: Epicurve, top: float, series: str = "incidence") -> None:
-    """Label what has been drawn: days along, and counts of `series` up to `top`."""
+def day_axis(ax: Axes, curve: Epicurve) -> None:
+    """Label the days of what has been drawn."""
     start, end = ax.dataLim.intervalx
     margin = max(0.02 * (end - start), curve.step_days / 2)
     ax.set_xlim(start - margin, end + margin)
@@ -64,6 +79,19 @@ def count_axes(ax: Axes, curve: Epicurve, top: float, series: str = "incidence")
     else:
         ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
         ax.set_xlabel("Day")
+
+
+def count_label(curve: Epicurve, series: str = "incidence", unit: str | None = None) -> str:
+    nouns = {"incidence": "cases", "prevalence": "people ill"}
+    noun = capital(unit or nouns.get(series, series))
+    return noun if series == "prevalence" else f"{noun} per {curve.unit}"
+
+
+def count_axes(
+    ax: Axes, curve: Epicurve, top: float, series: str = "incidence", unit: str | None = None
+) -> None:
+    """Label what has been drawn: days along, and counts of `series`, called `unit`, up to `top`."""
+    day_axis(ax, curve)
     if curve.measure != "count":
         top = 1.06 * (top or 1)
         ax.set(ylim=(-0.02 * top, top), ylabel=curve.measure.capitalize())
@@ -72,10 +100,9 @@ def count_axes(ax: Axes, curve: Epicurve, top: float, series: str = "incidence")
     top = 1.06 * max(top, 4)
     ax.set_ylim(-0.02 * top, top)
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: _short(count, top)))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: short_count(count, top)))
     ax.grid(axis="y", color=PALE)
-    labels = {"incidence": f"Cases per {curve.unit}", "prevalence": "People ill"}
-    ax.set_ylabel(literal(labels.get(series, f"{series.capitalize()} per {curve.unit}")))
+    ax.set_ylabel(literal(count_label(curve, series, unit)))
 
 
 def _date_ticks(ax: Axes, curve: Epicurve) -> None:
@@ -93,7 +120,7 @@ def _date_ticks(ax: Axes, curve: Epicurve) -> None:
     ax.xaxis.set_major_formatter(DateFormatter("%d %b" if strides else "%b %Y", dt.UTC))
 
 
-def _short(count: float, top: float) -> str:
+def short_count(count: float, top: float) -> str:
     if top < 10_000 or not count:
         return f"{count:,.0f}"
     return f"{count / 1e6:g}M" if top >= 1e6 else f"{count / 1e3:g}k"

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from typing import Any
 
 from abm_sandwich.evaluation.correction import SUFFIX
 from abm_sandwich.model.days import as_day
@@ -40,6 +41,11 @@ PARAMETERS = {
     "noise": "Relative noise of reports",
     "slow_noise": "Slow changes in reporting",
 }
+SCENARIOS = {
+    "baseline": "Forecast",
+    "unchanged_contacts": "If contacts stay as now",
+    "intervention": "Intervention",
+}
 FLAGS = {
     "misfit": "Poor fit",
     "outlier": "Outlier",
@@ -55,13 +61,28 @@ def model_label(model: str) -> str:
     return MODELS.get(model, model)
 
 
+def scenario_label(scenario: str) -> str:
+    return SCENARIOS.get(scenario, scenario)
+
+
+def capital(text: str) -> str:
+    """With a capital first letter. The others stay, as in "ICU admissions"."""
+    return text[:1].upper() + text[1:]
+
+
 def whole(value: float) -> str:
-    return f"{round(value):,}" if math.isfinite(value) else MISSING
+    return f"{round(value):,}".replace("-", "−") if math.isfinite(value) else MISSING
 
 
 def roughly(value: float) -> str:
     """A count to three digits, since more would only seem exact."""
     return whole(float(f"{value:.3g}"))
+
+
+def between(estimate: Any) -> str:
+    """The `lower` and the `upper` end of a count."""
+    lower, upper = roughly(estimate.lower), roughly(estimate.upper)
+    return lower if lower == upper else f"{lower} to {upper}"
 
 
 def number(value: float) -> str:

@@ -23,6 +23,13 @@ def scenario(posterior, scale, start=7, end=None):
     return sw.forecast(posterior, HORIZON, interventions=[action])
 
 
+def effect_of(forecast):
+    paths = forecast.trajectories("abm")
+    return np.median((paths["intervention"].paths + 0.5) / (paths["baseline"].paths + 0.5), axis=0)[
+        0
+    ]
+
+
 def with_head(forecast, factor):
     return replace(forecast, corrections={"head": factor * forecast.quantiles["abm"] + 1})
 
@@ -50,7 +57,7 @@ def test_a_cut_acts_from_its_first_day_to_its_last(posterior):
     forecast = with_head(scenario(posterior, 0.3, end=9), 2)
     for model, quantiles in forecast.quantiles.items():
         assert np.array_equal(forecast.scenario_quantiles(model)[:7], quantiles[:7])
-    effect = np.median(forecast.scenario.effect[:, 0], axis=0)
+    effect = effect_of(forecast)
     assert effect[7] == pytest.approx(0.3, abs=0.03)
     assert effect[9] < effect[7]
     assert effect[10] > 2 * effect[9]
@@ -79,9 +86,7 @@ def test_a_weekly_scenario_starts_on_its_day():
     action = sw.Intervention(
         start=posterior.curve.day_at(len(posterior.curve) + 1), contact_scale=0
     )
-    effect = np.median(
-        sw.forecast(posterior, 3, interventions=[action]).scenario.effect[:, 0], axis=0
-    )
+    effect = effect_of(sw.forecast(posterior, 3, interventions=[action]))
     assert effect[0] == 1
     assert effect[1] == pytest.approx(6 / 7, abs=0.05)
     assert effect[2] < 0.1
@@ -97,12 +102,28 @@ def test_bad_requests_are_explained(posterior):
 
 
 @given(st.integers(0, 100), st.floats(1, 1e4))
-def test_corrected_paths_have_the_quantiles_and_keep_the_abms_order(seed, size):
+def test_corrected_paths_have_the_quantiles_and_move_no_more_than_those(seed, size):
     paths = np.random.default_rng(seed).permuted(np.tile(np.arange(1_000.0), (2, 3, 1)), axis=2)
     abm = sw.Trajectories(paths.transpose(2, 0, 1), np.zeros(2, int), 7, np.full(2, np.inf))
     quantiles = np.tile(size * (1 + sw.LEVELS) ** 2, (2, 3, 1))
     corrected = abm.with_quantiles(quantiles)
-    assert corrected.quantiles() == pytest.approx(quantiles, rel=0.002, abs=1)
-    in_the_abms_order = np.take_along_axis(corrected.paths, abm.paths.argsort(axis=0), axis=0)
-    assert (np.diff(in_the_abms_order, axis=0) >= 0).all()
+    np.testing.assert_allclose(corrected.quantiles(), quantiles, rtol=0.002, atol=0.5)
+    moves = abm.with_quantiles(abm.quantiles()).paths - abm.paths
+    assert np.abs(moves[(abm.paths > 50) & (abm.paths < 950)]).max() < 15
     assert (corrected.paths.max(axis=0) >= quantiles[..., -1].round()).all()
+
+
+def test_a_wider_forecast_has_higher_and_lower_paths_and_not_spikes():
+    rng = np.random.default_rng(0)
+    abm = sw.Trajectories(
+        rng.poisson(1e3, (1_000, 1, 28)) * 1.0, np.zeros(1, int), 1, np.full(1, np.inf)
+    )
+    quantiles = np.tile(np.quantile(rng.lognormal(np.log(1e3), 0.5, 10**5), sw.LEVELS), (1, 28, 1))
+    assert np.median(abm.with_quantiles(quantiles).paths.max(axis=2)) < 1_200
+
+
+def test_a_delayed_epidemic_outlives_the_corrected_baseline():
+    def paths(*counts):
+        return sw.Trajectories(np.array([[counts]], float), np.zeros(1, int), 7, np.full(1, np.inf))
+
+    assert paths(50, 900).moved(paths(1000, 0), paths(2000, 0)).paths.tolist() == [[[100, 900]]]

@@ -64,7 +64,7 @@ def test_expected_cases_are_the_best_models_total(posterior, forecast, rising):
 
 
 def test_a_forecast_that_goes_against_the_trend_is_pointed_out(posterior, forecast):
-    falling = replace(forecast, quantiles={"abm": np.tile(np.arange(14.0)[::-1, None], 23)})
+    falling = replace(forecast, corrections={"sandwich": np.tile(np.arange(14.0)[::-1, None], 23)})
     assert "despite" in Answer(with_chance(posterior, 1), falling).sentences()[1]
     assert "despite" not in Answer(with_chance(posterior, 0), falling).sentences()[1]
 

@@ -88,7 +88,7 @@ def test_the_scenario_shades_the_days_of_the_intervention(forecast, ax):
     assert (span.get_x(), span.get_width()) == (date2num(dt.datetime(2026, 2, 11, 12)), 6)
     assert has_line(ax, forecast.scenario_quantiles("sandwich")[:, 11])
     with pytest.raises(sw.InputError, match="no scenario"):
-        report.plot_scenario(replace(forecast, scenario=None), ax)
+        report.plot_scenario(replace(forecast, scenarios={}), ax)
 
 
 def test_past_forecasts_do_not_overlap_and_end_with_the_latest(rising, ax):

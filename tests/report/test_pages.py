@@ -73,7 +73,7 @@ def test_one_location_gets_every_part_in_one_file(posterior, forecast, rising, t
 
     assert page.stands_alone()
     assert page.headline == "Very likely growing"
-    assert {"scenario", "fit", "parameters", "scores", "warnings"} <= set(page.values("id"))
+    assert {"scenario", "growth", "fit", "scores", "warnings"} <= set(page.values("id"))
     assert page.text.count(HOSTILE) == 3
     for words in ("would avert about", "Against the counts that followed", "Seed7", "torch 2."):
         assert words in page.text
@@ -93,7 +93,7 @@ def test_every_location_is_listed_and_the_largest_are_drawn(
     assert re.search(r"C Very likely growing.*Dale No recent cases", page.text)
     assert "the 2 of 5 locations with the most recent cases" in page.text
     assert re.search(r"The forecast is highest for [ABC]: about \d", page.text)
-    assert page.values("tag").count("article") == 2
+    assert page.values("tag").count("article") == 5
     assert not any("Dale" in text for text in page.values("alt"))
     assert "more cases (" in page.text
 
@@ -112,7 +112,9 @@ def test_the_opening_names_where_cases_are_averted(posterior, tmp_path):
     forecasts = [sw.forecast(p, 14, interventions=[cut]) for p in posteriors]
     page = Page(result_of(posteriors, forecasts), tmp_path)
     assert page.stands_alone()
-    assert re.search(rf"In {re.escape(HOSTILE)}[AB], it would avert about \d", page.text)
+    assert re.search(
+        rf"would avert about [\d,]+ reported cases in {re.escape(HOSTILE)}[AB]", page.text
+    )
 
 
 def test_a_whole_curve_model_needs_no_rt(whole_curve, tmp_path):

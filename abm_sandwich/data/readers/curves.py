@@ -112,6 +112,7 @@ class CurveBuilder:
             notes=tuple(notes),
             measure=self._measure,
             suppressed=self._ranges(rows, grid),
+            label=self._populations.label_of(location),
         )
 
     def _observed(

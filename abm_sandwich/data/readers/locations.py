@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from abm_sandwich.data.readers.columns import has_word, plain_name
+from abm_sandwich.data.readers.columns import LOCATION_NAMES, columns_named, has_word, plain_name
 from abm_sandwich.data.readers.limits import MAX_LOCATIONS, check_limit
 from abm_sandwich.data.readers.messages import listing, source_of
 from abm_sandwich.errors import InputError
@@ -32,10 +33,26 @@ class Location:
     spellings: list[str]
     aliases: list[str]
     rows: Rows
+    label: str = ""
 
     @property
     def name(self) -> str:
         return self.spellings[0]
+
+
+def is_code(name: str) -> bool:
+    """Whether a place's name is one such as 49, UT or E06000001, which tells a reader little."""
+    return bool(re.fullmatch(r"[A-Z]{2,3}|[A-Z\d._-]*\d[A-Z\d._-]*", name))
+
+
+def place_names(table: pd.DataFrame) -> list[str]:
+    """Each row's place in words, or nothing if no column gives that."""
+    headers = [*(f"{place} name" for place in LOCATION_NAMES), *LOCATION_NAMES, "name"]
+    for column in columns_named(table, headers):
+        names = table[column].fillna("").astype(str).tolist()
+        if not all(map(is_code, names)):
+            return names
+    return [""] * len(table)
 
 
 def find_locations(cells: pd.Series, others: pd.DataFrame, wanted: Sequence[str]) -> list[Location]:
@@ -59,7 +76,8 @@ def find_locations(cells: pd.Series, others: pd.DataFrame, wanted: Sequence[str]
     wider = _WIDER_PLACES.difference(level.split())
     own = [name for name in firsts if not has_word(name, wider)]
     aliases = firsts[own].to_numpy().tolist()
-    found = [Location(*parts) for parts in zip(spellings, aliases, rows, strict=True)]
+    labels = place_names(firsts[own])
+    found = [Location(*parts) for parts in zip(spellings, aliases, rows, labels, strict=True)]
     if not len(wanted):
         return found
 

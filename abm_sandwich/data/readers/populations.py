@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from abm_sandwich.data.readers import columns
-from abm_sandwich.data.readers.locations import Location, location_key
+from abm_sandwich.data.readers.locations import Location, is_code, location_key, place_names
 from abm_sandwich.data.readers.messages import listing, source_of
 from abm_sandwich.data.readers.numbers import Numbers, holds_numbers, scan_numbers
 from abm_sandwich.data.readers.roles import population_column
@@ -55,6 +55,7 @@ class Populations:
         self.notes: tuple[str, ...] = ()
         self._common: int | None = None
         self._by_key: dict[str, set[float]] = defaultdict(set)
+        self._labels: dict[str, str] = {}
         entries: Iterable[tuple[object, float]] = ()
         if isinstance(given, str | os.PathLike | pd.DataFrame):
             entries = self._table_entries(read_table(given))
@@ -85,6 +86,12 @@ class Populations:
             )
         return whole_population(min(sizes), f"The population of {names[0]!r}")
 
+    def label_of(self, location: Location) -> str:
+        """The name of a location that goes by a code, from its own rows or from this table."""
+        if not is_code(location.name):
+            return ""
+        return location.label or self._labels.get(location_key(location.name), "")
+
     def _table_entries(self, table: pd.DataFrame) -> Iterable[tuple[object, float]]:
         column = population_column(table)
         if column is None:
@@ -99,6 +106,10 @@ class Populations:
         keys = [n for n in rest if n in named or rest.shape[1] == 1 or not holds_numbers(rest[n])]
         if not keys:
             raise InputError(f"{source_of(table)} needs a column named 'location'.")
-        names = [table[key] for key in keys]
+        names, labels = [table[key] for key in keys], place_names(rest)
+        for codes in (
+            cells for cells in names if cells.is_unique and len(set(labels)) == len(rest)
+        ):
+            self._labels |= zip(map(location_key, codes), labels, strict=True)
         names += [table[own] + ", " + table[wider] for own, wider in permutations(named, 2)]
         return (entry for cells in names for entry in zip(cells, people, strict=True))

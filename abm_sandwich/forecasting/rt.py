@@ -1,0 +1,169 @@
+"""Rt by date. It is smoothed: the estimate for a past date also uses the counts after it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from abm_sandwich.calibration.encodings.reports import ReportEncoding
+from abm_sandwich.calibration.posterior import INTERVAL, Posterior
+from abm_sandwich.calibration.screening import last_reports, screened_at
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.panel import Array, Origins, Panel
+from abm_sandwich.model.days import day_number
+from abm_sandwich.model.parameters import MIN_RT, rt_from
+
+# The most dates, over all locations, that are estimated unless more are asked for.
+MAX_DATES = 60_000
+# Each date is seen through about this many windows, which end at least `_LEAST_STRIDE` apart.
+_VIEWS, _LEAST_STRIDE = 4, 3
+_WINDOWS_AT_ONCE = 256
+_PAIRS = 200
+# Evenly spread normal scores, in units of the distance from the median to the 95% quantile.
+_SCORES = ndtri((np.arange(_PAIRS) + 0.5) / _PAIRS) / ndtri(INTERVAL[2])
+_ENDS = {"median": 1, "lower": 0, "upper": 2}
+
+
+@dataclass(frozen=True, eq=False)
+class RtSeries:
+    """Estimates at some `positions` of a curve.
+
+    `rt` and the daily exponential `growth` are (dates, 3): the lower end of the 90% interval, the
+    median, and the upper end.
+    """
+
+    curve: Epicurve
+    positions: NDArray[np.int64]
+    rt: Array
+    growth: Array
+    chance_of_growth: Array
+
+    @property
+    def days(self) -> NDArray[np.int64]:
+        return day_number(self.curve.start) + self.curve.step_days * self.positions
+
+
+def rt_by_date(
+    posteriors: Posterior | Sequence[Posterior], last: int | None = None
+) -> pd.DataFrame:
+    """`location, date, median, lower, upper` of Rt, then growth, doubling time and its chance.
+
+    Dates run from a location's first case to its last usable count, whose row is the posterior's
+    own. `last` keeps that many dates of each location; by default all, up to 60,000 rows in all.
+    A model without a present state has no rows.
+    """
+    return rt_table(
+        rt_series([posteriors] if isinstance(posteriors, Posterior) else posteriors, last)
+    )
+
+
+def rt_series(posteriors: Sequence[Posterior], last: int | None = None) -> list[RtSeries]:
+    """The series of those posteriors that have an Rt."""
+    posteriors = [posterior for posterior in posteriors if posterior.has_present]
+    last = max(MAX_DATES // max(len(posteriors), 1), 1) if last is None else last
+    found: dict[Posterior, RtSeries] = {}
+    settings = {p: (id(p.calibrator), id(p.knowledge), p.curve.is_dated) for p in posteriors}
+    for setting in set(settings.values()):
+        alike = [posterior for posterior in posteriors if settings[posterior] == setting]
+        found |= zip(alike, map(_series, alike, _past_coordinates(alike, last)), strict=True)
+    return [found[posterior] for posterior in posteriors]
+
+
+def rt_table(series: Sequence[RtSeries]) -> pd.DataFrame:
+    """The table of `rt_by_date`. Of `doubling_days` and `halving_days`, one is missing."""
+    rt = np.concatenate([np.empty((0, 3)), *(each.rt for each in series)])
+    growth = np.concatenate([np.empty((0, 3)), *(each.growth for each in series)])
+    days = np.concatenate([np.empty(0, np.int64), *(each.days for each in series)])
+    names = np.array([each.curve.location for each in series], dtype=object)
+    twofold = np.log(2) / np.maximum(np.abs(growth[:, 1]), 1e-9)
+    return pd.DataFrame(
+        {
+            "location": names.repeat([len(each.rt) for each in series]),
+            "date": days.astype("datetime64[D]") if series and series[0].curve.is_dated else days,
+            **{name: rt[:, column].round(4) for name, column in _ENDS.items()},
+            "growth_rate": growth[:, 1].round(5),
+            "growth_lower": growth[:, 0].round(5),
+            "growth_upper": growth[:, 2].round(5),
+            "doubling_days": np.where(growth[:, 1] > 0, twofold, np.nan).round(1),
+            "halving_days": np.where(growth[:, 1] < 0, twofold, np.nan).round(1),
+            "chance_of_growth": np.concatenate([[], *(s.chance_of_growth for s in series)]).round(
+                3
+            ),
+        }
+    )
+
+
+def _past_coordinates(posteriors: Sequence[Posterior], last: int) -> Array:
+    """Quantiles of the growth coordinate, (locations, steps before the last usable count, 3).
+
+    Windows slide over the counts, and the calibrator tells of the weeks before the end of each.
+    A date takes the mean of what they tell, in which a narrower interval weighs more.
+    """
+    calibrator, knowledge = posteriors[0].calibrator, posteriors[0].knowledge
+    panel = Panel.of([_as_calibrated(posterior) for posterior in posteriors])
+    told = np.array(calibrator.architecture.past_points, dtype=int)
+    length = min(last, len(panel.days))
+    if not told.size:
+        return np.full((len(panel), 1, 3), np.nan)
+    backs = np.arange(1, told.max() + 1)
+    between = np.array([np.interp(backs, np.sort(told), told[told.argsort()] == t) for t in told]).T
+    starts = np.arange(0, length, max(len(backs) // _VIEWS, _LEAST_STRIDE))
+    rows, behind = np.nonzero(starts < np.array([len(curve) for curve in panel])[:, None])
+    ends = last_reports(panel, Origins(rows, panel.ends.positions[rows] - starts[behind]))
+    ends = ends[ends.positions >= 0]
+
+    sums = np.zeros((len(panel), length + 1, 4))
+    for start in range(0, len(ends), _WINDOWS_AT_ONCE):
+        some = screened_at(
+            panel, ends[start : start + _WINDOWS_AT_ONCE], calibrator.encoding, knowledge
+        )
+        quantiles = between @ calibrator.past_growth(some.windows)
+        weights = 1 / (quantiles[..., 2:] - quantiles[..., :1] + 1e-6) ** 2
+        rows = some.ends.rows[:, None]
+        steps = panel.ends.positions[rows] - some.ends.positions[:, None] + backs
+        np.add.at(
+            sums, (rows, np.minimum(steps, length)), np.dstack([quantiles * weights, weights])
+        )
+    with np.errstate(invalid="ignore"):
+        return sums[:, :-1, :3] / sums[:, :-1, 3:]
+
+
+def _as_calibrated(posterior: Posterior) -> Epicurve:
+    """The curve up to its last usable count, with the nowcast where the posterior rests on one."""
+    curve = posterior.curve.between(0, max(len(posterior.curve) - posterior.lag, 1))
+    counts, seen = curve.counts.copy(), posterior.window.counts[0, 0, -len(curve) :]
+    np.copyto(counts[-len(seen) :], seen, where=~np.isnan(seen))
+    return replace(curve, counts=counts)
+
+
+def _series(posterior: Posterior, coordinates: Array) -> RtSeries:
+    """Turn past growth into Rt by the posterior's periods, and add the posterior's own Rt."""
+    curve, draws = posterior.curve, posterior.draws
+    end = max(len(curve) - 1 - posterior.lag, 0)
+    first_case = np.argmax(np.append(curve.counts > 0, True))
+    backs = np.flatnonzero(~np.isnan(coordinates[:, 0]))[::-1]
+    backs = backs[end - backs >= first_case]
+    lower, median, upper = np.split(coordinates[backs], 3, axis=1)
+
+    spread = np.where(_SCORES < 0, median - lower, upper - median)
+    periods = {name: np.resize(draws[name], _PAIRS) for name in ("infectious_days", "latent_days")}
+    rt = rt_from(ReportEncoding.growth_of(median + spread * _SCORES), periods)
+    # A fall that is too steep for a logarithm is also steeper than any recovery allows.
+    growth = np.log(np.maximum(1 + ReportEncoding.growth_of(coordinates[backs]), MIN_RT))
+    towards_zero = np.where(median > 0, median - lower, upper - median) + 1e-9
+    return RtSeries(
+        curve,
+        np.append(end - backs, end),
+        np.vstack([_interval(np.maximum(rt, MIN_RT)), _interval(draws["Rt"])]),
+        np.vstack([growth, _interval(draws["growth_rate"])]),
+        np.append(ndtr(ndtri(INTERVAL[2]) * median / towards_zero), np.mean(draws["Rt"] > 1)),
+    )
+
+
+def _interval(draws: Array) -> Array:
+    return np.sort(draws)[..., (np.array(INTERVAL) * draws.shape[-1]).astype(int)]

@@ -1,0 +1,224 @@
+"""The peak, the final size, the end and the passing of a threshold, read off a forecast's paths.
+
+Each path continues the observed counts. A path that is still high at the horizon's end does not
+show its peak or its end, and where half of the paths do not, there is no answer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.readers.locations import location_key
+from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.beds import future_beds, past_beds
+from abm_sandwich.forecasting.seasons import season_start
+from abm_sandwich.forecasting.trajectories import Array, Trajectories, sample_quantiles
+from abm_sandwich.model.days import Day
+
+# A path has peaked once its last week is under this share of its highest week.
+PAST_PEAK = 2 / 3
+# It is over once every week stays under this share of its highest, for at least so many days.
+OVER, QUIET_DAYS = 0.05, 14
+MAX_STAY_DAYS = 365
+ALREADY_ABOVE = " The last count is above it already."
+_LEVELS = (0.5, 0.05, 0.95)
+
+Marks = NDArray[np.bool]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Questions:
+    """What to ask of a forecast besides its peak, its size and its end.
+
+    Args:
+        threshold: A count per step or, with `stay_days`, a number of beds; or one by location.
+        stay_days: The mean stay in hospital, which turns admissions into occupied beds.
+        since: The outbreak's first day. By default the series', or that of its latest season.
+    """
+
+    threshold: float | Mapping[str, float] | None = None
+    stay_days: float | None = None
+    since: Day | str | None = None
+
+    def __post_init__(self) -> None:
+        given = self.threshold
+        for level in given.values() if isinstance(given, Mapping) else [given or 0]:
+            if not isinstance(level, Real) or not 0 <= float(level) < np.inf:
+                raise InputError(f"threshold must be a number of 0 or more, got {level!r}.")
+        if isinstance(given, Mapping):
+            object.__setattr__(self, "threshold", {location_key(k): v for k, v in given.items()})
+        stay = 1 if self.stay_days is None else self.stay_days
+        if not isinstance(stay, Real) or not 1 <= float(stay) <= MAX_STAY_DAYS:
+            raise InputError(f"stay_days must lie in 1…{MAX_STAY_DAYS}, got {stay!r}.")
+
+    def check(self, curves: Sequence[Epicurve], series: str = "incidence") -> None:
+        """Refuse what cannot be asked of these curves."""
+        if isinstance(self.threshold, Mapping):
+            known = {key for curve in curves for key in _keys(curve)}
+            for name in self.threshold.keys() - known:
+                raise InputError(f"There is a threshold for {name!r}, but no such location.")
+        if self.stay_days and (series != "incidence" or curves[0].measure != "count"):
+            raise InputError("stay_days needs counts of new admissions, and these are not.")
+        if self.since is not None and self.first_position(curves[0]) >= len(curves[0]):
+            raise InputError(f"since is {self.since}, after the last count on {curves[0].end}.")
+
+    def threshold_for(self, curve: Epicurve) -> float | None:
+        if not isinstance(self.threshold, Mapping):
+            return self.threshold
+        return next((self.threshold[key] for key in _keys(curve) if key in self.threshold), None)
+
+    def first_position(self, curve: Epicurve) -> int:
+        if self.since is None:
+            return season_start(curve)
+        return max(-(-curve.days_to(self.since) // curve.step_days), 0)
+
+
+class Finding(NamedTuple):
+    """A median and its 90% interval, with None for what lies beyond the horizon.
+
+    `chance` is the share of the paths in which the event has come by the horizon's end.
+    """
+
+    median: float | Day | None
+    lower: float | Day | None
+    upper: float | Day | None
+    chance: float
+    note: str = ""
+
+
+def findings(
+    curve: Epicurve, nowcast: Array, scenarios: Mapping[str, Trajectories], questions: Questions
+) -> dict[str, dict[str, Finding]]:
+    """For each scenario of one location, the `Finding` of each quantity."""
+    first, level = questions.first_position(curve), questions.threshold_for(curve)
+    past, stay = np.nan_to_num(curve.counts[first:]), questions.stay_days
+    by_scenario = {}
+    for name, trajectories in scenarios.items():
+        paths = trajectories.paths[:, 0]
+        course = _Course(curve, first, past, paths, nowcast)
+        found = dict(zip(("peak_size", "peak_date"), course.peak(), strict=True))
+        if trajectories.series != "prevalence" and curve.measure == "count":
+            found |= course.sizes()
+        found["end_date"] = course.end()
+        if stay:
+            paths = future_beds(curve, paths, stay)
+            course = _Course(curve, first, past_beds(curve, stay)[first:].round(), paths)
+            found |= zip(("peak_beds", "peak_beds_date"), course.peak(), strict=True)
+        if level is not None:
+            found |= course.passing(level, "beds" if stay else f"a {curve.unit}")
+        by_scenario[name] = found
+    return by_scenario
+
+
+class _Course:
+    """The observed counts from position `first` on, continued by each path: (steps, draws)."""
+
+    def __init__(
+        self,
+        curve: Epicurve,
+        first: int,
+        past: Array,
+        paths: np.ndarray,
+        nowcast: Array | None = None,
+    ) -> None:
+        self._curve, self._first, self._now = curve, first, len(past)
+        counts = np.empty((len(past) + paths.shape[1], len(paths)))
+        counts[: len(past)], counts[len(past) :] = past[:, None], paths.T
+        if nowcast is not None and (revised := min(nowcast.shape[1], len(past))):
+            counts[len(past) - revised : len(past)] = np.nan_to_num(nowcast.T[-revised:])
+        weeks = counts
+        if curve.step_days == 1:
+            weeks = counts.cumsum(axis=0)
+            weeks[7:] -= weeks[:-7].copy()
+        self._counts, self._weeks, self._highest_week = counts, weeks, weeks.max(axis=0)
+        self._is_active = weeks >= np.maximum(OVER * self._highest_week, 1e-12)
+        self._is_over = ~self._is_active[-QUIET_DAYS // curve.step_days :].any(axis=0)
+        self._is_over &= self._highest_week > 0
+
+    def peak(self) -> tuple[Finding, Finding]:
+        """The highest count and its date."""
+        has_peaked = self._weeks[-1] < PAST_PEAK * self._highest_week
+        return (
+            self._size(self._counts.max(axis=0), has_peaked, "peak"),
+            self._date(self._counts.argmax(axis=0), has_peaked, "peak"),
+        )
+
+    def sizes(self) -> dict[str, Finding]:
+        totals = self._counts.sum(axis=0)
+        median, lower, upper = _numbers(totals)
+        note = f"From {self._curve.day_at(self._first)} to {self._last_day}."
+        return {
+            "final_size": self._size(totals, self._is_over, "end"),
+            "size_at_horizon": Finding(median, lower, upper, 1.0, note),
+        }
+
+    def end(self) -> Finding:
+        """The date of the last case in an active week."""
+        from_last = (self._is_active & (self._counts > 0))[::-1].argmax(axis=0)
+        return self._date(len(self._counts) - 1 - from_last, self._is_over, "end")
+
+    def passing(self, level: float, unit: str) -> dict[str, Finding]:
+        """The chance of a count above `level` within the horizon and, if so, the first date."""
+        is_above = self._counts[self._now :] > level
+        passes = is_above.any(axis=0)
+        chance, note = float(passes.mean()), f"Above {level:,.10g} {unit} by {self._last_day}."
+        if np.median(self._counts[self._now - 1]) > level:
+            note += ALREADY_ABOVE
+        when = Finding(None, None, None, chance, "No path passes the threshold within the horizon.")
+        if passes.any():
+            median, lower, upper = self._days(self._now + is_above[:, passes].argmax(axis=0))
+            when = Finding(median, lower, upper, chance, "Among the paths that pass the threshold.")
+        return {
+            "threshold_chance": Finding(chance, None, None, chance, note),
+            "threshold_date": when,
+        }
+
+    @property
+    def _last_day(self) -> Day:
+        return self._curve.day_at(self._first + len(self._counts) - 1)
+
+    def _size(self, values: Array, is_reached: Marks, event: str) -> Finding:
+        chance = float(is_reached.mean())
+        if chance <= 0.5:
+            return self._unanswered(chance, event)
+        note = (
+            f"{1 - chance:.0%} of paths do not {event} by {self._last_day}, and count up to then."
+        )
+        median, lower, upper = _numbers(values)
+        return Finding(median, lower, upper, chance, note * (chance < _LEVELS[2]))
+
+    def _date(self, positions: NDArray[np.intp], is_reached: Marks, event: str) -> Finding:
+        chance = float(is_reached.mean())
+        if chance <= 0.5:
+            return self._unanswered(chance, event)
+        median, lower, upper = self._days(np.where(is_reached, positions, np.inf))
+        note = f"{1 - chance:.0%} of paths do not {event} by {self._last_day}, so it may be later."
+        return Finding(median, lower, upper, chance, note * (upper is None))
+
+    def _unanswered(self, chance: float, event: str) -> Finding:
+        note = f"Beyond the horizon: {1 - chance:.0%} of paths do not {event} by {self._last_day}."
+        if not self._counts[: self._now].any():
+            note = "No case has been reported."
+        return Finding(None, None, None, chance, note)
+
+    def _days(self, positions: np.ndarray) -> list[Day | None]:
+        return [
+            self._curve.day_at(self._first + position) if position < np.inf else None
+            for position in sample_quantiles(positions, _LEVELS)
+        ]
+
+
+def _numbers(values: Array) -> list[float]:
+    quantiles = sample_quantiles(values, _LEVELS).tolist()
+    return [int(value) if value.is_integer() else float(f"{value:.10g}") for value in quantiles]
+
+
+def _keys(curve: Epicurve) -> list[str]:
+    return [location_key(curve.location), location_key(curve.name)]

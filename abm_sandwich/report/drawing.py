@@ -1,0 +1,176 @@
+"""The parts of which figures of counts over time are made."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from abm_sandwich.calibration.posterior import Posterior
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.forecasting.forecast import Forecast
+from abm_sandwich.forecasting.levels import level_index
+from abm_sandwich.forecasting.seasons import YEAR_DAYS
+from abm_sandwich.forecasting.table import day_numbers
+from abm_sandwich.model.days import day_number
+from abm_sandwich.report import style
+
+Array = NDArray[np.float64]
+Entry = tuple[Artist | tuple[Artist, ...], str]
+
+FAN = (0.05, 0.25, 0.5, 0.75, 0.95)
+FAN_COLUMNS = [level_index(level) for level in FAN]
+# Points of the past beside a forecast, by the days in a step.
+RECENT_POINTS = {1: 42, 7: 20}
+# A long upper tail may run off the top, so that it does not flatten the data.
+HEADROOM = 2.5
+MAX_SEASONS = 3
+
+
+def draw_past(
+    ax: Axes,
+    forecast: Forecast,
+    posterior: Posterior | None,
+    fans: Sequence[Array],
+    least_top: float = 0,
+) -> tuple[float, list[Entry]]:
+    """Draw the recent counts and any nowcast. Gives the height that also fits the `fans`."""
+    curve = forecast.curve
+    points = shown_points(forecast)
+    first = max(len(curve) - points - (posterior.lag if posterior else 0), 0)
+    steps = min(forecast.nowcast.shape[1], len(curve) - first)
+    expected = np.quantile(forecast.nowcast[:, -steps:], FAN, axis=0).T if steps else fans[0][:0]
+    top = height_for(max(highest_count(curve, first, posterior), least_top), [*fans, expected])
+    entries = draw_counts(ax, curve, first, top, posterior)
+    if steps:
+        along, (low, _, median, _, high) = widened(
+            curve.dates[-steps:], expected.T, curve.step_days
+        )
+        band = ax.fill_between(along, low, high, **shade(style.ORANGE, 0.3))
+        (line,) = ax.plot(along, median, color=style.ORANGE, linewidth=1.5)
+        entries.append(((band, line), "Expected when complete"))
+    ax.axvline(day_number(curve.end) + curve.step_days / 2, color=style.GREY, linewidth=0.6)
+    return top, entries
+
+
+def draw_counts(
+    ax: Axes, curve: Epicurve, first: int, top: float, posterior: Posterior | None = None
+) -> list[Entry]:
+    dates, counts = curve.dates[first:], curve.counts[first:]
+    unused = _set_aside(curve, posterior)[first:]
+    size = 4 if len(counts) <= 60 else 3
+    used = np.where(unused, np.nan, counts)
+    (dots,) = ax.plot(dates, used, "o", color=style.INK, ms=size, mew=0, zorder=3)
+    entries: list[Entry] = [(dots, "Reported")]
+    for marked, marker, label in (
+        (unused & (counts <= top), "o", "Not used"),
+        (unused & (counts > top), "^", "Not used, off the scale"),
+    ):
+        if marked.any():
+            heights = counts[marked].clip(max=top)
+            (marks,) = ax.plot(dates[marked], heights, marker, color=style.GREY, mfc="white", ms=4)
+            entries.append((marks, label))
+    return entries
+
+
+def _set_aside(curve: Epicurve, posterior: Posterior | None) -> NDArray[np.bool]:
+    """Counts in or after the calibrator's window that it did not see."""
+    unused = np.zeros(len(curve), bool)
+    if posterior is not None:
+        recent = np.r_[~posterior.window.reported[0, 0], np.ones(posterior.lag, bool)]
+        unused[-len(recent) :] = recent[-len(curve) :]
+    return unused & ~np.isnan(curve.counts)
+
+
+def highest_count(curve: Epicurve, first: int, posterior: Posterior | None = None) -> float:
+    counts = np.where(_set_aside(curve, posterior), 0, curve.counts)[first:]
+    return float(np.nanmax(counts, initial=0))
+
+
+def height_for(highest: float, fans: Sequence[Array]) -> float:
+    stacked = np.concatenate(fans)
+    bulk = np.nanmax(stacked[:, :-1], initial=highest)
+    return float(min(np.nanmax(stacked, initial=bulk), HEADROOM * max(bulk, 4)))
+
+
+def draw_fan(ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str) -> tuple[Artist, ...]:
+    along, (lowest, low, median, high, highest) = widened(dates, fan.T, step)
+    outer = ax.fill_between(along, lowest, highest, **shade(colour, 0.16))
+    ax.fill_between(along, low, high, **shade(colour, 0.24))
+    return outer, *ax.plot(along, median, color=colour, linewidth=2)
+
+
+def draw_outline(ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str) -> Artist:
+    along, values = widened(dates, fan.T, step)
+    ax.plot(along, values[[0, -1]].T, ":", color=colour, linewidth=1)
+    return ax.plot(along, values[2], "--", color=colour, linewidth=1.5)[0]
+
+
+def stretched(top: float, wanted: float) -> float:
+    """A height raised towards `wanted`, as far as leaves the rest readable."""
+    return max(top, min(wanted, HEADROOM * top))
+
+
+def followed(forecast: Forecast, held_out: Epicurve | None) -> Array:
+    """The counts of `held_out` on the forecast's dates; NaN where there is none."""
+    if held_out is None:
+        return np.full(forecast.horizon, np.nan)
+    return pd.Series(held_out.counts, held_out.dates).reindex(forecast.dates).to_numpy()
+
+
+def draw_followed(ax: Axes, dates: pd.Index, counts: Array, top: float) -> list[Entry]:
+    if np.isnan(counts).all():
+        return []
+    (marks,) = ax.plot(dates, counts.clip(max=top), "x", color=style.INK, ms=5, zorder=4)
+    return [(marks, "What followed")]
+
+
+def draw_median(
+    ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str, dashes: str
+) -> Artist:
+    along, values = widened(dates, fan.T, step)
+    return ax.plot(along, values[2], color=colour, linestyle=dashes, linewidth=1.7)[0]
+
+
+def earlier_seasons(forecast: Forecast) -> dict[str, tuple[NDArray[np.int64], Array]]:
+    """The same weeks of earlier years, by their label, on the days that they match in this one."""
+    curve = forecast.curve
+    year, step = YEAR_DAYS // curve.step_days, curve.step_days
+    ahead = min(max(forecast.horizon, RECENT_POINTS[step]), year // 2)
+    offsets = np.arange(1 - min(shown_points(forecast), year - ahead), ahead + 1)
+    seasons = {}
+    for back in range(1, MAX_SEASONS + 1):
+        first, last = len(curve) - 1 - back * year + offsets[[0, -1]]
+        if (
+            last >= 0
+            and np.count_nonzero((counts := curve.between(first, last + 1).counts) >= 0) > 1
+        ):
+            label = f"{back} year{'s' * (back > 1)} ago"
+            seasons[label] = day_number(curve.end) + step * offsets, counts
+    return seasons
+
+
+def shown_points(forecast: Forecast) -> int:
+    """How many of the last counts are drawn beside a forecast."""
+    return max(RECENT_POINTS[forecast.curve.step_days], forecast.horizon)
+
+
+def widened(dates: pd.Index, values: Array, step: int) -> tuple[pd.Index | Array, Array]:
+    """A forecast of one step has no width, so it is drawn over most of that step."""
+    if len(dates) > 1:
+        return dates, values
+    return day_numbers(dates) + step * np.array([-0.4, 0.4]), values.repeat(2, axis=-1)
+
+
+def series_of(posterior: Posterior | None) -> str:
+    return "incidence" if posterior is None else posterior.model.observe[0]
+
+
+def colour_of(posterior: Posterior | None) -> str:
+    return style.BLUE if posterior is None or posterior.check.is_trusted else style.GREY
+
+
+def shade(colour: str, alpha: float) -> dict:
+    return {"color": colour, "alpha": alpha, "linewidth": 0}

@@ -1,0 +1,63 @@
+"""The peak, the end and the passing of a threshold, in plain sentences."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.forecasting.summary import ALREADY_ABOVE
+from abm_sandwich.model.days import day_number
+from abm_sandwich.report.wording import between, chance, day, roughly, whole
+
+# The `Finding` of each quantity, whose values are counts, days or None.
+Found = Mapping[str, Any]
+
+
+def on_peak(
+    found: Found, curve: Epicurve, rate: str, last_day: str, name: str = "peak_size"
+) -> str:
+    size, date = found[name], found["peak_date" if name == "peak_size" else f"{name}_date"]
+    if size.median is None:
+        return (
+            f"No peak can be given: the chance that one is clearly behind us by {last_day}, where "
+            f"the forecast ends, is {'only ' * (size.chance >= 0.01)}{chance(size.chance)}."
+        )
+    if day_number(date.median) <= day_number(curve.end):
+        is_sure = date.upper is not None and day_number(date.upper) <= day_number(curve.end)
+        return (
+            f"The peak has {'very likely' if is_sure else 'probably'} passed: "
+            f"{whole(size.median)} {rate}, on {day(date.median)}."
+        )
+    return (
+        f"Expect the peak around {day(date.median)} (90% interval {date_range(date, last_day)}), "
+        f"at about {roughly(size.median)} {rate} ({between(size)})."
+    )
+
+
+def on_end(found: Found, noun: str, first_day: str, last_day: str) -> str:
+    end, size = found["end_date"], found.get("final_size")
+    if end.median is None:
+        no_size = ", so no final size is given" * bool(size)
+        return f"The outbreak is unlikely to be over by {last_day}{no_size}."
+    when = f"The outbreak ends around {day(end.median)} ({date_range(end, last_day)})"
+    if size is None:
+        return f"{when}."
+    caveat = f", or more if it runs past {last_day}" * bool(size.note)
+    total = f"{roughly(size.median)} {noun} since {first_day}"
+    return f"{when}, with about {total} ({between(size)}{caveat})."
+
+
+def on_threshold(found: Found, last_day: str) -> str:
+    passing, date = found["threshold_chance"], found["threshold_date"]
+    odds = f"The chance of being above it at some time by {last_day} is {chance(passing.chance)}."
+    if passing.note.endswith(ALREADY_ABOVE):
+        return f"We are above it already. {odds}"
+    if passing.chance < 0.01:
+        return odds
+    when = f"{day(date.median)} ({date_range(date, last_day)})"
+    return f"{odds} If so, it is first passed around {when}."
+
+
+def date_range(date: Any, last_day: str) -> str:
+    if date.upper is None:
+        return f"{day(date.lower)} to beyond {last_day}"
+    return " to ".join(dict.fromkeys([day(date.lower), day(date.upper)]))
