@@ -237,13 +237,8 @@ def scenario_table(forecasts: Sequence[Forecast]) -> pd.DataFrame:
     columns = ["model", "location", "date", "quantile", "value"]
     if not forecasts[0].planned:
         return forecast_table(forecasts)[columns]
-    having = dict.fromkeys([BASELINE, *forecasts[0].planned], forecasts)
-    having[UNCHANGED] = [forecast for forecast in forecasts if UNCHANGED in forecast.scenarios]
-    tables = [
-        forecast_table(some, name)[columns].assign(scenario=name)
-        for name, some in having.items()
-        if some
-    ]
+    names = (BASELINE, *forecasts[0].planned)
+    tables = [forecast_table(forecasts, name)[columns].assign(scenario=name) for name in names]
     return pd.concat(tables, ignore_index=True)
 
 

@@ -66,9 +66,9 @@ class Trajectories:
         At each step a draw takes the value of its own rank (ensemble copula coupling). Between
         and beyond the quantiles, log(1 + count) is linear in the rank's normal score.
 
-        What the ABM leaves out lasts, so ranks are taken once each path has been moved as the
-        quantile of its overall height is. Otherwise a day's noise would be blown up to the whole
-        correction, and every path would have a spike for its peak.
+        Spread that the ABM lacks is of a kind that lasts, so it goes to the paths by their overall
+        height before they are ranked. Otherwise a day's noise would be blown up to fill it, and
+        every path would have a spike for its peak.
         """
         draws = len(self.paths)
         knots, scores = ndtri(LEVELS), ndtri((np.arange(draws) + 0.5) / draws)
@@ -77,8 +77,8 @@ class Trajectories:
         ordered = logs[..., left] + along * np.diff(logs)[..., left]
 
         own = np.log1p(np.ascontiguousarray(self.paths.transpose(1, 2, 0), float))
-        shifts = logs - np.log1p(self.quantiles())
-        shifts = shifts[..., left] + along.clip(0, 1) * np.diff(shifts)[..., left]
+        widening = np.maximum(np.diff(logs - np.log1p(self.quantiles())), 0)
+        shifts = widening.cumsum(axis=2)[..., left] - (1 - along.clip(0, 1)) * widening[..., left]
         heights = own.sum(axis=1, keepdims=True).argsort(axis=2).argsort(axis=2)
         order = (own + np.take_along_axis(shifts, heights, axis=2)).argsort(axis=2)
         paths = np.empty_like(ordered)

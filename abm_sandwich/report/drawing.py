@@ -92,7 +92,9 @@ def highest_count(curve: Epicurve, first: int, posterior: Posterior | None = Non
 def height_for(highest: float, fans: Sequence[Array]) -> float:
     stacked = np.concatenate(fans)
     bulk = np.nanmax(stacked[:, :-1], initial=highest)
-    return float(min(np.nanmax(stacked, initial=bulk), HEADROOM * max(bulk, 4)))
+    return float(
+        min(np.nanmax(stacked, initial=bulk), HEADROOM * (bulk if 0 < bulk < 1 else max(bulk, 4)))
+    )
 
 
 def draw_fan(ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str) -> tuple[Artist, ...]:
