@@ -133,7 +133,8 @@ def test_late_reports_are_flagged_and_make_no_false_fall(tmp_path):
     result = run("forecast", cases, "--population", "1e6", "--horizon", 7, "--out", tmp_path)
     assert "--incomplete" in result.stderr
     assert "shrinking</h1>" not in (tmp_path / "report.html").read_text()
-    total = pd.read_csv(tmp_path / "totals.csv").set_index("model").loc["sandwich"]
+    total = pd.read_csv(tmp_path / "totals.csv").set_index(["model", "total"]).loc["sandwich"]
+    total = total.loc["baseline"]
     assert total["lower"] < 4_200 < total["upper"]
 
 
