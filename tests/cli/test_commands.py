@@ -88,6 +88,8 @@ def test_forecast_writes_its_tables_and_leaves_no_stale_one(tmp_path):
     assert {path.name for path in tmp_path.glob("[!.]*")} == {
         "forecast.csv",
         "parameters.csv",
+        "rt.csv",
+        "summary.csv",
         "totals.csv",
         "report.html",
     }
