@@ -26,6 +26,8 @@ from abm_sandwich.model.days import Day
 PAST_PEAK = 2 / 3
 # It is over once every week stays under this share of its highest, for at least so many days.
 OVER, QUIET_DAYS = 0.05, 14
+# Its size is final by then, or once it has peaked and those last days add under this share.
+SETTLED = 0.02
 MAX_STAY_DAYS = 365
 ALREADY_ABOVE = " The last count is above it already."
 _LEVELS = (0.5, 0.05, 0.95)
@@ -137,25 +139,27 @@ class _Course:
         if curve.step_days == 1:
             weeks = counts.cumsum(axis=0)
             weeks[7:] -= weeks[:-7].copy()
-        self._counts, self._weeks, self._highest_week = counts, weeks, weeks.max(axis=0)
+        self._counts, self._highest_week = counts, weeks.max(axis=0)
         self._is_active = weeks >= np.maximum(OVER * self._highest_week, 1e-12)
         self._is_over = ~self._is_active[-QUIET_DAYS // curve.step_days :].any(axis=0)
         self._is_over &= self._highest_week > 0
+        self._has_peaked = weeks[-1] < PAST_PEAK * self._highest_week
 
     def peak(self) -> tuple[Finding, Finding]:
         """The highest count and its date."""
-        has_peaked = self._weeks[-1] < PAST_PEAK * self._highest_week
         return (
-            self._size(self._counts.max(axis=0), has_peaked, "peak"),
-            self._date(self._counts.argmax(axis=0), has_peaked, "peak"),
+            self._size(self._counts.max(axis=0), self._has_peaked, "peak"),
+            self._date(self._counts.argmax(axis=0), self._has_peaked, "peak"),
         )
 
     def sizes(self) -> dict[str, Finding]:
         totals = self._counts.sum(axis=0)
         median, lower, upper = _numbers(totals)
         note = f"From {self._curve.day_at(self._first)} to {self._last_day}."
+        latest = self._counts[-QUIET_DAYS // self._curve.step_days :].sum(axis=0)
+        is_final = self._is_over | (self._has_peaked & (latest < SETTLED * totals))
         return {
-            "final_size": self._size(totals, self._is_over, "end"),
+            "final_size": self._size(totals, is_final, "end"),
             "size_at_horizon": Finding(median, lower, upper, 1.0, note),
         }
 

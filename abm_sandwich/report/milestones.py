@@ -36,14 +36,14 @@ def on_peak(
 def on_end(found: Found, noun: str, first_day: str, last_day: str) -> str:
     end, size = found["end_date"], found.get("final_size")
     if end.median is None:
-        no_size = ", so no final size is given" * bool(size)
-        return f"The outbreak is unlikely to be over by {last_day}{no_size}."
-    when = f"The outbreak ends around {day(end.median)} ({date_range(end, last_day)})"
-    if size is None:
-        return f"{when}."
+        when = f"The outbreak is unlikely to be over by {last_day}"
+    else:
+        when = f"The outbreak ends around {day(end.median)} ({date_range(end, last_day)})"
+    if size is None or size.median is None:
+        return f"{when}{', so no final size is given' * bool(size)}."
     caveat = f", or more if it runs past {last_day}" * bool(size.note)
     total = f"{roughly(size.median)} {noun} since {first_day}"
-    return f"{when}, with about {total} ({between(size)}{caveat})."
+    return f"{when}. It comes to about {total} ({between(size)}{caveat})."
 
 
 def on_threshold(found: Found, last_day: str) -> str:
