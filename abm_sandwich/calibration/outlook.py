@@ -1,8 +1,9 @@
 """Reports simulated from posterior draws: those to come, and those already seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,22 +69,31 @@ def _from_the_present(
     streams: Streams,
     plans: Sequence[Plan] = (),
 ) -> list[Outlook]:
-    state, chance, series = State.of(values), Chance(streams["ahead"]), model.observe[0]
-    weeks = -(-steps // model.week)
+    series, weeks = model.observe[0], -(-steps // model.week)
 
-    def observed(flows: Flows) -> Outlook:
+    def run(
+        runs: Any, contacts: Array | None = None, plan: Plan | None = None
+    ) -> tuple[Flows, Outlook]:
+        state = State.of({name: value[runs] for name, value in values.items()})
+        chance = Chance(Streams(streams.starts[runs])["ahead"])
+        if plan is not None and plan.freezes_contacts:
+            contacts = np.broadcast_to(state.contact_rate, (7 * weeks, len(state)))
+        flows = advance(model, state, weeks, chance, contacts=contacts, plan=plan)
         cases = flows.by_step(series, model.step_days)[:steps]
-        return Outlook(observe(model, state, series, cases, chance).counts, cases, flows.vaccinated)
+        reports = observe(model, state, series, cases, chance).counts
+        return flows, Outlook(reports, cases, flows.vaccinated)
 
-    baseline = advance(model, state, weeks, chance)
-    outlooks = [observed(baseline)]
+    flows, baseline = run(slice(None))
+    outlooks = [baseline]
     for plan in plans:
-        contacts = baseline.contacts
-        if plan.freezes_contacts:
-            contacts = np.broadcast_to(state.contact_rate, contacts.shape)
-        outlooks.append(
-            observed(advance(model, state, weeks, chance, contacts=contacts, plan=plan))
-        )
+        if plan.wanted is None:
+            outlooks.append(run(slice(None), flows.contacts, plan)[1])
+            continue
+        some = replace(plan, first_days=plan.first_days[plan.wanted])
+        done = run(plan.wanted, flows.contacts[:, plan.wanted], some)[1]
+        reports, cases = np.zeros_like(baseline.reports), np.zeros_like(baseline.cases)
+        reports[:, plan.wanted], cases[:, plan.wanted] = done.reports, done.cases
+        outlooks.append(Outlook(reports, cases))
     return outlooks
 
 

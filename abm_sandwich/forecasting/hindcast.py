@@ -138,8 +138,10 @@ def _simulated(
     steps, days = int(lags.max()) + horizon, panel.days[posteriors.origins.positions]
     first_days = (days - lags * panel.step_days + 1).repeat(posteriors.draws)
     plans = {name: Plan(tuple(actions), first_days) for name, actions in (scenarios or {}).items()}
-    if scenarios is not None and _are_growing(posteriors).any():
-        plans[UNCHANGED] = Plan((), first_days, freezes_contacts=True)
+    if scenarios is not None and (growing := _are_growing(posteriors)).any():
+        plans[UNCHANGED] = Plan(
+            (), first_days, freezes_contacts=True, wanted=growing.repeat(posteriors.draws)
+        )
     outlooks = simulate_ahead(
         model, posteriors.windows, values, steps, posteriors.streams, list(plans.values())
     )

@@ -76,7 +76,7 @@ class Trajectories:
         logs, along = np.log1p(quantiles), (scores - knots[left]) / np.diff(knots)[left]
         ordered = logs[..., left] + along * np.diff(logs)[..., left]
 
-        own = np.log1p(np.ascontiguousarray(self.paths.transpose(1, 2, 0), float))
+        own = np.log1p(np.ascontiguousarray(self.paths.transpose(1, 2, 0), np.float32))
         widening = np.maximum(np.diff(logs - np.log1p(self.quantiles())), 0)
         shifts = widening.cumsum(axis=2)[..., left] - (1 - along.clip(0, 1)) * widening[..., left]
         heights = own.sum(axis=1, keepdims=True).argsort(axis=2).argsort(axis=2)

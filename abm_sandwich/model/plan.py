@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.intervention import Action, Array, Days, Intervention
@@ -12,12 +13,14 @@ from abm_sandwich.model.intervention import Action, Array, Days, Intervention
 class Plan:
     """`interventions` for runs whose first simulated day has the number `first_days` (runs,).
 
-    With `freezes_contacts`, people keep their present contacts whatever the outbreak does.
+    With `freezes_contacts`, people keep their present contacts whatever the outbreak does. Runs
+    that are not marked as `wanted` need not be simulated.
     """
 
     interventions: tuple[Action, ...]
     first_days: Days
     freezes_contacts: bool = False
+    wanted: NDArray[np.bool] | None = None
 
     def contact_scale(self, days: int) -> Array:
         """The factor (days, runs) on contacts, for a model that has no state to act on."""

@@ -1,4 +1,5 @@
 import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -82,7 +83,10 @@ def test_unchanged_contacts_carry_growth_on_and_are_shown_only_while_cases_grow(
     assert median == pytest.approx(counts[-1] * np.exp(0.05 * 42), rel=0.35)
     assert lower > forecast.abm.quantiles([0.1])[0, -1, 0]
     assert "scenario" not in forecast.to_frame()
-    assert set(sw.run_sandwich(falling, 7).totals()["total"]) == {"baseline"}
+    first, second = sw.run_sandwich([replace(falling, location="Dale"), growing], 42).forecasts
+    assert set(first.totals()["total"]) == {"baseline"}
+    alone, beside = (f.trajectories()["unchanged_contacts"].paths for f in (forecast, second))
+    assert np.array_equal(alone, beside)
 
 
 def test_measles_in_a_school_with_and_without_a_campaign():
