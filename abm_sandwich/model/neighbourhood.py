@@ -69,6 +69,11 @@ class Neighbourhood:
     def observed(self) -> NDArray[np.float32]:
         return np.array(self.counts, np.float32)
 
+    def padded(self, points: int) -> NDArray[np.float32]:
+        """The counts as one curve (1, series, points), missing after their end."""
+        after = points - len(self.counts[0])
+        return np.pad(self.observed, ((0, 0), (0, after)), constant_values=np.nan)[None]
+
     def holds(self, scores: Array) -> NDArray[np.bool]:
         return np.all([np.ones(len(scores), bool), *(b.holds(scores) for b in self.boxes)], axis=0)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from abm_sandwich.bank.bank import Bank
@@ -22,6 +23,7 @@ from abm_sandwich.calibration.posterior import Posterior
 from abm_sandwich.calibration.windows import Array
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.engine.batch import whole_number
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.model.functions import FunctionModel
@@ -33,7 +35,7 @@ from abm_sandwich.training.calibrators import MIN_RUNS, train_calibrator
 LEAST_ROUND_RUNS = 2 * MIN_RUNS
 MOST_ROUNDS = 4
 HELD_OUT = 0.2
-_BOX_DRAWS = 20_000
+_BOX_DRAWS = 10_000
 
 
 def calibrate_in_rounds(
@@ -78,22 +80,24 @@ def calibrate_in_rounds(
     options: dict[str, Any] = {"scheduler": scheduler, "progress": progress}
     banks: list[Bank] = []
 
-    def trained() -> Calibrator:
+    def trained() -> tuple[Calibrator, Block]:
+        """A calibrator from the runs so far, and those among them that it never saw."""
         pooled = _pooled(banks, focused, seed)
-        return train_calibrator(pooled, seed=seed, held_out=HELD_OUT, progress=progress)
+        calibrator = train_calibrator(pooled, seed=seed, held_out=HELD_OUT, progress=progress)
+        return calibrator, pooled.read(calibrator.training["runs"])
 
     for number in range(rounds):
         folder = None if out is None else Path(out) / f"round-{number + 1}"
         if number:
             assert focused.near
-            box = _stored_box(folder) or _next_box(trained(), curve, incomplete, seed)
+            box = _stored_box(folder) or _next_box(*trained(), seed)
             focused = replace(focused, near=replace(focused.near, boxes=(*focused.near.boxes, box)))
         size, label = (runs + number) // rounds, f"Round {number + 1} of {rounds}"
         own_seed = int(np.random.default_rng([seed, number]).integers(2**63))
         banks.append(
             simulate_bank(focused, size, seed=own_seed, out=folder, label=label, **options)
         )
-    return calibrate(curve, trained(), incomplete=incomplete, draws=draws, seed=seed)
+    return calibrate(curve, trained()[0], incomplete=incomplete, draws=draws, seed=seed)
 
 
 def _focused(model: Model, curve: Epicurve, knowledge: Knowledge) -> FunctionModel:
@@ -118,10 +122,24 @@ def _stored_box(folder: Path | None) -> Box | None:
     return near.boxes[-1] if near and near.boxes else None
 
 
-def _next_box(calibrator: Calibrator, curve: Epicurve, incomplete: int | None, seed: int) -> Box:
-    unchecked = replace(calibrator, can_simulate=False)
-    posterior = calibrate(curve, unchecked, incomplete=incomplete, draws=_BOX_DRAWS, seed=seed)
-    return Box.around(_scores(calibrator.model, posterior.draws, seed))
+def _next_box(calibrator: Calibrator, held_out: Block, seed: int) -> Box:
+    """The box around the posterior, once that is blurred by the errors on the `held_out` runs.
+
+    Trained on few runs, a density is too thin across its ridges, and what a box cuts off is lost.
+    """
+    model, encoding = calibrator.model, calibrator.encoding
+    assert isinstance(model, FunctionModel)
+    assert model.near
+
+    def scores(curves: NDArray[np.floating], draws: int) -> Array:
+        streams = Streams.of_seed(seed).split(len(curves) * draws)
+        points = calibrator.draw_coordinates(encoding.windows_of(curves, {}), streams)
+        return points.T.reshape(len(curves), draws, -1)
+
+    errors = _scores(model, held_out.values, seed) - scores(held_out.curves, 100).mean(axis=1)
+    moments, rng = errors.T @ errors / len(errors), np.random.default_rng(seed)
+    blur = rng.multivariate_normal(np.zeros(len(moments)), moments, _BOX_DRAWS)
+    return Box.around(scores(model.near.padded(model.points), _BOX_DRAWS)[0] + blur)
 
 
 def _pooled(banks: list[Bank], model: FunctionModel, seed: int) -> Bank:

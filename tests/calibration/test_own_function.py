@@ -30,6 +30,10 @@ def branching(parameters, seed, interventions=()):
 
 
 MODEL = sw.Model(dynamics=branching, days=DAYS, priors=PRIORS, n_jobs=1)
+TOML = (
+    f"dynamics = '{__file__}:branching'\ndays = {DAYS}\nn_jobs = 1\n[priors]\n"
+    "growth = { uniform = [0.9, 1.15] }\nstart = { loguniform = [20, 200] }"
+)
 TRUE = np.array(branching({"growth": 1.08, "start": 80}, 3))
 CURVE = sw.Epicurve(TRUE[:20], start=dt.date(2026, 3, 1))
 
@@ -113,16 +117,25 @@ def test_a_loaded_calibrator_forecasts_only_when_given_its_model(trained, tmp_pa
         sw.forecast(loaded, 4, model=MODEL).samples, sw.forecast(fresh, 4).samples
     )
     CURVE.to_frame().to_csv("cases.csv", index=False)
-    (tmp_path / "own.toml").write_text(
-        f"dynamics = '{__file__}:branching'\ndays = {DAYS}\nn_jobs = 1\n[priors]\n"
-        "growth = { uniform = [0.9, 1.15] }\nstart = { loguniform = [20, 200] }"
-    )
+    (tmp_path / "own.toml").write_text(TOML)
     command = ["forecast", "cases.csv", "--calibrator", "calibrator", "--out", "out", "--draws=40"]
     refused = CliRunner().invoke(main, command)
     assert (refused.exit_code, "--model" in refused.output) == (2, True)
     done = CliRunner().invoke(main, [*command, "--model", "own.toml"], catch_exceptions=False)
     assert done.exit_code == 0, done.output
     assert "growth" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_the_command_for_rounds_writes_a_calibrator_that_forecasts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    CURVE.to_frame().to_csv("cases.csv", index=False)
+    (tmp_path / "own.toml").write_text(TOML)
+    for words in ("rounds -n 200 --out near", "forecast --calibrator near --draws 40 --out out"):
+        arguments = [*words.split(), "cases.csv", "--model", "own.toml"]
+        done = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+    assert len(sw.Bank.open("rounds/round-1")) == 200
+    assert "growth" in (tmp_path / "out" / "parameters.csv").read_text()
 
 
 def test_a_calibrator_from_an_opened_bank_runs_no_code_either(tmp_path):

@@ -92,9 +92,7 @@ class NearbyEncoding(FunctionEncoding):
     @property
     def _observed(self) -> NDArray[np.float32]:
         assert self.model.near
-        counts = self.model.near.observed
-        after = self.model.points - counts.shape[1]
-        return np.pad(counts, ((0, 0), (0, after)), constant_values=np.nan)[None]
+        return self.model.near.padded(self.model.points)
 
     def _of_counts(self, windows: Windows) -> Inputs:
         def scales(counts: NDArray[np.floating]) -> list[Array]:

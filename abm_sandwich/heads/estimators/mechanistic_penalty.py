@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike
 
 from abm_sandwich.errors import InputError
@@ -90,6 +89,8 @@ class MechanisticPenalty(NetworkRegressor):
         return self
 
     def _best_penalty(self, features: Array, targets: Array, weights: Array) -> float:
+        import torch  # only fitting may import it
+
         rows = np.flatnonzero(weights)
         if rows.size < 2:
             raise InputError('penalty="auto" cannot validate on 1 sample. Give it a number.')
