@@ -95,10 +95,12 @@ def measles(outbreaks: int, rng: np.random.Generator) -> None:
     print(table.groupby(["model", "total"])[["covered", "too low"]].mean().round(2))
 
 
-def thresholds(every: int) -> None:
-    rows = []
+def thresholds(every: int, has_vintages: bool) -> None:
+    archive = real_rounds.data_folder() / "flusight" / "auxiliary-data" / "target-data-archive"
+    rows, snapshots = [], sw.read_snapshots(archive) if has_vintages else None
     for done in (done for year in (2023, 2024) for done in real_rounds.flusight(year, every=every)):
-        result = sw.run_sandwich(done.curves, done.horizon)
+        earlier = snapshots.before(done.curves[0].end) if snapshots else ()
+        result = sw.run_sandwich(done.curves, done.horizon, earlier=earlier)
         names = [curve.location for curve in done.curves]
         highest = pd.Series(done.truth.max(axis=1), names)
         last = pd.Series([curve.counts[-1] for curve in done.curves], names).dropna()
@@ -120,12 +122,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"Of {', '.join(simulated)} and thresholds.")
     parser.add_argument("--outbreaks", type=int, default=100)
-    parser.add_argument("--every", type=int, default=2, help="Weeks between FluSight's dates.")
+    parser.add_argument("--every", type=int, default=3, help="Weeks between FluSight's dates.")
+    parser.add_argument("--vintages", action="store_true", help="Nowcast FluSight's last counts.")
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()
     for part in options.parts or [*simulated, "thresholds"]:
         if part == "thresholds":
-            thresholds(options.every)
+            thresholds(options.every, options.vintages)
         else:
             simulated[part](options.outbreaks, np.random.default_rng(options.seed))
 
