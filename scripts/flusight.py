@@ -72,10 +72,8 @@ def main() -> None:
 
     tables = []
     for date in known:
-        table = submission(hub, data, date, [TARGET], corrector=heads).table
-        tables.append(
-            table.query("output_type == 'quantile' and horizon >= 0 and location != 'US'")
-        )
+        table = submission(hub, data, date, [TARGET], samples=False, corrector=heads).table
+        tables.append(table.query("horizon >= 0 and location != 'US'"))
         write_csv(tables[-1], args.out / "sandwich" / f"{date}-sandwich.csv")
     print(f"{len(tables)} dates in {time.perf_counter() - started:.0f} s")
 

@@ -47,10 +47,10 @@ def events(data: Path, every: int) -> None:
         )
     }
     dates = list(files)[::every]
-    ours = pd.concat(submission(hub, series, date).table for date in dates)
+    ours = pd.concat(submission(hub, series, date, samples=False).table for date in dates)
     theirs = pd.concat(pd.read_parquet(files[date]) for date in dates)
     both = pd.concat([ours.assign(model_id="sandwich"), theirs.assign(model_id=ENSEMBLE)])
-    both = both[both["output_type"] != "sample"].astype({"horizon": float})
+    both = both.astype({"horizon": float})
     final = sw.read_epicurves(
         folder / "target-data/time-series.csv", population=folder / "auxiliary-data/locations.csv"
     )

@@ -98,9 +98,15 @@ def submit(
 
 
 def submission(
-    hub: Hub, data: HubData, date: dt.date, targets: Sequence[str] = (), **options: Any
+    hub: Hub,
+    data: HubData,
+    date: dt.date,
+    targets: Sequence[str] = (),
+    *,
+    samples: bool = True,
+    **options: Any,
 ) -> Submission:
-    """`submit` for a hub that has been read, as when many rounds are replayed."""
+    """`submit` for a hub that has been read. A replay of many rounds can do without `samples`."""
     round_, notes = hub.round(date), []
     names = [target.name for target in round_.targets]
     if unknown := [name for name in targets if name not in names]:
@@ -115,7 +121,8 @@ def submission(
     for target in round_.targets:
         try:
             if not targets or target.name in targets:
-                posed = question(target, round_, hub.rounds)
+                outputs = {k: v for k, v in target.outputs.items() if samples or k != "sample"}
+                posed = question(replace(target, outputs=outputs), round_, hub.rounds)
                 asked.setdefault(posed.series.name, []).append(posed)
         except UnanswerableError as why:
             leave_out(target, why)
