@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,7 +34,6 @@ def flat_baseline(curve: Epicurve, horizon: int) -> NDArray[np.float64]:
     return np.maximum(counts[-1] + np.sign(LEVELS - 0.5) * spread, 0)
 
 
-@lru_cache(maxsize=8)
 def _uniforms(steps: int) -> NDArray[np.float64]:
     """A fixed Latin hypercube (steps, walks), so that a curve always gets the same baseline."""
     strata = (np.arange(_WALKS) + 0.5) / _WALKS

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from functools import cache
 
 from abm_sandwich.data.readers.columns import plain_name, words
 
@@ -53,7 +52,6 @@ def full_year(year: str) -> int:
     return dt.datetime.strptime(f"{int(year):02}", "%y").year if len(year) == 2 else int(year)
 
 
-@cache
 def _months(language: str) -> dict[str, int]:
     """The number of each month by its names, and by any start of one that no other month shares."""
     from babel.dates import get_month_names
