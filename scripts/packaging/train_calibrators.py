@@ -8,8 +8,8 @@ import abm_sandwich as sw
 
 # Runs and training steps.
 SIZES = {
-    "daily": (3_000_000, 10_000),
-    "weekly": (3_000_000, 10_000),
+    "daily": (6_000_000, 22_000),
+    "weekly": (5_000_000, 16_500),
     "daily-prevalence": (1_000_000, 2_500),
     "epiworld-sir": (400_000, 4_000),
 }
