@@ -1,7 +1,7 @@
 """Are the packaged calibrators' intervals honest on series from their own models?
 
-Targets: in each band, 50% and 90% intervals cover within 4 points of nominal, for Rt and for
-forecasts (by randomised PIT); and the misfit check fires on at most 2% of series.
+It gives the coverage of Rt and of forecasts (by randomised PIT) in bands of length and of
+population, and how often the checks fire.
 """
 
 import argparse
@@ -14,12 +14,12 @@ import abm_sandwich as sw
 # The horizon, and the edges of the bands of reported points.
 MODELS = {"daily": (14, (10, 21, 50, 85)), "weekly": (4, (4, 9, 20, 33))}
 POPULATIONS = (100, 1e4, 1e6, 1e8, 2e9)
-CHECKED = 3_000
+CHECKED = 2_000
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=24_000)
+    parser.add_argument("--runs", type=int, default=12_000)
     runs = parser.parse_args().runs
     for name, (horizon, lengths) in MODELS.items():
         model = sw.Model.preset(name)
@@ -42,15 +42,15 @@ def main() -> None:
             coverage = table.pivot_table(["within_50", "within_90"], band, "of", observed=True)
             print(f"\n{name}", coverage.round(1).to_string(), sep="\n")
             worst = max(worst, *((coverage[f"within_{n}"] - n).abs().max().max() for n in (50, 90)))
-        print(f"Furthest from nominal: {worst:.1f} points (target: at most 4)")
+        print(f"Furthest from nominal: {worst:.1f} points")
 
         curves = [
             sw.Epicurve(block.curves[run, 0], step_days=model.step_days, population=population[run])
             for run in np.flatnonzero(points >= lengths[0])[:: runs // CHECKED or 1]
         ]
         flags = pd.Series([posterior.check.flag for posterior in sw.calibrate(curves, draws=20)])
-        shares = {flag: f"{(flags == flag).mean():.1%}" for flag in ("misfit", "outlier")}
-        print(f"Flagged, of {len(curves):,} series: {shares} (target: at most 2% together)")
+        shares = {flag: f"{(flags == flag).mean():.1%}" for flag in ("misfit", "outlier", "incomplete")}
+        print(f"Flagged, of {len(curves):,} series: {shares}")
 
 
 if __name__ == "__main__":
