@@ -69,11 +69,22 @@ def _clear_if_abandoned(scratch: Path) -> None:
 
 def csv_text(table: pd.DataFrame) -> str:
     """CSV in which an apostrophe guards text that a spreadsheet would run as a formula."""
+    import numpy as np
+
     guarded = table.rename(columns=_guard)
     for column in guarded.select_dtypes(exclude=["number", "datetime", "bool"]):
         cells = guarded[column]
         guarded[column] = cells.map({cell: _guard(cell) for cell in cells.dropna().unique()})
-    return guarded.to_csv(index=False, lineterminator="\n", float_format="%.10g")
+    # pandas formats numbers and dates one by one, and most of ours repeat.
+    for column in guarded.select_dtypes(include=["floating", "datetime"]):
+        codes, values = guarded[column].factorize()
+        texts = (
+            [f"{v:.10g}" for v in values.tolist()]
+            if values.dtype.kind == "f"
+            else values.astype(str)
+        )
+        guarded[column] = np.array([*texts, ""], object)[codes]
+    return guarded.to_csv(index=False, lineterminator="\n")
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:

@@ -34,6 +34,23 @@ def on_threads(task: Task[Result], numbers: range, threads: int) -> Results[Resu
         executor.shutdown(wait=False, cancel_futures=True)
 
 
+def in_batches(
+    task: Callable[[slice], Result], size: int, most: int, threads: int
+) -> Results[Result]:
+    """Run `task` on even slices of `size` items, of `most` items at most, and keep their order."""
+    count = -(-size // most)
+    if min(threads, count) <= 1:
+        yield from (task(slice(start, start + most)) for start in range(0, size, most))
+        return
+    from threadpoolctl import threadpool_limits
+
+    length = -(-size // (count + -count % threads))
+    # The matrices are small, and BLAS's own threads would only fight with these.
+    with threadpool_limits(1, "blas"):
+        starts = range(0, size, length)
+        yield from on_threads(lambda start: task(slice(start, start + length)), starts, threads)
+
+
 def in_processes(task: Task[Result], numbers: range, processes: int) -> Results[Result]:
     """With one process, joblib runs the tasks in this one."""
     from joblib.externals.loky.process_executor import TerminatedWorkerError

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.defaults import CalibratorSource, calibrator_for, model_of, resolve
@@ -16,9 +16,14 @@ from abm_sandwich.calibration.screening import last_reports
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.engine.batch import whole_number
+from abm_sandwich.engine.runs import thread_count
 from abm_sandwich.files import PathLike
+from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.progress import progress_bar
+from abm_sandwich.workers import in_batches
+
+Result = TypeVar("Result")
 
 DRAWS = 1_000
 MAX_DRAWS = 100_000
@@ -66,15 +71,17 @@ class Calibration:
         steps = horizon + int(lags.max(initial=0))
         return origins[self.calibrator.model.can_forecast(seen, steps)]
 
-    def at(self, panel: Panel, origins: Origins) -> Iterator[Posteriors]:
-        """The posteriors at `origins`, in batches. Each depends only on the counts up to it."""
+    def at(
+        self, panel: Panel, origins: Origins, use: Callable[[Posteriors], Result]
+    ) -> Iterator[Result]:
+        """`use` the posteriors at `origins`, in batches. None rests on later counts."""
         review = Review(panel, origins, self.calibrator, self.knowledge, self.seed)
-        doubted, size = review.doubted, max(BATCH_DRAWS // self.draws, 1)
-        for start in range(0, len(origins), size):
-            batch = slice(start, start + size)
+        doubted = review.doubted
+
+        def of_batch(batch: slice) -> Result:
             windows = review.windows[batch]
             streams = windows.streams(self.seed).split(self.draws)
-            yield Posteriors(
+            posteriors = Posteriors(
                 calibrator=self.calibrator,
                 knowledge=self.knowledge,
                 seed=self.seed,
@@ -85,6 +92,11 @@ class Calibration:
                 values=self.calibrator.draw(windows, streams, doubted[batch]),
                 streams=streams,
             )
+            return use(posteriors)
+
+        # Other models share their own runs among the cores, and a user's code may not be reentrant.
+        threads = thread_count(None) if isinstance(self.calibrator.model, SurveillanceModel) else 1
+        return in_batches(of_batch, len(origins), max(BATCH_DRAWS // self.draws, 1), threads)
 
 
 @overload
@@ -148,7 +160,7 @@ def calibrate(  # type: ignore[misc]
     )
     posteriors: list[Posterior] = []
     with progress_bar("Calibrating", len(panel), progress and len(panel) > 200) as advance:
-        for batch in calibration.at(panel, panel.ends):
-            posteriors += batch.each(panel)
+        for batch in calibration.at(panel, panel.ends, lambda found: found.each(panel)):
+            posteriors += batch
             advance(len(batch))
     return posteriors[0] if isinstance(curves, Epicurve) else posteriors

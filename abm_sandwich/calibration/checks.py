@@ -8,6 +8,8 @@ from abm_sandwich.calibration.outlook import simulate_ahead
 from abm_sandwich.calibration.screening import SLACK, Marks, Screened, screened_at
 from abm_sandwich.calibration.windows import Array, latest_reports
 from abm_sandwich.data.panel import Origins, Panel
+from abm_sandwich.engine.runs import thread_count
+from abm_sandwich.workers import in_batches
 
 DRAWS = 40
 BATCH = 400
@@ -40,15 +42,17 @@ def band_of_hindcasts(
     cells, shared = np.unique(
         screened.ends.rows[rows] * len(panel.days) + positions, return_inverse=True
     )
-    origins, bands = Origins(*np.divmod(cells, len(panel.days))), np.empty((2, len(cells), week))
-    for start in range(0, len(origins), BATCH):
-        batch = slice(start, start + BATCH)
+    origins = Origins(*np.divmod(cells, len(panel.days)))
+
+    def band_at(batch: slice) -> Array:
         past = screened_at(panel, origins[batch], calibrator.encoding, knowledge).windows
         streams = past.streams(seed).split(DRAWS)
         values = calibrator.draw(past, streams)
         [outlook] = simulate_ahead(calibrator.model, past, values, week, streams)
-        bands[:, batch] = _low_and_high(outlook.reports.reshape(week, -1, DRAWS).T)
+        return _low_and_high(outlook.reports.reshape(week, -1, DRAWS).T)
 
+    parts = in_batches(band_at, len(origins), BATCH, thread_count(None))
+    bands = np.concatenate([np.empty((2, 0, week)), *parts], axis=1)
     band = np.full((2, len(windows), points + week), np.nan)
     band[:, rows[:, None], places[:, None] + np.arange(1, week + 1)] = bands[:, shared]
     return band[:, :, :points]

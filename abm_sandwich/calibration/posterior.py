@@ -31,6 +31,27 @@ HARDLY_NARROWER = 0.72
 PRIOR_DRAWS = 1_000
 
 
+@dataclass(frozen=True, eq=False)
+class NarrowedPrior:
+    """The model's prior within the ranges of a `window`. The series of one call share it."""
+
+    model: Model
+    window: Windows
+
+    @cached_property
+    def draws(self) -> Values:
+        model, ranges, values = self.model, self.window.ranges, {}
+        levels = np.random.default_rng(0).random((len(model.free), PRIOR_DRAWS))
+        for name, level in zip(model.free, levels, strict=True):
+            low, high = ranges[name][0] if name in ranges else (0, 1)
+            values[name] = model.priors[name].quantile(low + (high - low) * level)
+        given = {name: v.repeat(PRIOR_DRAWS) for name, v in self.window.given.items()}
+        # Populations differ from one series to the next, so theirs stays the prior's own.
+        return model.complete(
+            values | given | {n: values[n] for n in given if n == "population"}, PRIOR_DRAWS
+        )
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Posteriors:
     """The posteriors at several `origins`. `values` and `streams` run over origins × draws."""
@@ -54,6 +75,7 @@ class Posteriors:
 
     def each(self, panel: Panel) -> list[Posterior]:
         """One `Posterior` for each origin, which must be the end of its curve in `panel`."""
+        prior = NarrowedPrior(self.calibrator.model, self.windows[:1])
         by_origin = {name: value.reshape(len(self), -1) for name, value in self.values.items()}
         return [
             Posterior(
@@ -65,6 +87,7 @@ class Posteriors:
                 draws={name: value[number] for name, value in by_origin.items()},
                 check=self.checks[number],
                 seed=self.seed,
+                prior=prior,
             )
             for number, row in enumerate(self.origins.rows)
         ]
@@ -86,6 +109,7 @@ class Posterior:
     draws: Values
     check: Check
     seed: int
+    prior: NarrowedPrior
 
     def __repr__(self) -> str:
         parts = [
@@ -123,19 +147,13 @@ class Posterior:
             streams=self.window.streams(seed).split(len(next(iter(self.draws.values())))),
         )
 
-    @cached_property
+    @property
     def prior_draws(self) -> Mapping[str, Array]:
         """Draws from the priors, narrowed to what the user knows. The present state has none."""
-        model = self.model
-        levels = np.random.default_rng(0).random((len(model.free), PRIOR_DRAWS))
-        values = {}
-        for name, level in zip(model.free, levels, strict=True):
-            low, high = self.window.ranges[name][0] if name in self.window.ranges else (0, 1)
-            values[name] = model.priors[name].quantile(low + (high - low) * level)
-        values |= {name: given.repeat(PRIOR_DRAWS) for name, given in self.window.given.items()}
-        values = model.complete(values, PRIOR_DRAWS)
         present = PRESENT if self.has_present else ()
-        return {n: values[n] for n in self.calibrator.encoding.reported if n not in present}
+        return {
+            n: self.prior.draws[n] for n in self.calibrator.encoding.reported if n not in present
+        }
 
     @cached_property
     def summary(self) -> Mapping[str, Any]:
@@ -167,13 +185,13 @@ class Posterior:
         return epiworld_arguments(self.model, used, self.draws, self.seed)
 
     def _prior_share(self, name: str, low: float, high: float) -> float:
-        if name not in self.prior_draws:
+        if self.has_present and name in PRESENT:
             return 0.0
         # Counts tell R0 and the contact rate only together with the share who were immune.
         low_level, high_level = self.window.ranges.get("immunity", [(0, 0)])[0]
         if name in ("R0", "contact_rate") and high_level - low_level == 1:
             return 1.0
-        prior = self.prior_draws[name]
+        prior = self.prior.draws[name]
         if np.ptp(prior) <= 1e-9 * abs(high):
             return 1.0
         return np.count_nonzero((prior >= low) & (prior <= high)) / len(prior)

@@ -77,8 +77,9 @@ def hindcast(
     on later counts, nor on the other origins. Given `scenarios`, even none, "unchanged_contacts"
     is simulated too.
     """
-    for posteriors in calibration.at(panel, origins):
-        yield _simulated(panel, posteriors, horizon, scenarios)
+    return calibration.at(
+        panel, origins, lambda found: _simulated(panel, found, horizon, scenarios)
+    )
 
 
 def forecast(

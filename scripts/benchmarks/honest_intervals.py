@@ -49,7 +49,9 @@ def main() -> None:
             for run in np.flatnonzero(points >= lengths[0])[:: runs // CHECKED or 1]
         ]
         flags = pd.Series([posterior.check.flag for posterior in sw.calibrate(curves, draws=20)])
-        shares = {flag: f"{(flags == flag).mean():.1%}" for flag in ("misfit", "outlier", "incomplete")}
+        shares = {
+            flag: f"{(flags == flag).mean():.1%}" for flag in ("misfit", "outlier", "incomplete")
+        }
         print(f"Flagged, of {len(curves):,} series: {shares}")
 
 
