@@ -102,8 +102,9 @@ def test_past_forecasts_do_not_overlap_and_end_with_the_latest(rising, ax):
 
 @pytest.mark.parametrize(("spread", "title"), [(1, "Hardly narrower than its prior"), (0.2, "")])
 def test_a_parameter_like_its_prior_is_marked(posterior, ax, spread, title):
-    draws = posterior.draws | {"R0": posterior.prior_draws["R0"] ** spread}
-    assert report.plot_parameter(replace(posterior, draws=draws), "R0", ax).get_title() == title
+    name = "infectious_days"
+    draws = posterior.draws | {name: posterior.prior_draws[name] ** spread}
+    assert report.plot_parameter(replace(posterior, draws=draws), name, ax).get_title() == title
 
 
 def test_an_unknown_parameter_is_refused_with_the_known_ones(posterior, ax):

@@ -149,11 +149,12 @@ def test_a_correction_of_point_forecasts_shows_past_and_latest(rising, tmp_path)
     assert {"Past forecasts for Hill", "The latest forecast for Hill"} <= set(page.values("alt"))
 
 
-def test_a_correction_without_history_says_so(rising, tmp_path):
-    page = Page(sw.correct(past_forecasts(rising, "mine", 10), [rising]), tmp_path)
+def test_a_correction_without_outcomes_says_so(rising, tmp_path):
+    latest = past_forecasts(rising, "mine", 10).query("origin == origin.max()")
+    page = Page(sw.correct(latest, [rising.until(latest["origin"].iloc[0])]), tmp_path)
     assert page.stands_alone()
-    assert page.headline == "The forecasts stand as they were"
-    assert "too little history" in page.text
+    assert page.headline == "The forecasts are corrected"
+    assert "No outcome is known yet, so nothing is scored" in page.text
 
 
 def test_a_refused_report_leaves_the_old_one(posterior, tmp_path):
