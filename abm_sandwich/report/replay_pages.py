@@ -26,7 +26,8 @@ def backtest_page(result: Backtest) -> dict[str, Any]:
 
 def correction_page(result: Correction) -> dict[str, Any]:
     model = result.forecasts["model"].iloc[0]
-    latest = result.forecasts.assign(model=model + SUFFIX * result.is_corrected)
+    latest_model = model + SUFFIX * result.is_corrected
+    latest = result.forecasts.assign(model=latest_model)
     page = _outline(latest, result.observed)
     if len(result.scores):
         page = _replay(result.backtest, result.observed, model + SUFFIX, model, model)
@@ -40,9 +41,10 @@ def correction_page(result: Correction) -> dict[str, Any]:
     return page | {
         "result": result,
         "model": model,
+        "latest_model": latest_model,
         "origin": origin,
         "scores": result.scores.to_dict("records"),
-        "latest_figures": _figures(both, drawn, latest["model"].iloc[0], beside),
+        "latest_figures": _figures(both, drawn, latest_model, beside),
     }
 
 
