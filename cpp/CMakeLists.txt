@@ -53,7 +53,13 @@ include(CheckCXXSourceCompiles)
 check_cxx_source_compiles(
   "#include <immintrin.h>\nint main() { return __builtin_cpu_supports(\"avx512dq\"); }"
   HAS_X86_DISPATCH)
-if(HAS_X86_DISPATCH AND NOT WIN32)
+check_cxx_source_compiles(
+  "#include <arm_neon.h>\nint main() { return vaddvq_u64(uint64x2_t{} & uint64x2_t{}); }" HAS_NEON)
+if(HAS_NEON AND NOT WIN32)
+  add_kernel(2)
+  target_compile_definitions(engines PRIVATE SANDWICH_NEON_KERNEL)
+elseif(HAS_X86_DISPATCH AND NOT WIN32)
+  add_kernel(2 -msse4.2)
   add_kernel(4 -mavx2)
   add_kernel(8 -mavx512f -mavx512dq)
   target_compile_definitions(engines PRIVATE SANDWICH_X86_KERNELS)

@@ -14,7 +14,11 @@ struct Compiled {
 
 std::map<int, Compiled, std::greater<>> supported_kernels() {
   std::map<int, Compiled, std::greater<>> kernels{{1, {kernel_1_wide, sampler_1_wide}}};
+#ifdef SANDWICH_NEON_KERNEL
+  kernels[2] = {kernel_2_wide, sampler_2_wide};
+#endif
 #ifdef SANDWICH_X86_KERNELS
+  if (__builtin_cpu_supports("sse4.2")) kernels[2] = {kernel_2_wide, sampler_2_wide};
   if (__builtin_cpu_supports("avx2")) kernels[4] = {kernel_4_wide, sampler_4_wide};
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) {
     kernels[8] = {kernel_8_wide, sampler_8_wide};

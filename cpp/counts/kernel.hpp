@@ -16,7 +16,7 @@ using Kernel = void(const Batch& batch, const Flows& flows, std::int64_t first, 
 
 using Sampler = void(const Sample& sample);
 
-Kernel kernel_1_wide, kernel_4_wide, kernel_8_wide;
-Sampler sampler_1_wide, sampler_4_wide, sampler_8_wide;
+Kernel kernel_1_wide, kernel_2_wide, kernel_4_wide, kernel_8_wide;
+Sampler sampler_1_wide, sampler_2_wide, sampler_4_wide, sampler_8_wide;
 
 }  // namespace sandwich

@@ -8,7 +8,9 @@
 #include <cstdint>
 #include <cstring>
 
-#if SANDWICH_LANES > 1
+#if SANDWICH_LANES > 1 && defined(__aarch64__)
+#include <arm_neon.h>
+#elif SANDWICH_LANES > 1
 #include <immintrin.h>
 #endif
 
@@ -77,6 +79,26 @@ inline Real pack(Real x, LaneSet chosen) {
   static constexpr PackOrders kOrders;
   const auto order = load<__m256i>(kOrders.halves[chosen]);
   return _mm256_castps_pd(_mm256_permutevar8x32_ps(_mm256_castpd_ps(x), order));
+}
+
+#elif SANDWICH_LANES == 2
+
+#ifdef __aarch64__
+inline Real square_root(Real x) { return vsqrtq_f64(x); }
+inline Real round_down(Real x) { return vrndmq_f64(x); }
+inline LaneSet less(Real a, Real b) { return vaddvq_u64(vcltq_f64(a, b) & uint64x2_t{1, 2}); }
+#else
+inline Real square_root(Real x) { return _mm_sqrt_pd(x); }
+inline Real round_down(Real x) { return _mm_floor_pd(x); }
+inline LaneSet less(Real a, Real b) { return _mm_movemask_pd(_mm_cmplt_pd(a, b)); }
+#endif
+inline int count(LaneSet lanes) { return (lanes + 1) >> 1; }
+
+// A mask from a table, since a branch on a random draw is mispredicted.
+inline Real pack(Real x, LaneSet chosen) {
+  static constexpr std::uint64_t kSecondFirst[4][2] = {{}, {}, {~std::uint64_t{}, 0}, {}};
+  const Word both = as_word(x), second{both[1], both[1]};
+  return as_real(both ^ ((both ^ second) & load<Word>(kSecondFirst[chosen])));
 }
 
 #else

@@ -9,11 +9,13 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from epiworldpy import epimodels
 
 import abm_sandwich as sw
+from abm_sandwich import _core
 
 POPULATION, DAYS = 50_000, 50
 RUNS, AGENT_RUNS = 20_000, 40
@@ -53,6 +55,12 @@ def run_twice(pool: ProcessPoolExecutor, task: Callable[[], object]) -> None:
         running.result()
 
 
+def run_with_lanes(lanes: int, task: Callable[[], object]) -> None:
+    """Run the task on the kernel that holds this many runs in a register."""
+    with patch.object(_core, "supported_lanes", lambda: [lanes]):
+        task()
+
+
 def run_floor(uniforms: int) -> None:
     """Draw the uniforms with numpy's fastest generator, and write two series."""
     rng, buffer = np.random.Generator(np.random.SFC64(1)), np.empty(4_096)
@@ -77,6 +85,10 @@ def main() -> None:
     counts, agents = partial(simulate, **many), partial(simulate, **few, engine="epiworld")
     # One uniform for each infection or recovery draw whose result is not certain.
     uniforms = 2 * (RUNS + np.count_nonzero(counts().infectious[:, :-1]))
+    kernels = {
+        f"counts, {lanes} wide": (partial(run_with_lanes, lanes, counts), RUNS)
+        for lanes in _core.supported_lanes()
+    }
     pool = ProcessPoolExecutor(2)
     seconds = best_times(
         {
@@ -89,6 +101,7 @@ def main() -> None:
             "counts": (counts, RUNS),
             "counts, 2 threads": (partial(counts, n_jobs=2), RUNS),
             "floor": (partial(run_floor, uniforms), RUNS),
+            **kernels,
         }
     )
     pool.shutdown()
