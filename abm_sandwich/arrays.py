@@ -24,7 +24,7 @@ class Namespace:
     concatenate: Callable[..., Tensor]
 
     def dense(self, weights: Weights, name: str, values: Tensor) -> Tensor:
-        """The linear layer `name`."""
+        """Apply the linear layer `name` to the last axis of `values`."""
         return self.linear(values, weights[f"{name}.weight"], weights[f"{name}.bias"])
 
     def residual_blocks(self, weights: Weights, name: str, hidden: Tensor) -> Tensor:
@@ -39,6 +39,7 @@ class Namespace:
 
 
 def standardised(weights: Weights, name: str, values: Tensor) -> Tensor:
+    """Subtract the mean of the scaler `name` from `values`, and divide by its scale."""
     return (values - weights[f"{name}.mean"]) / weights[f"{name}.scale"]
 
 

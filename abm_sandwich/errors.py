@@ -2,4 +2,7 @@
 
 
 class InputError(ValueError):
-    """Says what was wrong, where, and what to do. The command line ends with status 2."""
+    """Input that the user can mend. The message says what is wrong, where, and what to do.
+
+    It is a `ValueError`. On the command line it ends the program with status 2.
+    """

@@ -68,7 +68,7 @@ def _clear_if_abandoned(scratch: Path) -> None:
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """CSV in which an apostrophe guards text that a spreadsheet would run as a formula."""
+    """Format a table as CSV, with an apostrophe before text that looks like a formula."""
     import numpy as np
 
     guarded = table.rename(columns=_guard)
@@ -88,6 +88,7 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
+    """Write a table as `csv_text` formats it, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(csv_text(table), encoding="utf-8", newline="")
 

@@ -18,7 +18,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def checksum(arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, str]) -> str:
-    """SHA-256 of the metadata, and of each array's name, type, shape and values."""
+    """Hash the metadata and each array's name, type, shape and values, with SHA-256."""
     content = hashlib.sha256(json.dumps(metadata, sort_keys=True).encode())
     for name, array in sorted(arrays.items()):
         content.update(f"{name} {array.dtype} {array.shape}".encode())
@@ -29,6 +29,7 @@ def checksum(arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, str]) ->
 def write_arrays(
     arrays: Mapping[str, NDArray[Any]], metadata: Mapping[str, str], path: PathLike
 ) -> None:
+    """Write the arrays and the metadata with their checksum, whole or not at all."""
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     with replacing(path) as scratch:
         scratch.write_bytes(
@@ -37,7 +38,7 @@ def write_arrays(
 
 
 def read_arrays(path: PathLike, remedy: str) -> tuple[Arrays, dict[str, str]]:
-    """The arrays and the metadata, whose `sha256` has been verified if it has one."""
+    """Read the arrays and the metadata, and verify their checksum if the file has one."""
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. {remedy}")
     try:
@@ -53,13 +54,14 @@ def read_arrays(path: PathLike, remedy: str) -> tuple[Arrays, dict[str, str]]:
 
 
 def write_weights(arrays: Mapping[str, NDArray[Any]], header: Any, path: PathLike) -> None:
+    """Write arrays with a JSON `header`, which names their `format` and `version`."""
     write_arrays(arrays, {"header": json.dumps(header)}, path)
 
 
 def read_weights(
     path: PathLike, kind: str, latest: int, remedy: str
 ) -> tuple[Arrays, dict[str, Any]]:
-    """The arrays and the header of a file whose format is `kind`, of a version up to `latest`."""
+    """Read the arrays and the header of a `kind` of file, of a version up to `latest`."""
     arrays, metadata = read_arrays(path, remedy)
     try:
         header = json.loads(metadata.get("header", "{}"))
@@ -72,6 +74,7 @@ def read_weights(
 
 
 def check_version(path: PathLike, version: int, latest: int, metadata: Mapping[str, str]) -> None:
+    """Refuse a file that is newer than this release, or that has lost its checksum."""
     if version > latest:
         raise InputError(
             f"{path} has format version {version}, and this release reads up to {latest}. "

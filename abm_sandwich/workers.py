@@ -17,11 +17,14 @@ Results = Generator[Result, None, None]
 
 
 class WorkerDied(ConnectionError):
-    """A task may have killed the process that ran it."""
+    """A worker process died, perhaps of the task that it ran."""
 
 
 def on_threads(task: Task[Result], numbers: range, threads: int) -> Results[Result]:
-    """Few tasks run ahead of the reader, so memory stays flat however slow the disk is."""
+    """Run `task` for each of `numbers` on threads, and yield the results in order.
+
+    Only a few tasks run ahead of the reader, so memory stays flat however slow that is.
+    """
     executor = ThreadPoolExecutor(threads)
     try:
         ahead = [executor.submit(task, number) for number in numbers[: 2 * threads]]
@@ -37,7 +40,7 @@ def on_threads(task: Task[Result], numbers: range, threads: int) -> Results[Resu
 def in_batches(
     task: Callable[[slice], Result], size: int, most: int, threads: int
 ) -> Results[Result]:
-    """Run `task` on even slices of `size` items, of `most` items at most, and keep their order."""
+    """Run `task` on equal slices of `size` items, `most` at a time, and yield in order."""
     count = -(-size // most)
     if min(threads, count) <= 1:
         yield from (task(slice(start, start + most)) for start in range(0, size, most))
@@ -52,7 +55,7 @@ def in_batches(
 
 
 def in_processes(task: Task[Result], numbers: range, processes: int) -> Results[Result]:
-    """With one process, joblib runs the tasks in this one."""
+    """Run `task` for each of `numbers` in worker processes, or in this one if given 1."""
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     try:
@@ -67,6 +70,7 @@ def in_processes(task: Task[Result], numbers: range, processes: int) -> Results[
 
 
 def through_joblib(task: Task[Result], numbers: range, **options: Any) -> Results[Result]:
+    """Run `task` for each of `numbers` with `joblib.Parallel(**options)`, and yield in order."""
     from joblib import Parallel, delayed
 
     calls = (delayed(task)(number) for number in numbers)
@@ -83,7 +87,7 @@ def through_joblib(task: Task[Result], numbers: range, **options: Any) -> Result
 def surviving(
     run: Callable[[range], Results[Result]], crashed: Task[Result], numbers: range
 ) -> Results[Result]:
-    """The results of `run`, with that of `crashed` for each task that kills its worker."""
+    """Yield the results of `run`, and `crashed(number)` for a task that kills its worker."""
     singly = False
     while numbers:
         try:

@@ -31,9 +31,10 @@ class Failure:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bank:
-    """Curves and the parameters that made them; see `simulate_bank` and `Bank.open`.
+    """Simulated curves with the parameters that made them, on which a calibrator is trained.
 
-    Failed runs are in `failures` alone: `len`, `read` and the exports leave them out.
+    `simulate_bank` fills one, and `Bank.open` opens a stored one. Failed runs are in `failures`
+    alone: `len`, `read` and the exports leave them out.
     """
 
     _manifest: Manifest
@@ -42,7 +43,11 @@ class Bank:
 
     @classmethod
     def open(cls, folder: PathLike) -> Bank:
-        """Open a stored bank. This runs no code of its model."""
+        """Open the bank in a folder. This runs no code of its model.
+
+        Raises:
+            InputError: If the folder holds no bank, or one that is unfinished or damaged.
+        """
         store = Folder(folder)
         manifest = store.read_manifest()
         if manifest is None:
@@ -60,6 +65,7 @@ class Bank:
 
     @property
     def model(self) -> Model:
+        """The model that was simulated."""
         return self._manifest.model
 
     @property
@@ -69,10 +75,12 @@ class Bank:
 
     @property
     def seed(self) -> int:
+        """The seed from which every run follows."""
         return self._manifest.seed
 
     @property
     def engine(self) -> str:
+        """What made the runs: "counts", "epiworld", or "python" for a function."""
         return self._manifest.engine
 
     @cached_property
@@ -91,7 +99,12 @@ class Bank:
         return f"Bank({self.model.name!r}: {runs}, seed {self.seed}, in {self._store})"
 
     def read(self, start: int = 0, stop: int | None = None) -> Block:
-        """A copy of the runs `[start:stop]`. No file stays mapped, so streaming needs no more."""
+        """Copy the runs `[start:stop]` into memory.
+
+        Returns:
+            A block with the `curves` (runs, series, points), and the `values` (runs,) of each
+            parameter by its name.
+        """
         start, stop, _ = slice(start, stop).indices(len(self))
         size, model, names = max(stop - start, 0), self.model, self._manifest.value_names
         curves = np.empty((size, len(model.observe), model.points), model.curve_type)
@@ -110,7 +123,7 @@ class Bank:
         return Block(curves, dict(zip(names, values, strict=True)))
 
     def holding(self, runs: Block) -> Bank:
-        """A bank in memory like this one, with other runs of its model."""
+        """Make a bank in memory that is like this one, but holds other `runs` of its model."""
         records, store = to_records(self.model, runs, self._manifest.value_names), Memory()
         store.write(0, records)
         manifest = replace(self._manifest, runs=len(runs), shards=(Shard.of(records),))
@@ -123,6 +136,7 @@ class Bank:
 
     @cached_property
     def failures(self) -> tuple[Failure, ...]:
+        """The runs of a function that gave no curves, each with its parameters and error."""
         failures, first = [], 0
         for number, shard in enumerate(self._manifest.shards):
             if shard.failed:
@@ -135,7 +149,7 @@ class Bank:
         return tuple(failures)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each run: its values, then its curves as `incidence_1`, `incidence_2`, …"""
+        """Tabulate each run's values, and then its curves as `incidence_1`, `incidence_2`, …"""
         import pandas as pd
 
         return pd.DataFrame(self._columns(0, len(self)))

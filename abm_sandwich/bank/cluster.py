@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-from functools import cache, partial
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -18,6 +18,7 @@ CONNECT_SECONDS = 10
 
 
 def connect(address: str) -> Client:
+    """Connect to the Dask scheduler at `address`."""
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -28,8 +29,11 @@ def connect(address: str) -> Client:
 
 
 def on_cluster(task: Task[Result], numbers: range, client: Client) -> Results[Result]:
-    """All tasks are handed over at once, so workers that join late get their share."""
-    checked = partial(_in_release, _release(), task)
+    """Run `task` for each of `numbers` on the cluster, and yield the results in order.
+
+    All tasks are handed over at once, so workers that join late get their share.
+    """
+    checked = partial(_in_release, version("abm-sandwich"), task)
     try:
         yield from through_joblib(
             checked, numbers, backend=_Backend(client=client), batch_size=1, pre_dispatch="all"
@@ -43,11 +47,11 @@ def on_cluster(task: Task[Result], numbers: range, client: Client) -> Results[Re
 
 class _Backend(DaskDistributedBackend):
     def effective_n_jobs(self, n_jobs: int) -> int:
-        """joblib would give up on workers that still queue, and ignore a lone one."""
+        """Claim two jobs, or joblib would give up on queued workers and ignore a lone one."""
         return 2
 
     def submit(self, func: Any, callback: Callable[[Any], None]) -> Future[Any]:
-        """joblib would wait for ever for a task that Dask could not run."""
+        """Submit a task and report Dask's own errors, for which joblib would wait for ever."""
 
         def report(future: Future[Any]) -> None:
             if error := future.exception():
@@ -70,15 +74,10 @@ def _explained(error: BaseException) -> Exception:
     )
 
 
-@cache
-def _release() -> str:
-    return version("abm-sandwich")
-
-
 def _in_release(release: str, task: Task[Result], number: int) -> Result:
-    if release != _release():
+    if release != (own := version("abm-sandwich")):
         raise InputError(
-            f"A worker has abm-sandwich {_release()} and this machine has {release}, so their "
+            f"A worker has abm-sandwich {own} and this machine has {release}, so their "
             "runs may differ. Install one release on both."
         )
     return task(number)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -15,18 +14,17 @@ import numpy as np
 from abm_sandwich.bank.bank import Bank
 from abm_sandwich.bank.blocks import Records
 from abm_sandwich.bank.manifest import Manifest
-from abm_sandwich.bank.recipe import FunctionRecipe, Recipe, recipe_for
+from abm_sandwich.bank.recipe import Recipe, Simulator, recipe_for
 from abm_sandwich.bank.shards import Folder, Memory, Store
-from abm_sandwich.bank.writing import Simulator, Writer, resumed
+from abm_sandwich.bank.writing import Writer, resumed
 from abm_sandwich.engine.batch import checked_seed, whole_number
-from abm_sandwich.engine.runs import thread_count
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.model import Model
-from abm_sandwich.process.curves import engine_for, with_edges_pinned
+from abm_sandwich.process.contact_networks import with_edges_pinned
+from abm_sandwich.process.curves import engine_for
 from abm_sandwich.progress import progress_bar
-from abm_sandwich.workers import Results, in_processes, on_threads, surviving
+from abm_sandwich.workers import Results
 
 MAX_RUNS = 10**15
 # joblib runs ahead of its reader without limit, so it gets its blocks in waves.
@@ -53,23 +51,26 @@ def simulate_bank(
         model: What to simulate.
         runs: The number of runs. A larger bank begins with the runs of a smaller one.
         seed: By default that of the bank in `out`, or else a fresh one.
-        out: A folder; without one the bank is held in memory. If it holds this model's bank,
-            that is finished, extended or mended. Nothing else is ever overwritten.
+        out: A folder; without one the bank is held in memory. If it holds this model's bank, that
+            is finished, extended or mended. Nothing else is ever overwritten.
         engine: By default that of the bank in `out`, or else the fastest for the model.
         n_jobs: Threads, or processes for a function; None or -1 for all cores.
         scheduler: The address of a Dask scheduler, whose workers then do the simulating.
         time_limit: A function's run that takes more seconds than this counts as failed.
-        progress: Show a progress bar on standard error, under this `label`.
+        progress: Show a progress bar on standard error.
+        label: The text beside that bar.
+
+    Returns:
+        The finished bank, which `train_calibrator` takes.
+
+    Raises:
+        InputError: If `out` holds other files or another bank, if there is no room for the runs, or
+            if a function's first runs all fail.
     """
     if not isinstance(model, Model):
         raise InputError(f"model must be a Model, as from Model.preset('sirconn'); got {model!r}.")
     runs = whole_number("The number of runs", runs, 1, MAX_RUNS)
-    if isinstance(model, FunctionModel):
-        model = model if time_limit is None else replace(model, time_limit=time_limit)
-        n_jobs = model.n_jobs if n_jobs is None else n_jobs
-    elif time_limit is not None:
-        raise InputError(f"time_limit is for a function's runs, and {model.name} is no function.")
-    model, jobs = with_edges_pinned(model), thread_count(n_jobs)
+    model = with_edges_pinned(model if time_limit is None else model.with_time_limit(time_limit))
     store = Memory() if out is None else Folder(out)
 
     # A refusal leaves no trace, so all is checked before the lock's file is made.
@@ -82,7 +83,7 @@ def simulate_bank(
     manifest = _manifest(recipe, runs)
     store.check_room((runs - (stored.stored_runs if stored else 0)) * manifest.record_type.itemsize)
 
-    with _simulator(recipe, manifest, jobs, scheduler) as simulate, store.locked():
+    with _simulator(recipe, manifest, n_jobs, scheduler) as simulate, store.locked():
         if store.read_manifest() != stored:
             raise InputError(f"Another process has just written to {store}. Try again.")
         if stored:
@@ -134,11 +135,14 @@ def _refuse_other_bank(
 
 @contextmanager
 def _simulator(
-    recipe: Recipe, manifest: Manifest, jobs: int, scheduler: str | None
+    recipe: Recipe, manifest: Manifest, n_jobs: int | None, scheduler: str | None
 ) -> Iterator[Simulator]:
     """Yield a function from a range of runs to their records, in order and in pieces."""
     block_bytes = recipe.block_runs * manifest.record_type.itemsize
     wave = min(_WAVE_BYTES // block_bytes + 1, _WAVE_BLOCKS)
+    if scheduler is None and not recipe.model.runs_user_code:
+        wave = MAX_RUNS  # threads never run far ahead
+    blocks = recipe.on_this_machine(n_jobs)
     with ExitStack() as stack:
         if scheduler is not None:
             if find_spec("distributed") is None:
@@ -147,13 +151,7 @@ def _simulator(
 
             client = stack.enter_context(connect(scheduler))
             blocks = partial(on_cluster, recipe.block, client=client)
-        elif isinstance(recipe, FunctionRecipe):
-            blocks = partial(in_processes, recipe.block, processes=jobs)
-        else:
-            blocks, wave = partial(on_threads, recipe.block, threads=jobs), MAX_RUNS
-        if isinstance(recipe, FunctionRecipe):
-            blocks = partial(surviving, blocks, recipe.crashed_block)
-        yield partial(_runs, blocks, recipe.block_runs, wave)
+        yield partial(_runs, recipe.surviving_crashes(blocks), recipe.block_runs, wave)
 
 
 def _runs(blocks: Simulator, block_runs: int, wave: int, runs: range) -> Results[Records]:

@@ -21,7 +21,7 @@ FORMAT_VERSION = 2
 
 @dataclass(frozen=True)
 class Shard:
-    """`sha256` covers the first `runs` records of the file, which may since have grown."""
+    """One file of a bank. `sha256` covers its first `runs` records, since it may have grown."""
 
     runs: int
     failed: int
@@ -35,7 +35,7 @@ class Shard:
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
-    """`runs` is the number asked for. The bank is finished when its shards hold them all."""
+    """Describes a bank. It is finished when its `shards` hold all the `runs` asked for."""
 
     model: Model
     seed: int
@@ -88,4 +88,5 @@ class Manifest:
 
 
 def checksum(content: Any) -> str:
+    """Hash JSON content with SHA-256, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

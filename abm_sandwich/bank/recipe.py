@@ -7,21 +7,29 @@ So a bank is the same on any threads or machines, after any interruption, and wh
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from abm_sandwich.bank.blocks import Block, Records, to_records
 from abm_sandwich.engine.networks import Edges
+from abm_sandwich.engine.runs import thread_count
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.process import functions
-from abm_sandwich.process.curves import engine_curves, network_edges
-from abm_sandwich.process.function_reports import by_step, reported
+from abm_sandwich.process.contact_networks import network_edges
+from abm_sandwich.process.curves import engine_curves
+from abm_sandwich.process.function_curves import by_step, reported
 from abm_sandwich.process.outbreaks import simulate_outbreaks
+from abm_sandwich.workers import Results, in_processes, on_threads, surviving
+
+# Gives the records of a range of blocks, or of runs, in order.
+Simulator = Callable[[range], Results[Records]]
 
 # Enough to hide Python's overhead on `counts`, and little enough to stay in the cache.
 _BLOCK_RUN_DAYS = 2**18
@@ -30,6 +38,7 @@ _AGENT_BLOCK_RUNS = 4
 
 
 def recipe_for(model: Model, seed: int, engine: str) -> Recipe:
+    """Choose how the runs of this kind of model are made."""
     rng = np.random.default_rng(0)
     if isinstance(model, SurveillanceModel):
         names = tuple(sorted(simulate_outbreaks(model, 1, rng)[1]))
@@ -42,7 +51,7 @@ def recipe_for(model: Model, seed: int, engine: str) -> Recipe:
 
 @dataclass(frozen=True, eq=False)
 class Recipe(ABC):
-    """All that a worker needs; it reads no file."""
+    """Makes the blocks of one bank. It holds all that a worker needs, and reads no file."""
 
     model: Model
     seed: int
@@ -59,7 +68,15 @@ class Recipe(ABC):
 
     @abstractmethod
     def block(self, number: int) -> Records:
-        """The records of one block of runs."""
+        """Simulate the block with this `number`, and return its records."""
+
+    def on_this_machine(self, n_jobs: int | None) -> Simulator:
+        """Return a function that simulates blocks on `n_jobs` of this machine's cores."""
+        return partial(on_threads, self.block, threads=thread_count(n_jobs))
+
+    def surviving_crashes(self, blocks: Simulator) -> Simulator:
+        """Make `blocks` record a run that kills its worker as failed, if runs can fail."""
+        return blocks
 
     def _rng(self, number: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(number,)))
@@ -117,8 +134,15 @@ class FunctionRecipe(Recipe):
         outcome = functions.run_function(self.function, self.model, values, 0, seed)
         return self._records(values, outcome, seed)
 
-    def crashed_block(self, number: int) -> Records:
-        """The record of a run that killed its process."""
+    def on_this_machine(self, n_jobs: int | None) -> Simulator:
+        processes = thread_count(self.model.n_jobs if n_jobs is None else n_jobs)
+        return partial(in_processes, self.block, processes=processes)
+
+    def surviving_crashes(self, blocks: Simulator) -> Simulator:
+        return partial(surviving, blocks, self._crashed_block)
+
+    def _crashed_block(self, number: int) -> Records:
+        """Return the record of a run that killed its process."""
         values = self.model.sample(self._rng(number), 1)
         return self._records(values, functions.crash(self.model), 0)
 

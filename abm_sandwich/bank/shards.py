@@ -28,7 +28,7 @@ class DamagedShard(InputError):
 
 
 class Folder:
-    """Each file is replaced whole, and a shard before the manifest that lists it."""
+    """A bank on disk. Each file is replaced whole, and a shard before its manifest."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).absolute()
@@ -42,7 +42,7 @@ class Folder:
         return Manifest.read(path) if path.is_file() else None
 
     def read(self, manifest: Manifest, number: int) -> Records:
-        """A shard's records. Their checksum is checked at first use, and if the file changes."""
+        """Read a shard's records. Verify their checksum at first use, and after a change."""
         path, shard = self._shard_path(number), manifest.shards[number]
         try:
             state = (shard, path.stat().st_mtime_ns)
@@ -98,7 +98,7 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the only writer. The system frees the lock when its holder dies."""
+        """Lock the folder against other writers. The lock is freed if its holder dies."""
         from filelock import FileLock, Timeout
 
         self.path.mkdir(parents=True, exist_ok=True)
@@ -137,7 +137,7 @@ class Folder:
 
 
 class Memory:
-    """A `Folder` that lasts as long as the process."""
+    """A bank in memory, with the methods of a `Folder`."""
 
     def __init__(self) -> None:
         self._shards: dict[int, Records] = {}
@@ -155,7 +155,7 @@ class Memory:
         self._shards[number] = records.view(np.uint8).copy().view(records.dtype)
 
     def write_manifest(self, manifest: Manifest) -> None:
-        """The bank itself holds it."""
+        """Do nothing, since the `Bank` itself holds the manifest."""
 
     def check_room(self, size: int) -> None:
         if hasattr(os, "sysconf") and size > os.sysconf("SC_PHYS_PAGES") * os.sysconf(
@@ -167,7 +167,7 @@ class Memory:
             )
 
     def refuse_other_files(self) -> None:
-        """There are none."""
+        """Do nothing, since memory holds no other files."""
 
     def locked(self) -> nullcontext[None]:
         return nullcontext()

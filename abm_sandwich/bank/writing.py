@@ -11,11 +11,9 @@ import numpy as np
 
 from abm_sandwich.bank.blocks import Records, error_text, failed
 from abm_sandwich.bank.manifest import Manifest, Shard
+from abm_sandwich.bank.recipe import Simulator
 from abm_sandwich.bank.shards import SHARD_BYTES, DamagedShard, Store
 from abm_sandwich.errors import InputError
-from abm_sandwich.workers import Results
-
-Simulator = Callable[[range], Results[Records]]
 
 SAVE_SECONDS = 2.0
 # A function whose first runs all fail is taken to be broken.
@@ -90,7 +88,7 @@ class Writer:
 def resumed(store: Store, stored: Manifest, wanted: Manifest, simulate: Simulator) -> Manifest:
     """Take up a stored bank for the runs now wanted, and make its damaged shards again."""
     damaged = [number for number in range(len(stored.shards)) if _is_damaged(store, stored, number)]
-    if damaged or wanted.runs > stored.stored_runs or stored.engine == "python":
+    if damaged or wanted.runs > stored.stored_runs or stored.model.runs_user_code:
         _refuse_changed_simulator(store, stored, wanted, simulate)
     shards, starts = list(stored.shards), _starts(stored)
     for number in damaged:
@@ -127,7 +125,7 @@ def _refuse_changed_simulator(
         or _gives_other_runs(store, stored, simulate)
     ):
         versions = ", ".join(f"{name} {version}" for name, version in stored.versions.items())
-        cause = "function, or what it uses," if stored.engine == "python" else "simulator"
+        cause = "function, or what it uses," if stored.model.runs_user_code else "simulator"
         raise InputError(
             f"The {cause} has changed since the bank in {store} was begun (with {versions}), "
             "so new runs would not match it. Use another folder."
@@ -147,7 +145,7 @@ def _gives_other_runs(store: Store, stored: Manifest, simulate: Simulator) -> bo
 
 
 def _agree(first: Records, second: Records) -> bool:
-    """Equal to within another machine's rounding, in the runs that neither lost."""
+    """Say whether the runs that neither lost are equal, within another machine's rounding."""
     good = ~failed(first) & ~failed(second)
     return all(
         np.allclose(first[field][good], second[field][good], rtol=1e-5, atol=0, equal_nan=True)

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
 from abm_sandwich.calibration.calibrator import Calibrator
+from abm_sandwich.calibration.checks import checker_for
 from abm_sandwich.calibration.defaults import CalibratorSource, calibrator_for, model_of, resolve
 from abm_sandwich.calibration.encodings import encoding_for
-from abm_sandwich.calibration.knowledge import Knowledge, Span, check_curve
+from abm_sandwich.calibration.knowledge import Knowledge, Span
 from abm_sandwich.calibration.posterior import Posterior, Posteriors
-from abm_sandwich.calibration.review import Review, lengths_at
-from abm_sandwich.calibration.screening import last_reports
+from abm_sandwich.calibration.predictive import projector_for
+from abm_sandwich.calibration.requirements import check_curve
+from abm_sandwich.calibration.screening import last_reports, lengths_at
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.engine.runs import thread_count
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.workers import in_batches
@@ -33,7 +34,7 @@ BATCH_DRAWS = 16_000
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """All that decides a posterior, but for the counts."""
+    """The settings that decide a posterior, given the counts."""
 
     calibrator: Calibrator
     knowledge: Knowledge
@@ -65,7 +66,7 @@ class Calibration:
         return cls(source, told, draws, whole_number("seed", seed, 0, 2**64 - 1))
 
     def replayable(self, panel: Panel, origins: Origins, horizon: int) -> Origins:
-        """The `origins` from which the model can forecast `horizon` steps."""
+        """Keep the `origins` from which the model can forecast `horizon` steps."""
         ends = last_reports(panel, origins, self.knowledge.incomplete or 0)
         seen, lags = lengths_at(panel, ends), origins.positions - ends.positions
         steps = horizon + int(lags.max(initial=0))
@@ -74,28 +75,31 @@ class Calibration:
     def at(
         self, panel: Panel, origins: Origins, use: Callable[[Posteriors], Result]
     ) -> Iterator[Result]:
-        """`use` the posteriors at `origins`, in batches. None rests on later counts."""
-        review = Review(panel, origins, self.calibrator, self.knowledge, self.seed)
-        doubted = review.doubted
+        """Calibrate at `origins` in batches, and yield `use(posteriors)` for each batch.
+
+        No posterior rests on counts after its origin.
+        """
+        model = self.calibrator.model
+        checker = checker_for(model)(panel, origins, self.calibrator, self.knowledge, self.seed)
+        is_untrusted = checker.is_untrusted
 
         def of_batch(batch: slice) -> Result:
-            windows = review.windows[batch]
+            windows = checker.windows[batch]
             streams = windows.streams(self.seed).split(self.draws)
             posteriors = Posteriors(
                 calibrator=self.calibrator,
                 knowledge=self.knowledge,
                 seed=self.seed,
                 origins=origins[batch],
-                lags=origins.positions[batch] - review.ends.positions[batch],
+                lags=origins.positions[batch] - checker.ends.positions[batch],
                 windows=windows,
-                checks=review.checks[batch],
-                values=self.calibrator.draw(windows, streams, doubted[batch]),
+                checks=checker.checks[batch],
+                values=self.calibrator.draw(windows, streams, is_untrusted[batch]),
                 streams=streams,
             )
             return use(posteriors)
 
-        # Other models share their own runs among the cores, and a user's code may not be reentrant.
-        threads = thread_count(None) if isinstance(self.calibrator.model, SurveillanceModel) else 1
+        threads = thread_count(None) if projector_for(model).runs_on_threads else 1
         return in_batches(of_batch, len(origins), max(BATCH_DRAWS // self.draws, 1), threads)
 
 
@@ -123,7 +127,7 @@ def calibrate(  # type: ignore[misc]
     seed: int = 0,
     progress: bool = False,
 ) -> Posterior | list[Posterior]:
-    """The posterior of a curve, or of each of several.
+    """Estimate the posterior of a curve, or of each of several, and check the fit.
 
     Args:
         curves: An `Epicurve`, a list of them, or a `Panel`.
@@ -141,6 +145,14 @@ def calibrate(  # type: ignore[misc]
         draws: The number of joint draws.
         seed: With the counts, it decides the draws. Other curves in the same call do not.
         progress: Show a progress bar on standard error.
+
+    Returns:
+        A `Posterior` for an `Epicurve`, and otherwise a list of them. Counts that the model cannot
+        produce raise no error: their posterior's `check` has a flag and a warning.
+
+    Raises:
+        InputError: If the counts are not of the model's kind, a population is missing, or a
+            given range lies outside the model's prior.
     """
     panel = Panel.of(curves)
     calibration = Calibration.for_panel(

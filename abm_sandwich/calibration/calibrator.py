@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 from abm_sandwich.arrays import NUMPY
 from abm_sandwich.calibration import network
 from abm_sandwich.calibration.encodings import FORMAT_VERSION, encoding_for
-from abm_sandwich.calibration.encodings.parameters import Array, Encoding
+from abm_sandwich.calibration.encodings.encoding import Array, Encoding
 from abm_sandwich.calibration.mixture import Mixture
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.engine.streams import Streams
-from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.model.definitions import from_format_1
 from abm_sandwich.model.functions import FunctionModel
@@ -31,11 +30,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibrator:
-    """Maps curves of one model to posteriors.
+    """A trained network that maps the curves of one model to their posteriors.
 
-    `training` tells of its bank, its seed, and its error on runs that it never saw. A file may
-    come from anyone, so a calibrator that was loaded never runs a function that its model names:
-    `with_model` gives it one. Unless it `can_simulate`, calibrations are not checked.
+    `train_calibrator` makes one, `Calibrator.load` reads one, and `calibrate` uses one. A file may
+    come from anyone, so a loaded calibrator never runs a function that its model names:
+    `with_model` gives it one.
+
+    Attributes:
+        model: The model that it was trained for.
+        training: Its number of runs and steps, its seeds, and its errors on held-out runs.
+        can_simulate: Whether it may run the model. If not, calibrations are not checked.
     """
 
     model: Model
@@ -50,6 +54,7 @@ class Calibrator:
 
     @cached_property
     def encoding(self) -> Encoding:
+        """How curves become the network's inputs, and its outputs become parameters."""
         return encoding_for(self.model, self.version)
 
     @cached_property
@@ -58,58 +63,60 @@ class Calibrator:
         return checksum(self.weights, {"model": self.model.fingerprint})
 
     def with_model(self, model: Model | PathLike) -> Calibrator:
-        """This calibrator with the function of `model`, the one that it was trained for."""
+        """Return this calibrator with the function of `model`, a `Model` or its TOML file.
+
+        Raises:
+            InputError: If it was trained for other priors, days or series than those of `model`.
+        """
         model = model if isinstance(model, Model) else Model.load(model)
-        if not isinstance(self.model, FunctionModel) or not isinstance(model, FunctionModel):
-            if model.fingerprint != self.model.fingerprint:
-                raise InputError(f"The calibrator is for {self.model}, and not for {model}.")
-            return self
-        return replace(self, model=self.model.running(model), can_simulate=True)
+        return replace(self, model=self.model.with_function_of(model), can_simulate=True)
 
     def to_frame(self) -> pd.DataFrame:
-        """Mean absolute error and interval coverage of each parameter, on held-out runs."""
+        """Tabulate each parameter's mean absolute error and coverage on held-out runs."""
         import pandas as pd
 
         return pd.DataFrame(self.training["held_out"])
 
     def draw_coordinates(
-        self, windows: Windows, streams: Streams, doubted: NDArray[np.bool] | None = None
+        self, windows: Windows, streams: Streams, is_untrusted: NDArray[np.bool] | None = None
     ) -> Array:
-        """Draws (coordinates, windows × draws), one for each of the `streams`.
+        """Draw points (coordinates, windows × draws) from the network, one for each stream.
 
-        The network cannot be relied on for a `doubted` window, one unlike any in its bank. Three
-        in four of its draws ignore it, and spread as widely as the whole bank does.
+        The network cannot be relied on for a window that is unlike any in its bank. Where
+        `is_untrusted`, three in four draws ignore the window, and spread as the whole bank does.
         """
-        weights, hidden = self._exact_weights, self._summarise(windows)
+        weights, hidden = self._double_weights, self._summarise(windows)
         centre, outputs = (NUMPY.dense(weights, name, hidden) for name in ("point", "density"))
         points = Mixture.around(NUMPY, centre, outputs).sample(streams, weights["widening"])
-        if doubted is not None and doubted.any():
-            blind = (doubted[:, None] & (np.arange(len(streams) // len(windows)) % 4 > 0)).ravel()
-            points[:, blind] = Streams(streams.starts[blind])["blind"].normal(len(points))
+        if is_untrusted is not None and is_untrusted.any():
+            ignoring = (
+                is_untrusted[:, None] & (np.arange(len(streams) // len(windows)) % 4 > 0)
+            ).ravel()
+            points[:, ignoring] = Streams(streams.starts[ignoring])["blind"].normal(len(points))
         points *= weights["coordinate_scaler.scale"][:, None]
         points += weights["coordinate_scaler.mean"][:, None]
         return points
 
     def draw(
-        self, windows: Windows, streams: Streams, doubted: NDArray[np.bool] | None = None
+        self, windows: Windows, streams: Streams, is_untrusted: NDArray[np.bool] | None = None
     ) -> Values:
-        """Joint draws of parameters and present state, each (windows × draws,)."""
-        draws = self.draw_coordinates(windows, streams, doubted)
+        """Draw the parameters and the present state jointly, each (windows × draws,)."""
+        draws = self.draw_coordinates(windows, streams, is_untrusted)
         return self.encoding.decode(draws, windows, streams)
 
     def past_growth(self, windows: Windows) -> Array:
-        """The growth coordinate (windows, days, `PAST_LEVELS`) on the model's `past_days`."""
+        """Estimate the growth coordinate (windows, days, `PAST_LEVELS`) on `past_days`."""
         if not self.architecture.past_points:
             return np.empty((len(windows), 0, len(network.PAST_LEVELS)))
         channels, hidden = self.encoding.inputs(windows)[0], self._summarise(windows)
-        return network.past_growth(NUMPY, self._exact_weights, self.architecture, channels, hidden)
+        return network.past_growth(NUMPY, self._double_weights, self.architecture, channels, hidden)
 
     def _summarise(self, windows: Windows) -> Array:
         inputs = self.encoding.inputs(windows)
-        return network.summarise(NUMPY, self._exact_weights, self.architecture, *inputs)
+        return network.summarise(NUMPY, self._double_weights, self.architecture, *inputs)
 
     @cached_property
-    def _exact_weights(self) -> Arrays:
+    def _double_weights(self) -> Arrays:
         # In double precision a window's draws do not depend on the windows beside it.
         return {name: array.astype(np.float64) for name, array in self.weights.items()}
 
@@ -127,7 +134,15 @@ class Calibrator:
 
     @classmethod
     def load(cls, path: PathLike, model: Model | PathLike | None = None) -> Calibrator:
-        """Read a file of any released format. A function's calibrator forecasts by `model`."""
+        """Read a calibrator of any released format. This runs no code from the file.
+
+        Args:
+            path: A file that `save` or `abm-sandwich train` wrote.
+            model: For a function's calibrator, the model or its TOML file. Forecasts need it.
+
+        Raises:
+            InputError: If the file is missing or damaged, or is no calibrator.
+        """
         remedy = "Make one with `abm-sandwich train`."
         weights, header = read_weights(path, "calibrator", FORMAT_VERSION, remedy)
         if header["version"] == 1:

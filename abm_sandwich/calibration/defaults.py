@@ -11,9 +11,7 @@ from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.encodings import FORMAT_VERSION
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.functions import FunctionModel
-from abm_sandwich.model.kinds import SurveillanceModel
-from abm_sandwich.model.model import Model
+from abm_sandwich.model.model import PRESET_FOR_STEP, Model
 
 CalibratorSource = Calibrator | Model | PathLike | None
 
@@ -23,7 +21,7 @@ PACKAGED = Path(__file__).parent / "packaged"
 def resolve(
     source: CalibratorSource, step_days: int, model: Model | PathLike | None = None
 ) -> Calibrator | Model:
-    """A model or a calibrator as it is, a file's calibrator, or by default the step's preset.
+    """Turn a `source` into a calibrator or a model. By default it is the step's preset.
 
     `model` gives a calibrator its function, or stands alone.
     """
@@ -35,19 +33,28 @@ def resolve(
         loaded = source if isinstance(source, Calibrator) else Calibrator.load(source)
         return loaded.with_model(model)
     if source is None:
-        return Model.preset("daily" if step_days == 1 else "weekly")
+        return Model.preset(PRESET_FOR_STEP[step_days])
     return source if isinstance(source, Calibrator | Model) else Calibrator.load(source)
 
 
 def model_of(source: Calibrator | Model) -> Model:
+    """Return a calibrator's model, or a model itself."""
     return source.model if isinstance(source, Calibrator) else source
 
 
 def calibrator_for(model: Model, *, progress: bool = False) -> Calibrator:
-    """The model's calibrator. One that is not packaged is trained once, and kept by content."""
+    """Return the packaged calibrator of a model, or else train one.
+
+    A trained one is kept in the user's cache folder, or in `ABM_SANDWICH_CACHE`, and serves every
+    model with the same content. That of a function is trained anew each time.
+
+    Args:
+        model: Any model.
+        progress: Show progress bars on standard error while simulating and training.
+    """
     # A function's code is no part of the fingerprint, so its calibrator could go stale unseen.
-    if isinstance(model, FunctionModel):
-        return _train(model, 5_000, progress)
+    if model.runs_user_code:
+        return _train(model, progress)
     for path in PACKAGED.glob("*.safetensors"):
         if Model.preset(path.stem).fingerprint == model.fingerprint:
             return Calibrator.load(path)
@@ -57,15 +64,15 @@ def calibrator_for(model: Model, *, progress: bool = False) -> Calibrator:
     with suppress(InputError):
         return replace(Calibrator.load(path), model=model)
     folder.mkdir(parents=True, exist_ok=True)
-    trained = _train(model, 120_000 if isinstance(model, SurveillanceModel) else 20_000, progress)
+    trained = _train(model, progress)
     trained.save(path)
     return trained
 
 
-def _train(model: Model, runs: int, progress: bool) -> Calibrator:
+def _train(model: Model, progress: bool) -> Calibrator:
     from abm_sandwich.bank.filling import simulate_bank
     from abm_sandwich.training.calibrators import train_calibrator
 
     return train_calibrator(
-        simulate_bank(model, runs, seed=0, progress=progress), progress=progress
+        simulate_bank(model, model.default_runs, seed=0, progress=progress), progress=progress
     )

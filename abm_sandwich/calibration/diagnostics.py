@@ -7,13 +7,12 @@ from numpy.typing import NDArray
 from abm_sandwich.bank.bank import Bank
 from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.outlook import simulate_ahead
+from abm_sandwich.calibration.predictive import simulate_ahead
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
-from abm_sandwich.model.parameters import Values, with_present
+from abm_sandwich.model.parameters import Values
 
 DRAWS = 499
 BATCH = 50
@@ -22,26 +21,35 @@ BATCH = 50
 def recovery(
     calibrator: Calibrator, runs: Bank | Block, *, horizon: int = 0, seed: int = 0
 ) -> pd.DataFrame:
-    """For each run and parameter: the `truth`, the posterior `median`, and the truth's `rank`.
+    """Calibrate simulated runs, and compare each posterior with the true parameters.
 
-    The rank is the share of draws below the truth; it is uniform if the posterior is right.
-    With a `horizon`, a surveillance model's runs go on from their true state, and their reports
-    are ranked among the forecast's as the parameters "step 1", "step 2" and so on.
+    Args:
+        calibrator: The calibrator to test.
+        runs: Runs of its model that it was not trained on: a `Bank`, or a part from `Bank.read`.
+        horizon: For a surveillance model, also test forecasts of this many steps. The runs go on
+            from their true state, and their reports appear as the parameters "step 1" and so on.
+        seed: It decides the draws.
+
+    Returns:
+        A table of `run`, `parameter`, `truth`, the posterior `median`, and `rank`. The rank is the
+        share of draws below the truth, and is uniform if the posterior is right.
+
+    Raises:
+        InputError: If the bank is of another model.
     """
     model = calibrator.model
+    if horizon and not model.present:
+        raise InputError(f"Only a surveillance model's runs can go on; {model.name}'s cannot.")
     if isinstance(runs, Bank):
         if runs.model.fingerprint != model.fingerprint:
             raise InputError(f"The bank holds {runs.model}, but the calibrator is for {model}.")
         runs = runs.read(0, len(runs))
     rng = np.random.default_rng(seed)
     encoding = calibrator.encoding
-    windows = encoding.windows_of(encoding.as_seen(runs.curves, rng), runs.values)
-    truths, streams = runs.values, Streams.of_seed(seed).split(len(runs))
-    if isinstance(model, SurveillanceModel):
-        truths = with_present(model.complete(truths, len(runs)) | truths)
-        truths |= _reports_ahead(model, windows, truths, horizon, streams["truth"])
-    elif horizon:
-        raise InputError(f"Only a surveillance model's runs can go on; {model.name}'s cannot.")
+    windows = encoding.windows_of(encoding.as_observed(runs.curves, rng), runs.values)
+    streams = Streams.of_seed(seed).split(len(runs))
+    truths = model.with_present(runs.values, len(runs))
+    truths = truths | _reports_ahead(model, windows, truths, horizon, streams["truth"])
     tables = []
     for start in range(0, len(windows), BATCH):
         batch = slice(start, start + BATCH)
@@ -62,25 +70,31 @@ def _reports_ahead(
 ) -> Values:
     if not horizon:
         return {}
-    [outlook] = simulate_ahead(model, windows, values, horizon, streams)
-    return {f"step {step}": reports for step, reports in enumerate(outlook.reports, start=1)}
+    [ahead] = simulate_ahead(model, windows, values, horizon, streams)
+    return {f"step {step}": reports for step, reports in enumerate(ahead.reports, start=1)}
 
 
 def ranks(
     truth: NDArray[np.number], draws: NDArray[np.number], rng: np.random.Generator
 ) -> NDArray[np.float64]:
-    """Randomised ranks in 0…1 of (n,) among (n, draws), so that ties spread evenly."""
+    """Rank each truth (n,) among its draws (n, draws), from 0 to 1, with ties at random."""
     below, tied = (draws < truth[:, None]).sum(axis=1), (draws == truth[:, None]).sum(axis=1)
     return (below + rng.random(len(truth)) * (tied + 1)) / (draws.shape[1] + 1)
 
 
 def accuracy(calibrator: Calibrator, runs: Bank | Block, *, seed: int = 0) -> pd.DataFrame:
-    """Each parameter's mean absolute error, beside that of always answering its median."""
+    """Measure a calibrator's errors on simulated runs. The arguments are as for `recovery`.
+
+    Returns:
+        A row for each `parameter`. `error` is the mean absolute error of the posterior median, and
+        `prior_error` that of always answering the prior's median. `coverage_50` and `coverage_90`
+        are the shares of truths within those intervals.
+    """
     table = recovery(calibrator, runs, seed=seed)
-    blind = table.groupby("parameter")["truth"].transform("median")
+    guess = table.groupby("parameter")["truth"].transform("median")
     scores = table[["parameter"]].assign(
         error=(table["median"] - table["truth"]).abs(),
-        prior_error=(blind - table["truth"]).abs(),
+        prior_error=(guess - table["truth"]).abs(),
         coverage_50=table["rank"].between(0.25, 0.75),
         coverage_90=table["rank"].between(0.05, 0.95),
     )
@@ -90,9 +104,11 @@ def accuracy(calibrator: Calibrator, runs: Bank | Block, *, seed: int = 0) -> pd
 def rank_histograms(
     calibrator: Calibrator, runs: Bank | Block, *, bins: int = 20, seed: int = 0
 ) -> pd.DataFrame:
-    """The share of runs in each bin of ranks (rows), for each parameter (columns).
+    """Count the ranks of `recovery` in `bins`, as simulation-based calibration does.
 
-    Flat is right. A U means that the posterior is too narrow, and a hump that it is too wide.
+    Returns:
+        The share of runs in each bin (rows) for each parameter (columns). Flat is right. A U means
+        that the posterior is too narrow, and a hump that it is too wide.
     """
     edges = np.linspace(0, 1, bins + 1)
     by_parameter = recovery(calibrator, runs, seed=seed).groupby("parameter", sort=False)["rank"]

@@ -23,11 +23,12 @@ _CENTRE_WEIGHT = 5e-4
 
 
 def has_epiworld_form(model: Model) -> bool:
+    """Say whether the model is epiworld's `ModelSIRCONN` with constant rates."""
     return isinstance(model, CurveModel) and model.dynamics == "sirconn"
 
 
 def epiworld_arguments(model: Model, curve: Epicurve, draws: Values, seed: int) -> dict[str, Any]:
-    """The point within the `draws` whose mean cumulative curve stays closest to the observed one.
+    """Find the parameters whose mean cumulative curve stays closest to the observed one.
 
     A cross-entropy search starts from the draws, and never leaves their range.
     """
@@ -64,7 +65,7 @@ def epiworld_arguments(model: Model, curve: Epicurve, draws: Values, seed: int) 
 
 
 def epiworld_code(arguments: Mapping[str, Any], days: int) -> str:
-    """Lines for Python and for R that build the model and run it."""
+    """Write the lines of Python and of R that build the model and run it."""
     spelled = {name: json.dumps(value, ensure_ascii=False) for name, value in arguments.items()}
     python, r = (", ".join(f"{n}{sign}{v}" for n, v in spelled.items()) for sign in ("=", " = "))
     return (
@@ -80,7 +81,7 @@ def _seeds(values: Values) -> Array:
 
 
 def _gaps(model: Model, curve: Epicurve, values: Values, seed: int) -> Array:
-    """Each point's largest gap from the observed cumulative curve, as a share of the total."""
+    """Measure each point's largest gap from the cumulative counts, as a share of the total."""
     people, counts = values["population"], curve.counts[~np.isnan(curve.counts)]
     crowd = {"population": np.full(len(people), _CROWD), "prevalence": _seeds(values) / people}
     runs = simulate_curves(model, values | crowd, seed=seed, days=len(counts), engine="counts")

@@ -1,4 +1,4 @@
-"""What the user knows beside the counts, and whether a model can take the counts at all."""
+"""What the user knows beside the counts, as ranges that narrow the priors."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.encodings.parameters import Encoding
+from abm_sandwich.calibration.encodings.encoding import Encoding
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.diseases import DISEASES, disease_name
-from abm_sandwich.model.functions import FunctionModel
-from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
-from abm_sandwich.model.parameters import RANGES, Range
+from abm_sandwich.model.parameters import Range
 
 Span = float | tuple[float, float]
 
@@ -45,7 +43,7 @@ class Knowledge:
             object.__setattr__(self, "disease", disease_name(self.disease))
 
     def given(self, model: Model) -> dict[str, float]:
-        """The values of the parameters that the model lists as known, but for the population."""
+        """Check and return the values of the model's known parameters, but the population."""
         # A value that the model fixes, as rounds do with those of their curve, may be repeated.
         fixed = {n: prior.support[0] for n, prior in model.priors.items() if prior.is_fixed}
         known = {n: value for n, value in (self.known or {}).items() if fixed.get(n) != value}
@@ -57,13 +55,13 @@ class Knowledge:
         return {name: _within(name, known[name], model.priors[name].support)[0] for name in known}
 
     def usable_counts(self, curve: Epicurve, model: Model) -> NDArray[np.float64]:
-        """The model's series (series, points), up to the last report that is complete."""
+        """Return the observed (series, points), up to the last report that is complete."""
         complete = curve.counts[: len(curve) - (self.incomplete or 0)]
         series = [curve.counts, *(curve.companions[name] for name in model.observe[1:])]
         return np.array(series)[:, : np.flatnonzero(~np.isnan(complete))[-1] + 1]
 
     def ranges(self, encoding: Encoding) -> dict[str, NDArray[np.float64]]:
-        """For each parameter that can be narrowed, the two levels of its prior that bound it.
+        """Return the two CDF levels that bound each parameter that can be narrowed.
 
         A keyword takes the place of the disease's range, and so does a value that the model fixes.
         """
@@ -91,7 +89,7 @@ class Knowledge:
 
 
 def _in_model(name: str, model: Model) -> tuple[str, Range]:
-    """The model's own name for a parameter, and the parameter's lowest and highest value."""
+    """Return the model's own name for a parameter, and the parameter's range."""
     if name == "infectious_days" and "recovery_rate" in model.priors:
         slowest, fastest = model.priors["recovery_rate"].support
         return "recovery_rate", (1 / (fastest or 1e-300), 1 / slowest if slowest else np.inf)
@@ -116,73 +114,3 @@ def _within(name: str, span: Span, limits: Range) -> Range:
             f"{limits[0]:g}…{limits[1]:g}; got {span}."
         )
     return float(ends[0]), float(ends[-1])
-
-
-def check_curve(curve: Epicurve, model: Model, knowledge: Knowledge) -> None:
-    """Refuse a curve that is not of the kind that the model observes."""
-    where, incomplete = f"The counts of {curve.location}", knowledge.incomplete or 0
-    curve.require_counts()
-    if curve.step_days != model.step_days:
-        preset = "daily" if curve.step_days == 1 else "weekly"
-        if isinstance(model, FunctionModel):
-            raise InputError(
-                f"{where} are {preset}, and the model {model.name} is not. Give it "
-                f"surveillance = true and step_days = {curve.step_days}."
-            )
-        raise InputError(
-            f"{where} are {preset}, and the model {model.name} is not. Use the default model, "
-            f'or one with extends = "{preset}".'
-        )
-    if np.isnan(curve.counts[: max(len(curve) - incomplete, 0)]).all():
-        raise InputError(f"{where} hold no complete report.")
-    for name in model.observe[1:]:
-        if name not in curve.companions:
-            raise InputError(f"The model {model.name} also observes {name}: name its column.")
-    if not isinstance(model, SurveillanceModel):
-        _check_length(curve, model, knowledge.usable_counts(curve, model))
-    _check_population(curve, model)
-
-
-def _check_length(curve: Epicurve, model: Model, counts: NDArray[np.float64]) -> None:
-    """A model that runs from day 1 takes only the curves that its calibrator has learned from."""
-    least, most, seen = model.least_points, model.points, counts.shape[1]
-    if isinstance(model, FunctionModel):
-        if model.near and not np.array_equal(
-            counts.astype(np.float32), model.near.observed, equal_nan=True
-        ):
-            raise InputError(
-                f"This calibrator's rounds closed in on other counts than those of "
-                f"{curve.location}, and it serves no others. Run rounds for these."
-            )
-        # A whole curve's last reports may be missing.
-        seen = len(curve) if least == most else seen
-    elif gaps := int(np.isnan(counts[0]).sum()):
-        raise InputError(
-            f"The model {model.name} needs a count for every day, and {curve.location} lacks "
-            f"{gaps}. The default model takes any series."
-        )
-    if not least <= seen <= most or (least == most and len(curve) > most):
-        wanted = f"exactly {most}" if least == most else f"{least} to {most}"
-        raise InputError(
-            f"The model {model.name} needs {wanted} complete {curve.unit}s, and {curve.location} "
-            f"has {seen}. The default model takes any series."
-        )
-
-
-def _check_population(curve: Epicurve, model: Model) -> None:
-    prior, population = model.priors.get("population"), curve.population
-    if prior is None or (prior.is_fixed and population in (None, prior.arguments[0])):
-        return
-    if prior.is_fixed:
-        raise InputError(
-            f"The model {model.name} is for {prior.arguments[0]:,.0f} people, and "
-            f"{curve.location} has {population:,}. Give the model this population, or a prior."
-        )
-    if population is None:
-        raise InputError(
-            f"The population of {curve.location} is not known. Give it with --population "
-            "(population= in Python), or in a population column."
-        )
-    low, high = RANGES["population"]
-    if not low <= population <= high:
-        raise InputError(f"population must lie in {low}…{high:,.0f}, got {population:,}.")

@@ -13,11 +13,11 @@ from abm_sandwich.engine.streams import Streams
 
 @dataclass(frozen=True)
 class Mixture:
-    """In component k, (I + shear_k) · (precision_k ∘ (x − mean_k)) is standard normal.
+    """Gaussian mixtures, each given by the Cholesky factors of its components' precisions.
 
-    With the factor of the precision, not of the covariance, a density needs no linear solve.
-    Shapes: `logits` (batch, components); `means` and `log_precisions` (batch, components,
-    dimensions). `shears` hold each strictly lower triangle, row by row.
+    In component k, (I + shear_k) · (precision_k ∘ (x − mean_k)) is standard normal, so a density
+    needs no linear solve. Shapes: `logits` (batch, components); `means` and `log_precisions`
+    (batch, components, dimensions). `shears` hold each strictly lower triangle, row by row.
     """
 
     logits: Tensor
@@ -27,7 +27,7 @@ class Mixture:
 
     @classmethod
     def around(cls, xp: Namespace, centre: Tensor, outputs: Tensor) -> Mixture:
-        """The mixture that a network's `outputs` describe, relative to its point estimate."""
+        """Make the mixture that a network's `outputs` describe around its point estimate."""
         batch, size = centre.shape
         outputs = outputs.reshape(batch, -1, 1 + size * (size + 3) // 2)
         log_precisions = 8 * xp.tanh(outputs[..., 1 + size : 1 + 2 * size] / 8)
@@ -35,7 +35,7 @@ class Mixture:
         return cls(outputs[..., 0], means, log_precisions, outputs[..., 1 + 2 * size :])
 
     def sample(self, streams: Streams, widening: Tensor) -> NDArray[np.float64]:
-        """Draws (dimensions, batch × draws), with their distances from the mean × `widening`."""
+        """Draw (dimensions, batch × draws), with distances from the mean × `widening`."""
         batch, components, size = self.means.shape
         weights = np.exp(self.logits - self.logits.max(axis=1, keepdims=True))
         weights /= weights.sum(axis=1, keepdims=True)

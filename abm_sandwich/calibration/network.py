@@ -14,6 +14,8 @@ NEARBY = np.arange(-5, 11)
 
 @dataclass(frozen=True)
 class Architecture:
+    """The sizes of a calibrator's network, which its file stores."""
+
     channels: int
     points: int
     context: int
@@ -29,7 +31,7 @@ class Architecture:
 def summarise(
     xp: Namespace, weights: Weights, shape: Architecture, channels: Tensor, context: Tensor
 ) -> Tensor:
-    """Strided convolutions and residual layers: (batch, channels, points) to (batch, width)."""
+    """Map (batch, channels, points) to (batch, width) by convolutions and residual layers."""
     batch, signal = len(channels), standardised(weights, "channel_scaler", channels)
     nearest = signal[:, :, shape.edge :] if shape.edge < 0 else signal[:, :, : shape.edge]
     context = standardised(weights, "context_scaler", context)
@@ -44,7 +46,7 @@ def summarise(
 def past_growth(
     xp: Namespace, weights: Weights, shape: Architecture, channels: Tensor, hidden: Tensor
 ) -> Tensor:
-    """The growth coordinate at the `past_points`, (batch, points, `PAST_LEVELS`).
+    """Estimate the growth coordinate at the `past_points`, as (batch, points, levels).
 
     One small network slides over the reports near each. From the summary alone, a lockdown's step
     would come out as a slope.
@@ -63,7 +65,7 @@ def past_growth(
 
 
 def _convolve(xp: Namespace, weights: Weights, name: str, signal: Tensor) -> Tensor:
-    """A kernel of 4 points with a stride of 2, on (batch, points, channels) padded with zeros."""
+    """Convolve (batch, points, channels), padded with zeros, by 4 points at a stride of 2."""
     batch, points, channels = signal.shape
     zero, kernel = signal[:, :1] * 0, weights[f"{name}.weight"]
     padded = xp.concatenate([*[zero] * (1 + points % 2), signal, zero], 1)

@@ -10,18 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.calibration import continuation  # noqa: F401 - it registers with simulate_ahead
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.encodings.beginnings import points_seen
+from abm_sandwich.calibration.checks.result import FitCheck
+from abm_sandwich.calibration.encodings.partial_curves import points_seen
 from abm_sandwich.calibration.epiworld import epiworld_arguments
 from abm_sandwich.calibration.knowledge import Knowledge
-from abm_sandwich.calibration.outlook import fitted_reports
-from abm_sandwich.calibration.review import Check
+from abm_sandwich.calibration.predictive.fitted import fitted_reports
 from abm_sandwich.calibration.windows import Array, Windows
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Origins, Panel, Positions
 from abm_sandwich.engine.streams import Streams
-from abm_sandwich.model.kinds import PRESENT, SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 
@@ -62,7 +60,7 @@ class Posteriors:
     origins: Origins
     lags: Positions
     windows: Windows
-    checks: Sequence[Check]
+    checks: Sequence[FitCheck]
     values: Values
     streams: Streams
 
@@ -74,7 +72,7 @@ class Posteriors:
         return len(self.streams) // len(self)
 
     def each(self, panel: Panel) -> list[Posterior]:
-        """One `Posterior` for each origin, which must be the end of its curve in `panel`."""
+        """Split into a `Posterior` for each origin, which must end its curve in `panel`."""
         prior = NarrowedPrior(self.calibrator.model, self.windows[:1])
         by_origin = {name: value.reshape(len(self), -1) for name, value in self.values.items()}
         return [
@@ -95,10 +93,16 @@ class Posteriors:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior:
-    """Joint `draws` of the parameters and of the state at the last report that was used.
+    """What the counts of one curve say about the parameters, as `calibrate` returns it.
 
-    That report lies `lag` points before the curve's end. `window` is what the calibrator saw,
-    and `check` how simulations from the posterior compare with it.
+    Attributes:
+        curve: The counts as they were given.
+        draws: Joint draws, an array for each name: the parameters and, for a surveillance model,
+            the state at the last report that was used, such as "Rt".
+        lag: The number of points between that report and the curve's end.
+        window: The counts that the calibrator saw.
+        check: How simulations from the posterior compare with those counts: a `flag`, which is
+            empty if all is well, the `warnings`, and whether the result `is_trusted`.
     """
 
     curve: Epicurve
@@ -107,7 +111,7 @@ class Posterior:
     window: Windows
     lag: int
     draws: Values
-    check: Check
+    check: FitCheck
     seed: int
     prior: NarrowedPrior
 
@@ -121,19 +125,21 @@ class Posterior:
 
     @property
     def model(self) -> Model:
+        """The model that was calibrated."""
         return self.calibrator.model
 
     @property
     def warnings(self) -> tuple[str, ...]:
+        """What the fit check found, in sentences for the user."""
         return self.check.warnings
 
     @property
     def has_present(self) -> bool:
         """Whether the draws hold the present state, with Rt, as those of surveillance models do."""
-        return isinstance(self.model, SurveillanceModel)
+        return bool(self.model.present)
 
     def as_batch(self, seed: int | None = None) -> Posteriors:
-        """This posterior as a batch of one, which goes on with the random streams of `seed`."""
+        """Make a batch of this one posterior, with the random streams of `seed`."""
         seed = self.seed if seed is None else seed
         return Posteriors(
             calibrator=self.calibrator,
@@ -150,7 +156,7 @@ class Posterior:
     @property
     def prior_draws(self) -> Mapping[str, Array]:
         """Draws from the priors, narrowed to what the user knows. The present state has none."""
-        present = PRESENT if self.has_present else ()
+        present = self.model.present
         return {
             n: self.prior.draws[n] for n in self.calibrator.encoding.reported if n not in present
         }
@@ -170,22 +176,27 @@ class Posterior:
         return {**columns, **estimates, "flag": [self.check.flag] * len(names)}
 
     def to_frame(self) -> pd.DataFrame:
-        """Medians and 90% intervals.
+        """Tabulate each parameter's `median` and its 90% interval, from `lower` to `upper`.
 
-        `informed` is false where the data leave a parameter hardly narrower than its prior.
+        `informed` is false where the data leave a parameter hardly narrower than its prior, and
+        `flag` is that of the fit check.
         """
         return parameter_table([self])
 
     def to_epiworld(self) -> dict[str, Any]:
-        """The keyword arguments of epiworld's `ModelSIRCONN` that reproduce the curve.
+        """Return keyword arguments for epiworld's `ModelSIRCONN` that reproduce the curve.
 
         They are one joint point of the posterior. Each parameter's own median would not fit.
+
+        Raises:
+            InputError: If the model is not that one, as the preset "epiworld-sir" is.
         """
         used = self.curve.between(0, len(self.curve) - self.lag)
         return epiworld_arguments(self.model, used, self.draws, self.seed)
 
     def _prior_share(self, name: str, low: float, high: float) -> float:
-        if self.has_present and name in PRESENT:
+        """Return the share of the prior that lies between `low` and `high`."""
+        if name in self.model.present:
             return 0.0
         # Counts tell R0 and the contact rate only together with the share who were immune.
         low_level, high_level = self.window.ranges.get("immunity", [(0, 0)])[0]
@@ -197,7 +208,7 @@ class Posterior:
         return np.count_nonzero((prior >= low) & (prior <= high)) / len(prior)
 
     def fit(self) -> pd.DataFrame:
-        """The `count` beside the median and 90% band of reports simulated for the same point.
+        """Tabulate each `count` beside the median and 90% band of simulated reports.
 
         A surveillance model is fitted as a filter: each point's band uses the counts up to it.
         """
@@ -221,7 +232,7 @@ class Posterior:
 
 
 def parameter_table(posteriors: Sequence[Posterior]) -> pd.DataFrame:
-    """`location, parameter, median, lower, upper, informed, flag` of all the posteriors."""
+    """Join the `to_frame` tables of several posteriors."""
     summaries = [posterior.summary for posterior in posteriors]
     return pd.DataFrame(
         {name: np.concatenate([s[name] for s in summaries]) for name in summaries[0]}

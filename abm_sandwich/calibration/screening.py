@@ -6,10 +6,10 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.encodings.parameters import Encoding
+from abm_sandwich.calibration.encodings.encoding import Encoding
 from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.windows import Array, Windows, latest_reports
-from abm_sandwich.data.panel import Origins, Panel
+from abm_sandwich.data.panel import Origins, Panel, Positions
 
 Marks = NDArray[np.bool]
 
@@ -17,6 +17,8 @@ Marks = NDArray[np.bool]
 SLACK = 3
 SPIKE = 8
 DIP = 25
+# The ratio by which a count must miss the range of the simulations.
+MISS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Screened:
 
 
 def windows_at(panel: Panel, ends: Origins, encoding: Encoding, knowledge: Knowledge) -> Windows:
-    """The model's window of counts up to each of `ends`, with what the user knows."""
+    """Cut out the model's window of counts up to each of `ends`, with what the user knows."""
     model, size = encoding.model, len(ends)
     tables = [panel.counts, *(panel.companions[name] for name in model.observe[1:])]
     counts = np.stack([panel.before(ends, model.points, t) for t in tables], 1, dtype=np.float32)
@@ -48,7 +50,7 @@ def windows_at(panel: Panel, ends: Origins, encoding: Encoding, knowledge: Knowl
 
 
 def screened_at(panel: Panel, ends: Origins, encoding: Encoding, knowledge: Knowledge) -> Screened:
-    """The windows up to the reports at `ends`, or up to the one before if that is an outlier."""
+    """Cut out the windows up to `ends` without their outliers, so that each ends on a count."""
     windows, points = windows_at(panel, ends, encoding, knowledge), encoding.model.points
     outliers = isolated_outliers(windows.counts[:, 0], panel.step_days)
     rows, places = np.nonzero(outliers)
@@ -62,15 +64,21 @@ def screened_at(panel: Panel, ends: Origins, encoding: Encoding, knowledge: Know
 
 
 def last_reports(panel: Panel, origins: Origins, incomplete: int = 0) -> Origins:
-    """The last report by each origin, before its `incomplete` points. Without one, at −1."""
+    """Find the last report by each origin, before its `incomplete` points, or else −1."""
     rows, inverse = np.unique(origins.rows, return_inverse=True)
     complete = origins.positions - incomplete
     latest = latest_reports(panel.counts[rows])[inverse, np.maximum(complete, 0)]
     return Origins(origins.rows, np.where(complete < 0, -1, latest))
 
 
+def lengths_at(panel: Panel, ends: Origins) -> Positions:
+    """Count the points that each curve has up to these ends."""
+    lengths = np.array([len(curve) for curve in panel])
+    return (lengths - panel.ends.positions)[ends.rows] + ends.positions
+
+
 def isolated_outliers(counts: NDArray[np.floating], step_days: int) -> Marks:
-    """Single counts of (series, points) far from all around them, as a typing slip or a holiday.
+    """Mark single counts of (series, points) that are far from all around them, as slips are.
 
     A leap in the last count may be a real surge, so it is never one of them.
     """
@@ -83,6 +91,11 @@ def isolated_outliers(counts: NDArray[np.floating], step_days: int) -> Marks:
     adjacent = reduce(np.fmax, _neighbours(counts, (1,)))
     outliers = spikes | (DIP * (counts + 1) < np.minimum(lowest, adjacent))
     return outliers & (outliers != ~np.isnan(counts)).any(axis=1, keepdims=True)
+
+
+def far_outside(counts: Array, low: Array, high: Array) -> Marks:
+    """Mark the counts that lie `MISS` times above `high`, or as far below `low`."""
+    return (counts > MISS * (high + SLACK)) | (MISS * (counts + SLACK) < low)
 
 
 def _neighbours(counts: NDArray[np.floating], distances: range | tuple[int, ...]) -> list[Array]:

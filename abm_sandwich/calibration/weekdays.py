@@ -16,7 +16,7 @@ BACKLOG_RATIO = 1.6
 
 
 def draw_weekday_factors(windows: Windows, values: Values, streams: Streams) -> Array:
-    """Factors (7, windows × draws) of mean 1; row k serves window positions k, k + 7, …
+    """Draw factors (7, windows × draws) of mean 1. Row k serves the points k, k + 7, …
 
     The factors have a gamma prior with the drawn spread. It is updated by each weekday's counts
     against the week around them, and noisy reports count for less.
@@ -48,7 +48,7 @@ def _centred_week(points: NDArray[np.number | np.bool]) -> Array:
 
 
 def _feeds_backlog(ratio: Array, never_reported: NDArray[np.bool]) -> NDArray[np.bool]:
-    """Weekdays without any report whose cases seem to turn up in the next one."""
+    """Mark the weekdays without any report whose cases seem to turn up in the next one."""
     open_days = (~never_reported).sum(axis=2, keepdims=True)
     others = (ratio.sum(axis=2, keepdims=True) - ratio) / np.maximum(open_days - 1, 1)
     feeds = ratio > BACKLOG_RATIO * others

@@ -17,11 +17,11 @@ Array = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Windows:
-    """`counts` are (windows, series, points), NaN where missing.
+    """A calibrator's input: `counts` (windows, series, points), which are NaN where missing.
 
-    `given` holds one value a window. `ranges` hold (windows, 2) levels of a prior's CDF, between
-    which the parameter is known to lie. `earlier_cases` came before a window, within a year of
-    its end.
+    `given` holds each known parameter's value for each window. `ranges` hold (windows, 2) levels of
+    a prior's CDF, between which the parameter is known to lie. `earlier_cases` came before a
+    window, within a year of its end.
     """
 
     counts: NDArray[np.floating]
@@ -41,18 +41,18 @@ class Windows:
         )
 
     def ending_at(self, rows: NDArray[np.integer], ends: NDArray[np.integer]) -> Windows:
-        """The windows of `rows`, moved back so that nothing after `ends` is in them."""
+        """Move the windows of `rows` back, so that they hold nothing after the points `ends`."""
         positions = ends[:, None] + np.arange(1 - self.counts.shape[2], 1)
         counts = self.counts[rows[:, None], :, np.maximum(positions, 0)]
         counts[positions < 0] = np.nan
         return replace(self[rows], counts=counts.transpose(0, 2, 1))
 
     def without(self, points: NDArray[np.bool]) -> Windows:
-        """The same windows, with the (windows, points) that are marked made missing."""
+        """Return the same windows, with the marked (windows, points) made missing."""
         return replace(self, counts=np.where(points[:, None], np.nan, self.counts))
 
     def streams(self, seed: int) -> Streams:
-        """A random stream for each window, which only its own content and the seed decide."""
+        """Make a random stream for each window, from its own content and the seed alone."""
         content = np.column_stack([self.counts.reshape(len(self), -1), *self.given.values()])
         return Streams.of_seed(seed).for_rows(content)
 
@@ -69,21 +69,21 @@ class Windows:
         return self.earlier_cases + np.nansum(self.counts[:, 0], axis=1, dtype=float)
 
     def recent_mean(self, points: int) -> Array:
-        """The mean of each series' reports among its last `points`, (windows, series)."""
+        """Average each series' reports among its last `points`, as (windows, series)."""
         reports = self.reported[:, :, -points:].sum(axis=2)
         return np.nansum(self.counts[:, :, -points:], axis=2, dtype=float) / np.maximum(reports, 1)
 
 
 def log_anchor(windows: Windows, model: Model) -> Array:
-    """The log of the last week's level, (windows, series).
+    """Return the log of the last week's mean count, (windows, series).
 
-    The network sees counts and gives the present level relative to it, so one network serves
-    every size of outbreak, and a forecast starts where the reports end.
+    The network sees counts and gives the present level relative to it, so one network serves every
+    size of outbreak, and a forecast starts where the reports end.
     """
     return np.log(windows.recent_mean(model.week) + 0.5 / model.week)
 
 
 def latest_reports(counts: NDArray[np.floating]) -> NDArray[np.int64]:
-    """For each of (series, points), the position of the last report up to it, or −1."""
+    """Find for each of (series, points) the position of the last report up to it, or −1."""
     positions = np.where(np.isnan(counts), -1, np.arange(counts.shape[1]))
     return np.maximum.accumulate(positions, axis=1)

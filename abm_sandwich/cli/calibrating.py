@@ -99,7 +99,8 @@ def usable_curves(
 ) -> "list[Epicurve]":
     """The series that can be forecast. The others count as the reader's failures."""
     from abm_sandwich.calibration.defaults import model_of, resolve
-    from abm_sandwich.calibration.knowledge import Knowledge, check_curve
+    from abm_sandwich.calibration.knowledge import Knowledge
+    from abm_sandwich.calibration.requirements import check_curve
     from abm_sandwich.data.scales import as_counts
 
     model = model_of(resolve(settings["calibrator"], curves[0].step_days))

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.calibration.calibrate import Calibration
-from abm_sandwich.calibration.outlook import Outlook, simulate_ahead
 from abm_sandwich.calibration.posterior import Posterior, Posteriors
+from abm_sandwich.calibration.predictive import simulate_ahead
+from abm_sandwich.calibration.predictive.projector import Projection
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
 from abm_sandwich.data.panel import Origins, Panel
@@ -21,7 +22,6 @@ from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.forecast import Forecast, Scenario
 from abm_sandwich.forecasting.trajectories import Trajectories
 from abm_sandwich.model.intervention import Action
-from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.model.scenarios import INTERVENTION, UNCHANGED, Scenarios, named_scenarios
@@ -143,7 +143,7 @@ def _simulated(
         plans[UNCHANGED] = Plan(
             (), first_days, freezes_contacts=True, wanted=growing.repeat(posteriors.draws)
         )
-    outlooks = simulate_ahead(
+    projections = simulate_ahead(
         model, posteriors.windows, values, steps, posteriors.streams, list(plans.values())
     )
 
@@ -153,7 +153,7 @@ def _simulated(
         by_origin = table.reshape(steps, len(lags), -1)[lags[:, None] + np.arange(horizon), rows]
         return by_origin.astype(np.float32).transpose(2, 0, 1)
 
-    def trajectories(done: Outlook) -> Trajectories:
+    def trajectories(done: Projection) -> Trajectories:
         people = values.get("reportable", values.get("population", np.full(len(lags), np.inf)))
         if np.any(done.vaccinated):
             # Where immunity wanes, some of the vaccinated become cases after all.
@@ -163,7 +163,7 @@ def _simulated(
             from_origins(done.reports), days, panel.step_days, most, model.observe[0]
         )
 
-    baseline, *changed = map(trajectories, outlooks)
+    baseline, *changed = map(trajectories, projections)
     simulated = {
         name: Scenario(plan.interventions, paths)
         for (name, plan), paths in zip(plans.items(), changed, strict=True)
@@ -172,7 +172,7 @@ def _simulated(
 
 
 def _are_growing(posteriors: Posteriors) -> NDArray[np.bool]:
-    if not isinstance(posteriors.calibrator.model, SurveillanceModel):
+    if not posteriors.calibrator.model.present:
         return np.zeros(len(posteriors), bool)
     chances = (posteriors.values["Rt"] > 1).reshape(len(posteriors), -1).mean(axis=1)
     return (chances.round(2) >= LIKELY) & [check.is_trusted for check in posteriors.checks]

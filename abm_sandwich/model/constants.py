@@ -1,4 +1,4 @@
-"""The constants of the surveillance law. Each class is a table of a model file."""
+"""The constants of the surveillance model. Each class is a table of a model file."""
 
 from __future__ import annotations
 
@@ -43,6 +43,7 @@ class Constants:
 
     @classmethod
     def of(cls, table: Self | Mapping[str, Any]) -> Self:
+        """Make the constants from a table of a model file, and refuse unknown keys."""
         if isinstance(table, Constants):
             return table
         names = [entry.name for entry in fields(cls)]
@@ -56,19 +57,20 @@ class Constants:
 
 @dataclass(frozen=True, kw_only=True)
 class Behaviour(Constants):
-    """How contacts drift, jump and answer to growth. None of it acts where `drift` is 0."""
+    """How contacts drift, jump and respond to growth. Where `drift` is 0, they never change."""
 
     # Drift and jumps are for a generation of this length, and scale with the root of the true one.
     reference_days: float = _within(5.0, 0.1, inf)
     # The standard deviation of a jump in log contacts, and its highest weekly chance.
     jump_size: float = _within(0.4, 0, 3)
     max_jump_chance: float = _share(1.0)
-    # Adaptation undoes at most `max_pull` of log Rt a week, and sees at most `max_response` of it.
+    # Each week, adaptation moves log contacts against log Rt, by at most the share `max_pull` of
+    # it. For this, log Rt is clipped to ± `max_response`.
     max_pull: float = _share(0.5)
     max_response: float = _within(0.7, 0, inf)
-    # A response to a rise takes away a share of log Rt between these two.
+    # A cut in response to a rise lowers log Rt by a share that is uniform between these two.
     response_share: tuple[float, ...] = _within((0.5, 1.1), 0, 5, length=2)
-    # The most responses that come, on average, while cases grow e-fold.
+    # The highest rate at which people cut contacts as cases rise, in cuts per e-fold rise.
     max_caution: float = _within(2.5, 0, inf)
     # Half of a change in contacts is undone in this time. At 0, changes last.
     half_life_weeks: float = _within(0.0, 0, inf)
@@ -108,9 +110,11 @@ class Sampling(Constants):
 
     # An outbreak runs this much longer than a window.
     lead_weeks: int = _within(16, 0, 520)
-    # A window ends at the share u^youth of that run, for uniform u. Above 1, more are early.
+    # How strongly windows favour young outbreaks: one ends at the share u^youth of the run, for
+    # a uniform u.
     youth: float = _within(1.0, 0.1, 10)
-    # An outbreak costs more than its reports, so it is seen at several times, by several systems.
+    # The number of windows on each outbreak, each at its own time and with its own reporting.
+    # Simulating an outbreak costs more than reporting it.
     windows_an_outbreak: int = _within(6, 1, 100)
     # Most forecasts are wanted on the way up, so a bank keeps these shares of the windows whose
     # last `recent_days` fell, or that hold under `quiet_total` cases in twice that time. The
@@ -132,12 +136,13 @@ class World(Constants):
     places: int = _within(1, 1, 1000)
     # In this share of worlds, places have nothing in common.
     unrelated_share: float = _share(0.0)
-    # Otherwise they share their parameters, but for this lognormal spread in contacts and reports,
+    # Related places share their parameters, but for a lognormal spread in contacts and in the
+    # reported share, with these standard deviations.
     contact_spread: float = _within(0.0, 0, 1)
     share_spread: float = _within(0.0, 0, 3)
-    # a part between these two of their changes in behaviour and in reporting,
+    # The share of changes in behaviour and reporting that they have in common: uniform in this.
     coupling: tuple[float, ...] = _share((0.0, 0.0), length=2)
-    # and a part of their contacts, log-uniform between these two.
+    # The share of their contacts that are with other places: log-uniform in this range.
     travel: tuple[float, ...] = _within((1e-4, 1e-4), 1e-12, 1, length=2)
     # The standard deviation of the day on which places' seasons peak.
     season_spread_days: float = _within(0.0, 0, 365)

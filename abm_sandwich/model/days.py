@@ -11,7 +11,7 @@ _EPOCH = dt.date(1970, 1, 1)
 
 
 def as_day(value: object) -> Day:
-    """Take a date, a timestamp, a whole number, or the ISO spelling of one."""
+    """Convert a date, a timestamp, a whole number or the ISO spelling of one to a `Day`."""
     if isinstance(value, dt.datetime):
         return value.date()
     if isinstance(value, dt.date):
@@ -27,5 +27,5 @@ def as_day(value: object) -> Day:
 
 
 def day_number(day: Day) -> int:
-    """A date's days since 1970, as numpy counts them; a day number is its own."""
+    """Count a date's days since 1970, as numpy does. A day number is returned as it is."""
     return (day - _EPOCH).days if isinstance(day, dt.date) else day

@@ -14,17 +14,19 @@ PRESETS = Path(__file__).parent / "presets"
 
 
 def preset_names() -> list[str]:
+    """List the models that come with the package."""
     return sorted(path.stem for path in PRESETS.glob("*.toml"))
 
 
 def read_preset(name: str) -> dict[str, Any]:
+    """Read the definition of a packaged model."""
     if name not in preset_names():
         raise InputError(f"There is no preset {name!r}; there are {', '.join(preset_names())}.")
     return read_file(PRESETS / f"{name}.toml")
 
 
 def read_file(source: PathLike) -> dict[str, Any]:
-    """The definition with its base filled in, and files that it names found beside it."""
+    """Read a TOML definition, fill in the preset that it extends, and resolve its paths."""
     path = Path(source)
     if not path.is_file():
         raise InputError(f"Give a TOML file or one of the presets {', '.join(preset_names())}.")
@@ -63,7 +65,10 @@ def _extend(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_format_1(definition: dict[str, Any]) -> dict[str, Any]:
-    """A model as files of format 1 store it. The law's default constants are that format's."""
+    """Upgrade a model's definition as files of format 1 store it.
+
+    Such files hold no constants, and rely on the defaults in `constants.py`.
+    """
     if not definition["surveillance"]:
         return definition
     priors = {name: spec for name, spec in definition["priors"].items() if name != "caution_ahead"}

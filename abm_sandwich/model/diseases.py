@@ -30,7 +30,7 @@ _OTHER_NAMES = {"influenza": "flu", "covid19": "covid", "whoopingcough": "pertus
 
 
 def disease_name(given: str) -> str:
-    """The key of `DISEASES` that `given` names, in any letter case."""
+    """Return the key of `DISEASES` that `given` names, in any letter case."""
     letters = "".join(filter(str.isalnum, str(given))).casefold()
     name = _OTHER_NAMES.get(letters, letters)
     if name not in DISEASES:

@@ -25,7 +25,7 @@ REPORTING_PRIORS = {
 
 @dataclass(frozen=True)
 class NamedFunction:
-    """A function that a loaded file names. The file may come from anyone, so it is never run."""
+    """Stands in for a function that a loaded file names. Calling it raises an error."""
 
     name: str
 
@@ -53,7 +53,9 @@ class FunctionModel(Model):
     n_jobs: int | None = None
     near: Neighbourhood | None = None
 
-    # It changes no run, so one bank serves every choice of it.
+    default_runs: ClassVar[int] = 5_000
+    runs_user_code: ClassVar[bool] = True
+    # `min_days` changes no run, so one bank serves every choice of it.
     _unhashed: ClassVar[tuple[str, ...]] = ("name", "min_days")
 
     def __post_init__(self) -> None:
@@ -94,8 +96,9 @@ class FunctionModel(Model):
     def without_code(self) -> Self:
         return replace(self, dynamics=NamedFunction(self.function_name))
 
-    def running(self, other: FunctionModel) -> Self:
-        """This model with the function of `other`, which may differ only in where that lies."""
+    def with_function_of(self, other: Model) -> Self:
+        if not isinstance(other, FunctionModel):
+            return super().with_function_of(other)
         if self.near:  # rounds fix what was known of their curve
             known = {name: self.priors[name] for name in other.given if name in self.priors}
             other = replace(other, priors=dict(other.priors) | known, known=(), near=self.near)
@@ -108,6 +111,22 @@ class FunctionModel(Model):
             )
         settings = {key: getattr(other, key) for key in ("dynamics", "time_limit", "n_jobs")}
         return replace(self, **settings)
+
+    def with_time_limit(self, seconds: float) -> Self:
+        return replace(self, time_limit=seconds)
+
+    def _remedy_for_step(self, step_days: int) -> str:
+        return f"Give it surveillance = true and step_days = {step_days}."
+
+    def check_counts(self, counts: NDArray[np.float64], length: int, location: str) -> None:
+        if self.near and not self.near.is_around(counts):
+            raise InputError(
+                f"This calibrator's rounds closed in on other counts than those of "
+                f"{location}, and it serves no others. Run rounds for these."
+            )
+        # A whole curve's last reports may be missing.
+        seen = length if self.least_points == self.points else counts.shape[1]
+        self._check_length(seen, length, location)
 
     def can_forecast(self, seen: NDArray[np.int64], steps: int) -> NDArray[np.bool]:
         least = len(self.near.counts[0]) if self.near else self.least_points
@@ -134,6 +153,8 @@ class ReportedFunctionModel(FunctionModel):
 
     reporting: Reporting = field(default_factory=Reporting)
 
+    _allowed_steps: ClassVar[tuple[int, ...]] = (1, 7)
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "priors", REPORTING_PRIORS | dict(self.priors))
         object.__setattr__(self, "reporting", Reporting.of(self.reporting))
@@ -148,10 +169,6 @@ class ReportedFunctionModel(FunctionModel):
     @property
     def arguments(self) -> tuple[str, ...]:
         return tuple(name for name in self.priors if name not in REPORTING_PRIORS)
-
-    @property
-    def _steps(self) -> tuple[int, ...]:
-        return (1, 7)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"reporting": asdict(self.reporting)}

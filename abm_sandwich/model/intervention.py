@@ -1,4 +1,4 @@
-"""What can be done about an outbreak. Each intervention acts on the state, morning by morning."""
+"""Interventions: small objects that change an outbreak's state at the start of a day."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from abm_sandwich.model.days import Day, as_day, day_number
 
 Array = NDArray[np.float64]
 Days = NDArray[np.int64]
-# How many of these people are picked, if each is with this chance.
-Pick = Callable[[Array, Array], Array]
+# Draws how many of some people are chosen, if each is with some probability.
+Binomial = Callable[[Array, Array], Array]
 
 MAX_SCALE = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Morning:
+class DailyState:
     """The state that an intervention can change before a `day` is simulated, each (runs,).
 
     `new_cases` became infectious yesterday and are at large. `isolated` cases infect nobody.
@@ -61,16 +61,17 @@ class Action(ABC):
         return day_number(as_day(self.start)), last
 
     def is_on(self, days: Days) -> NDArray[np.bool]:
+        """Say for each of `days`, which are day numbers, whether the intervention acts on it."""
         first, last = self.span
         return (days >= first) & (days <= last)
 
     @abstractmethod
-    def act(self, morning: Morning, pick: Pick) -> Morning:
-        """The morning as this intervention leaves it."""
+    def act(self, state: DailyState, binomial: Binomial) -> DailyState:
+        """Return the state as this intervention leaves it, using `binomial` to choose people."""
 
     @abstractmethod
     def describe(self, spell: Callable[[object], str]) -> str:
-        """A phrase that says what is done, with the days as `spell` writes them."""
+        """Say in a phrase what is done, with the days as `spell` writes them."""
 
     def _period(self, spell: Callable[[object], str]) -> str:
         return f"from {spell(self.start)} {'on' if self.end is None else f'to {spell(self.end)}'}"
@@ -78,9 +79,14 @@ class Action(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Intervention(Action):
-    """Multiplies contacts by `contact_scale` from `start` to `end`, both included.
+    """Multiplies everyone's contacts by `contact_scale` for a period.
 
-    Without an end it lasts. Where interventions overlap, their scales multiply.
+    Where interventions overlap, their scales multiply.
+
+    Args:
+        start: The first day, as a date, ISO text or, for counts without dates, a day number.
+        end: The last day. Without one, the intervention lasts.
+        contact_scale: A factor from 0 to 10. For example, 0.3 cuts contacts by 70%.
     """
 
     contact_scale: float
@@ -90,10 +96,11 @@ class Intervention(Action):
         super().__post_init__()
 
     def scale_on(self, days: Days) -> Array:
+        """Return the factor on contacts for each of `days`, which are day numbers."""
         return np.where(self.is_on(days), self.contact_scale, 1.0)
 
-    def act(self, morning: Morning, pick: Pick) -> Morning:
-        return replace(morning, contact_rate=morning.contact_rate * self.scale_on(morning.day))
+    def act(self, state: DailyState, binomial: Binomial) -> DailyState:
+        return replace(state, contact_rate=state.contact_rate * self.scale_on(state.day))
 
     def describe(self, spell: Callable[[object], str]) -> str:
         return f"contacts × {self.contact_scale:g} {self._period(spell)}"
@@ -101,9 +108,12 @@ class Intervention(Action):
 
 @dataclass(frozen=True, kw_only=True)
 class Vaccination(Action):
-    """Makes this `share` of the susceptible immune on `start`, or bit by bit up to an `end`.
+    """Makes a share of the susceptible immune, at once or evenly over a period.
 
-    The share is coverage × efficacy, and the days are those on which protection begins.
+    Args:
+        start: The day on which protection begins, as a date, ISO text or a day number.
+        end: The last such day of a campaign. Without one, all are protected on `start`.
+        share: Coverage × efficacy, from 0 to 1.
     """
 
     share: float
@@ -117,12 +127,12 @@ class Vaccination(Action):
         first, last = super().span
         return first, first if self.end is None else last
 
-    def act(self, morning: Morning, pick: Pick) -> Morning:
+    def act(self, state: DailyState, binomial: Binomial) -> DailyState:
         first, last = self.span
         daily = self.share / (last - first + 1)
-        not_yet_reached = 1 - daily * (np.clip(morning.day, first, last) - first)
-        chance = np.minimum(daily / not_yet_reached, 1) * self.is_on(morning.day)
-        return replace(morning, susceptible=morning.susceptible - pick(morning.susceptible, chance))
+        not_yet_reached = 1 - daily * (np.clip(state.day, first, last) - first)
+        chance = np.minimum(daily / not_yet_reached, 1) * self.is_on(state.day)
+        return replace(state, susceptible=state.susceptible - binomial(state.susceptible, chance))
 
     def describe(self, spell: Callable[[object], str]) -> str:
         when = f"on {spell(self.start)}" if self.end is None else self._period(spell)
@@ -131,9 +141,14 @@ class Vaccination(Action):
 
 @dataclass(frozen=True, kw_only=True)
 class Isolation(Action):
-    """This `share` of those who become infectious from `start` to `end` infect nobody.
+    """Stops a share of new cases from infecting anyone.
 
     They still count as cases. Those who were infectious before the start go on transmitting.
+
+    Args:
+        start: The first day whose new cases are isolated, as a date, ISO text or a day number.
+        end: The last such day. Without one, the intervention lasts.
+        share: The share of new cases that are isolated, from 0 to 1.
     """
 
     share: float
@@ -142,11 +157,9 @@ class Isolation(Action):
         _check_range("share", self.share, 1, "0.5 is half of the new cases")
         super().__post_init__()
 
-    def act(self, morning: Morning, pick: Pick) -> Morning:
-        found = pick(morning.new_cases, self.share * self.is_on(morning.day - 1).astype(float))
-        return replace(
-            morning, new_cases=morning.new_cases - found, isolated=morning.isolated + found
-        )
+    def act(self, state: DailyState, binomial: Binomial) -> DailyState:
+        found = binomial(state.new_cases, self.share * self.is_on(state.day - 1).astype(float))
+        return replace(state, new_cases=state.new_cases - found, isolated=state.isolated + found)
 
     def describe(self, spell: Callable[[object], str]) -> str:
         return f"isolation of {100 * self.share:g}% of new cases {self._period(spell)}"

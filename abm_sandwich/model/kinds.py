@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,13 +25,12 @@ from abm_sandwich.model.parameters import (
     Values,
     check_priors,
     with_derived,
+    with_present,
 )
 
 DYNAMICS = ("sirconn", "seirconn", "sirnetwork")
 COUNT_SERIES = ("incidence", "prevalence", "recoveries")
 AGENT_SERIES = ("reproduction_number", "generation_time")
-# What a surveillance model tells of the day of the last report.
-PRESENT = ("Rt", "growth_rate", "prevalence")
 
 _ORDER = (
     *("Rt", "growth_rate", "R0", "prevalence", "contact_rate", "transmission_rate"),
@@ -40,6 +39,7 @@ _ORDER = (
 
 
 def kind_of(definition: Mapping[str, Any]) -> type[Model]:
+    """Choose the subclass of `Model` that a definition describes."""
     dynamics, is_reported = definition.get("dynamics"), definition.get("surveillance")
     if callable(dynamics) or ":" in str(dynamics):
         return ReportedFunctionModel if is_reported else FunctionModel
@@ -83,6 +83,14 @@ class CurveModel(Model):
     def complete(self, values: Values, size: int) -> Values:
         return with_derived(super().complete(values, size))
 
+    def check_counts(self, counts: NDArray[np.float64], length: int, location: str) -> None:
+        if gaps := int(np.isnan(counts[0]).sum()):
+            raise InputError(
+                f"The model {self.name} needs a count for every day, and {location} lacks "
+                f"{gaps}. The default model takes any series."
+            )
+        self._check_length(counts.shape[1], length, location)
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class PartialCurveModel(CurveModel):
@@ -103,12 +111,6 @@ class PartialCurveModel(CurveModel):
     def can_forecast(self, seen: NDArray[np.int64], steps: int) -> NDArray[np.bool]:
         return seen >= self.min_days
 
-    def ending_after(self, days: int) -> Model:
-        """The same model for curves of exactly this length."""
-        definition = self.to_dict() | {"days": days}
-        del definition["min_days"]
-        return Model.from_dict(definition)
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SurveillanceModel(Model):
@@ -124,6 +126,10 @@ class SurveillanceModel(Model):
     sampling: Sampling = field(default_factory=Sampling)
     world: World = field(default_factory=World)
     focus: tuple[Mapping[str, Any], ...] = ()
+
+    present: ClassVar[tuple[str, ...]] = ("Rt", "growth_rate", "prevalence")
+    default_runs: ClassVar[int] = 120_000
+    _allowed_steps: ClassVar[tuple[int, ...]] = (1, 7)
 
     def __post_init__(self) -> None:
         if "caution_ahead" in self.priors:
@@ -148,10 +154,10 @@ class SurveillanceModel(Model):
             if name in self.priors and self.priors[name].support[1] == 0:
                 raise InputError(f"{name} must be above 0 in a surveillance model, got 0.")
         entries = map(_focus_ranges, self.focus)
-        object.__setattr__(self, "focus", tuple(filter(self._holds, entries)))
+        object.__setattr__(self, "focus", tuple(filter(self._priors_cover, entries)))
 
-    def _holds(self, ranges: Mapping[str, list[float]]) -> bool:
-        """Whether the priors reach over these ranges. An extended preset's may no longer do so."""
+    def _priors_cover(self, ranges: Mapping[str, list[float]]) -> bool:
+        """Say whether the priors span these ranges, as an extended preset's may not."""
         supports = {name: self.priors[name].support for name in self.free if name not in self.known}
         return all(
             name in supports and supports[name][0] <= low and high <= supports[name][1]
@@ -159,7 +165,10 @@ class SurveillanceModel(Model):
         )
 
     def focus_levels(self, name: str, entries: NDArray[np.floating]) -> NDArray[np.float64]:
-        """The (runs, 2) levels of a prior that bound runs in these `entries`; −1 is no entry."""
+        """Return the prior's CDF levels (runs, 2) between which each run draws `name`.
+
+        `entries` (runs,) number each run's entry of `focus`, and are −1 for a run without one.
+        """
         prior = self.priors[name]
         table = [prior.levels_of(*e[name]) if name in e else (0, 1) for e in (*self.focus, {})]
         return np.array(table, float)[entries.astype(int)]
@@ -174,14 +183,10 @@ class SurveillanceModel(Model):
 
     @property
     def reported(self) -> tuple[str, ...]:
-        return _with_implied(self, {*self.estimated, *PRESENT}, DURATION)
-
-    @property
-    def _steps(self) -> tuple[int, ...]:
-        return (1, 7)
+        return _with_implied(self, {*self.estimated, *self.present}, DURATION)
 
     def can_have(self, *names: str) -> bool:
-        """Whether any of these parameters can be above 0."""
+        """Say whether the prior lets any of these parameters be above 0."""
         return any(name in self.priors and self.priors[name].support[1] > 0 for name in names)
 
     @property
@@ -195,6 +200,9 @@ class SurveillanceModel(Model):
             values["importation"] = np.minimum(values["introductions"] / values["population"], 1)
         latent = values.get("incubation_days", nothing)
         return {"latent_days": latent, "importation": nothing, "waning": nothing} | values
+
+    def with_present(self, values: Values, size: int) -> Values:
+        return with_present(self.complete(values, size) | values)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {name: asdict(getattr(self, name)) for name in TABLES}
@@ -221,7 +229,7 @@ def _check_observed(observe: tuple[str, ...], series: tuple[str, ...]) -> None:
 
 
 def _with_implied(model: Model, names: set[str], durations: tuple[str, ...]) -> tuple[str, ...]:
-    """`names`, and the rates that follow from them, in the order of results."""
+    """Add to `names` the rates that follow from them, and order all as results do."""
     if set(DURATION) & names:
         names |= set(durations)
     if not model.network and names & {*SPREAD, *DURATION}:

@@ -20,9 +20,11 @@ from abm_sandwich.model.parameters import Values
 from abm_sandwich.model.priors import Prior
 
 MAX_DAYS = 3_650
+# The default model for counts, by the days in their step.
+PRESET_FOR_STEP = {1: "daily", 7: "weekly"}
 
 
-class _OfItsKind(ABCMeta):
+class _KindDispatch(ABCMeta):
     """Makes `Model(...)` an instance of the subclass that its fields describe."""
 
     def __call__(cls, **definition: Any) -> Any:
@@ -39,13 +41,29 @@ class _OfItsKind(ABCMeta):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Model(metaclass=_OfItsKind):
-    """What a bank simulates and a calibrator inverts.
+class Model(metaclass=_KindDispatch):
+    """An epidemic model with its priors: what a bank simulates and a calibrator inverts.
 
-    `dynamics` is "sirconn", "seirconn", "sirnetwork", or a function `(parameters, seed) -> curves`,
-    itself or named as "module:function" or "file.py:function". `known` parameters are given at
-    calibration, not estimated. The result is one of three kinds: a `FunctionModel` for a
-    function, a `SurveillanceModel` if `surveillance` is true, and otherwise a `CurveModel`.
+    `Model.preset` gives a packaged model, and `Model.load` reads one from a TOML file.
+
+    Args:
+        days: The length of a run or, for a surveillance model, of the window of reports.
+        priors: For each parameter a number, a `Prior`, or a table such as `{"uniform": [1, 3]}`.
+        name: What messages and reports call the model.
+        dynamics: "sirconn", "seirconn", "sirnetwork", or a function `(parameters, seed) -> curves`.
+            A function may also be named, as "module:function" or "file.py:function".
+        observe: The names of the series that are observed.
+        known: Parameters whose values are given at calibration, and not estimated.
+        surveillance: Whether the counts are noisy reports, and not exact.
+        step_days: 1 for daily counts, or 7 for weekly reports.
+        network: For "sirnetwork", either `edges` (a file), or `neighbours`, `rewiring` and `seed`.
+        min_days: The fewest days of a curve that a calibrator takes.
+        time_limit: For a function, the seconds after which a run counts as failed.
+        n_jobs: For a function, the number of processes. By default there is one for each core.
+        behaviour, reporting, sampling, world, focus: The constants of a surveillance model.
+
+    Raises:
+        InputError: If a key is unknown, or a prior is missing or outside its parameter's range.
     """
 
     days: int
@@ -58,6 +76,13 @@ class Model(metaclass=_OfItsKind):
     step_days: int = 1
     network: Mapping[str, Any] = field(default_factory=dict)
 
+    # The quantities of the last report's day that a posterior holds beside the parameters.
+    present: ClassVar[tuple[str, ...]] = ()
+    # The size of the bank from which a calibrator is trained on first use.
+    default_runs: ClassVar[int] = 20_000
+    # A user's code may fail in some runs, and may change without changing the fingerprint.
+    runs_user_code: ClassVar[bool] = False
+    _allowed_steps: ClassVar[tuple[int, ...]] = (1,)
     _unhashed: ClassVar[tuple[str, ...]] = ("name",)
 
     def __post_init__(self) -> None:
@@ -77,7 +102,7 @@ class Model(metaclass=_OfItsKind):
             raise InputError(f"observe must name each series once, got {list(self.observe)}.")
         if not set(self.known) <= set(self.free):
             raise InputError(f"known must name parameters with a prior, got {list(self.known)}.")
-        if self.step_days not in self._steps:
+        if self.step_days not in self._allowed_steps:
             raise InputError(
                 f"step_days must be 1, or 7 in a surveillance model; got {self.step_days!r}."
             )
@@ -89,12 +114,12 @@ class Model(metaclass=_OfItsKind):
 
     @staticmethod
     def preset(name: str) -> Model:
-        """One of the models that come with the package."""
+        """Return a packaged model by its name, such as "daily", "weekly" or "epiworld-sir"."""
         return Model.from_dict(definitions.read_preset(name))
 
     @staticmethod
     def load(source: PathLike) -> Model:
-        """A preset by its name, or a TOML file."""
+        """Read a model from a TOML file, or return the preset of that name."""
         if str(source) in definitions.preset_names():
             return Model.preset(str(source))
         try:
@@ -104,6 +129,7 @@ class Model(metaclass=_OfItsKind):
 
     @staticmethod
     def from_dict(definition: Mapping[str, Any]) -> Model:
+        """Make a model from the plain values that `to_dict` gives."""
         if "days" not in definition or not isinstance(definition.get("priors"), Mapping):
             raise InputError(
                 'A model needs days and [priors], or a base such as extends = "daily".'
@@ -111,7 +137,7 @@ class Model(metaclass=_OfItsKind):
         return Model(**definition)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON."""
+        """Return the definition as plain values, which JSON can hold."""
         return {entry.name: getattr(self, entry.name) for entry in fields(self)} | {
             "priors": {name: prior.to_spec() for name, prior in self.priors.items()},
             "observe": list(self.observe),
@@ -128,6 +154,7 @@ class Model(metaclass=_OfItsKind):
 
     @property
     def points(self) -> int:
+        """The number of days or weeks in a curve."""
         return self.days // self.step_days
 
     @property
@@ -137,19 +164,61 @@ class Model(metaclass=_OfItsKind):
 
     @property
     def is_runnable(self) -> bool:
+        """Whether the model can be simulated. One that only names its function cannot."""
         return True
 
     def without_code(self) -> Self:
-        """The model as a file may hand it on: it runs none of the code that it names."""
+        """Return a copy that never runs the code that it names, as a loaded model must not."""
         return self
 
+    def with_function_of(self, other: Model) -> Self:
+        """Return this model with the code that `other` runs. They must agree in all else."""
+        if other.fingerprint != self.fingerprint:
+            raise InputError(f"The calibrator is for {self}, and not for {other}.")
+        return self
+
+    def with_time_limit(self, seconds: float) -> Self:
+        """Return this model with a limit on the time of one run. Only a function takes one."""
+        raise InputError(f"time_limit is for a function's runs, and {self.name} is no function.")
+
+    def check_step(self, step_days: int, location: str) -> None:
+        """Refuse daily counts for a weekly model, and weekly counts for a daily one."""
+        if step_days != self.step_days:
+            raise InputError(
+                f"The counts of {location} are {PRESET_FOR_STEP[step_days]}, and the model "
+                f"{self.name} is not. {self._remedy_for_step(step_days)}"
+            )
+
+    def _remedy_for_step(self, step_days: int) -> str:
+        return f'Use the default model, or one with extends = "{PRESET_FOR_STEP[step_days]}".'
+
+    def check_counts(self, counts: NDArray[np.float64], length: int, location: str) -> None:
+        """Refuse counts that are unlike those from which this model's calibrators learn.
+
+        `counts` (series, points) end with the last complete report of a curve of `length` points.
+        """
+
+    def _check_length(self, seen: int, length: int, location: str) -> None:
+        least, most = self.least_points, self.points
+        if not least <= seen <= most or (least == most and length > most):
+            wanted = f"exactly {most}" if least == most else f"{least} to {most}"
+            raise InputError(
+                f"The model {self.name} needs {wanted} complete {self.unit}s, and {location} "
+                f"has {seen}. The default model takes any series."
+            )
+
     def can_forecast(self, seen: NDArray[np.int64], steps: int) -> NDArray[np.bool]:
-        """Whether the model reaches `steps` points past curves of these lengths."""
+        """Say for curves of `seen` points whether the model can simulate `steps` more."""
         return np.ones(len(seen), bool)
 
     @property
+    def unit(self) -> str:
+        """The length of a step as a word: "day" or "week"."""
+        return "day" if self.step_days == 1 else "week"
+
+    @property
     def week(self) -> int:
-        """Points in a week."""
+        """The number of points in a week."""
         return 7 // self.step_days
 
     @property
@@ -182,19 +251,19 @@ class Model(metaclass=_OfItsKind):
         """How a bank stores the curves."""
         return np.dtype("<f4")
 
-    @property
-    def _steps(self) -> tuple[int, ...]:
-        return (1,)
-
     def _check_min_days(self, least: object) -> None:
         if not isinstance(least, int) or not 1 <= least <= self.days:
             raise InputError(f"min_days must be a whole number in 1…{self.days}, got {least!r}.")
 
     def sample(self, rng: np.random.Generator, size: int) -> Values:
-        """Draws from the priors, with the parameters that follow from them."""
+        """Draw `size` values of each parameter from the priors, with those derived from them."""
         return self.complete(
             {name: self.priors[name].sample(rng, size) for name in self.free}, size
         )
+
+    def with_present(self, values: Values, size: int) -> Values:
+        """Add the `present` quantities to the values that a bank holds for `size` runs."""
+        return values
 
     def complete(self, values: Values, size: int) -> Values:
         """Add fixed and derived parameters to values of free ones."""

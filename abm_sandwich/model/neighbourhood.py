@@ -30,16 +30,18 @@ class Box:
 
     @classmethod
     def around(cls, scores: Array) -> Box:
-        """The box along the principal axes of posterior draws (draws, parameters)."""
+        """Fit a box along the principal axes of posterior draws (draws, parameters)."""
         axes = np.linalg.eigh(np.atleast_2d(np.cov(scores.T)))[1].T
         low, high = np.quantile(scores @ axes.T, [TAIL, 1 - TAIL], axis=0)
         return cls(axes.tolist(), low.tolist(), high.tolist())
 
     def holds(self, scores: Array) -> NDArray[np.bool]:
+        """Say for each row of `scores` (draws, parameters) whether it lies in the box."""
         along = scores @ np.transpose(self.axes)
         return ((along >= self.low) & (along <= self.high)).all(axis=1)
 
     def sample(self, rng: np.random.Generator, size: int) -> Array:
+        """Draw normal scores (size, parameters) from the prior within the box."""
         from scipy.special import ndtr, ndtri
 
         levels = rng.uniform(ndtr(self.low), ndtr(self.high), (size, len(self.low)))
@@ -69,16 +71,25 @@ class Neighbourhood:
     def observed(self) -> NDArray[np.float32]:
         return np.array(self.counts, np.float32)
 
+    def is_around(self, counts: Array) -> bool:
+        """Say whether `counts` (series, points) are the observed ones."""
+        return np.array_equal(counts.astype(np.float32), self.observed, equal_nan=True)
+
+    def with_box(self, box: Box) -> Neighbourhood:
+        """Return the part of this neighbourhood that also lies within `box`."""
+        return Neighbourhood(self.counts, (*self.boxes, box))
+
     def padded(self, points: int) -> NDArray[np.float32]:
-        """The counts as one curve (1, series, points), missing after their end."""
+        """Return the counts as one curve (1, series, points), missing after their end."""
         after = points - len(self.counts[0])
         return np.pad(self.observed, ((0, 0), (0, after)), constant_values=np.nan)[None]
 
     def holds(self, scores: Array) -> NDArray[np.bool]:
+        """Say for each row of `scores` (draws, parameters) whether it lies in every box."""
         return np.all([np.ones(len(scores), bool), *(b.holds(scores) for b in self.boxes)], axis=0)
 
     def sample(self, rng: np.random.Generator, size: int) -> Array:
-        """Normal scores (size, parameters) from the prior within every box."""
+        """Draw normal scores (size, parameters) from the prior within every box."""
         kept: list[Array] = []
         while len(kept) < size:
             candidates = self.boxes[-1].sample(rng, max(size, _CANDIDATES))

@@ -99,14 +99,14 @@ def with_derived(values: Values) -> Values:
 
 
 def growth_from(rt: NDArray[np.float64], values: Values) -> NDArray[np.float64]:
-    """The daily relative growth g in Rt = (1 + g × infectious days)(1 + g × latent days)."""
+    """Solve Rt = (1 + g × infectious days)(1 + g × latent days) for the daily growth g."""
     infectious, latent = values["infectious_days"], values["latent_days"]
     total = infectious + latent
     return 2 * (rt - 1) / (total + np.sqrt(total**2 + 4 * infectious * latent * (rt - 1)))
 
 
 def rt_from(growth: NDArray[np.float64], values: Values) -> NDArray[np.float64]:
-    """The inverse of `growth_from`; 0 for a fall faster than recovery allows."""
+    """Compute Rt from the daily growth. A fall faster than recovery allows gives 0."""
     infectious, latent = values["infectious_days"], values["latent_days"]
     return np.maximum(1 + growth * infectious, 0) * np.maximum(1 + growth * latent, 0)
 

@@ -23,7 +23,7 @@ class Plan:
     wanted: NDArray[np.bool] | None = None
 
     def contact_scale(self, days: int) -> Array:
-        """The factor (days, runs) on contacts, for a model that has no state to act on."""
+        """Return the factor (days, runs) on contacts, and refuse other interventions."""
         numbers = self.first_days + np.arange(days)[:, None]
         scale = np.ones(numbers.shape)
         for action in self.interventions:

@@ -27,11 +27,16 @@ ARGUMENTS = {
 
 @dataclass(frozen=True)
 class Prior:
-    """A family and its arguments, as in `Prior("gamma", (5, 1))`; see `ARGUMENTS`.
+    """The prior distribution of one parameter, as in `Prior("gamma", (5, 1))`.
 
     A piecewise prior lists points (level, value) of its quantile function. It is log-uniform
     between two positive values, and otherwise uniform. A repeated value has a probability of its
     own: `((0, 0), (0.3, 0), (1, 14))` is exactly 0 three times in ten.
+
+    Args:
+        family: "fixed", "uniform", "loguniform", "lognormal", "gamma", "beta" or "piecewise".
+        arguments: (value,) if fixed, (low, high) if uniform or log-uniform, (median, sigma) if
+            lognormal, (shape, rate) for gamma, (a, b) for beta, and the points if piecewise.
     """
 
     family: str
@@ -58,7 +63,7 @@ class Prior:
 
     @classmethod
     def of(cls, spec: Any) -> Prior:
-        """Take a prior, a number, or a table such as `{"uniform": [0, 1]}`."""
+        """Make a prior from a number or from a table such as `{"uniform": [0, 1]}`."""
         if isinstance(spec, Prior):
             return spec
         if isinstance(spec, Mapping) and len(spec) == 1:
@@ -68,6 +73,7 @@ class Prior:
         raise InputError(f"A prior is a number or a table like {{ uniform = [0, 1] }}, got {spec}.")
 
     def to_spec(self) -> Any:
+        """Return the number or the table from which `Prior.of` makes this prior."""
         return (
             self.arguments[0] if self.is_fixed else {self.family: np.array(self.arguments).tolist()}
         )
@@ -78,6 +84,7 @@ class Prior:
 
     @property
     def support(self) -> tuple[float, float]:
+        """The lowest and the highest possible value."""
         if self.family in ("fixed", "uniform", "loguniform"):
             return self.arguments[0], self.arguments[-1]
         if self.family == "piecewise":
@@ -85,6 +92,7 @@ class Prior:
         return 0.0, 1.0 if self.family == "beta" else math.inf
 
     def sample(self, rng: np.random.Generator, size: int) -> NDArray[np.float64]:
+        """Draw `size` values."""
         first, second = self.arguments[0], self.arguments[-1]
         match self.family:
             case "lognormal":
@@ -96,6 +104,7 @@ class Prior:
         return self.quantile(rng.random(size))
 
     def quantile(self, levels: ArrayLike) -> NDArray[np.float64]:
+        """Return the values at which the CDF reaches `levels`."""
         levels = np.asarray(levels, dtype=np.float64)
         first, second = self.arguments[0], self.arguments[-1]
         match self.family:
@@ -112,6 +121,7 @@ class Prior:
         return first + (second - first) * levels
 
     def cdf(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Return P(X ≤ value) for each of `values`."""
         values = np.clip(np.asarray(values, dtype=np.float64), *self.support)
         first, second = self.arguments[0], self.arguments[-1]
         match self.family:
@@ -130,7 +140,7 @@ class Prior:
         return (values - first) / (second - first)
 
     def levels(self, values: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """P(X < value) and P(X ≤ value), which differ where a value has its own probability."""
+        """Return P(X < value) and P(X ≤ value), which differ at a point mass."""
         if self.family != "piecewise":
             return (self.cdf(values),) * 2
         values = np.asarray(values, dtype=np.float64)
@@ -146,7 +156,7 @@ class Prior:
         return below, up_to
 
     def levels_of(self, low: float, high: float) -> tuple[float, float]:
-        """The levels between which the prior gives the values from `low` to `high`."""
+        """Return the CDF levels between which the values from `low` to `high` lie."""
         below, up_to = self.levels([low, high])
         return float(below[0]), float(up_to[1])
 
@@ -178,7 +188,7 @@ def _checked_points(given: Any) -> tuple[tuple[float, float], ...]:
 
 
 def _special() -> Any:
-    """Importing scipy takes longer than filling a small bank, which never needs it."""
+    """Import scipy.special, which takes longer than filling a small bank that needs none."""
     from scipy import special
 
     return special

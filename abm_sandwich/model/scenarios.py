@@ -25,15 +25,21 @@ _EXAMPLE = "[campaign] on one line, and vaccinate = { start = 2026-02-20, share 
 
 
 def averted_by(scenario: str) -> str:
-    """The name of the total of cases that a scenario averts."""
+    """Name the row of totals that holds the cases that a scenario averts."""
     return AVERTED if scenario == INTERVENTION else f"{AVERTED} by {scenario}"
 
 
 def read_scenarios(path: PathLike) -> dict[str, tuple[Action, ...]]:
-    """The interventions of each scenario in a TOML file, which has a table for each.
+    """Read named scenarios from a TOML file, which has a table for each.
 
     A table's keys are `contacts`, `vaccinate` and `isolate`. Each holds a `start`, perhaps an
     `end`, and a `scale` or a `share`; or a list of such.
+
+    Returns:
+        Each scenario's interventions by its name, as `run_sandwich(scenarios=...)` takes them.
+
+    Raises:
+        InputError: If the file is not TOML, a key is unknown, or a value is out of its range.
     """
     try:
         tables = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
@@ -49,7 +55,7 @@ def read_scenarios(path: PathLike) -> dict[str, tuple[Action, ...]]:
 def named_scenarios(
     interventions: Sequence[Action], scenarios: Scenarios | None
 ) -> dict[str, tuple[Action, ...]]:
-    """The `interventions` as the scenario "intervention", and then the user's own `scenarios`."""
+    """Check the `scenarios`, and put before them "intervention" for any `interventions`."""
     scenarios = {} if scenarios is None else scenarios
     if not isinstance(scenarios, Mapping):
         raise InputError("scenarios must map names to interventions; see read_scenarios.")

@@ -1,1 +1,1 @@
-"""The one law: how an outbreak advances, and how it is observed."""
+"""The stochastic process of banks and forecasts: how an outbreak advances and is observed."""

@@ -15,8 +15,8 @@ from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.parameters import LATENCY
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.process import behaviour
-from abm_sandwich.process.chance import Chance
 from abm_sandwich.process.intervening import DailyFlows, Intervening
+from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import Array, State, people_at_risk
 
 Counts = NDArray[np.int32]
@@ -26,11 +26,11 @@ YEAR_DAYS = 365.2425
 
 @dataclass(frozen=True, eq=False)
 class Flows:
-    """What happened, each (days, runs).
+    """What happened on each day of some runs, as arrays (days, runs).
 
     `incidence` counts those who became infectious. `contacts` are people's own contact rates,
-    without the seasons. The compartments are those at each day's end.
-    `vaccinated` (runs,) is a total over all days.
+    without the seasons. The compartments are those at each day's end. `vaccinated` (runs,) is a
+    total over all days.
     """
 
     incidence: Counts
@@ -42,7 +42,7 @@ class Flows:
     vaccinated: Array | float = 0.0
 
     def by_step(self, series: str, step_days: int) -> NDArray[np.integer]:
-        """A series (steps, runs). Flows add up over a step; prevalence is read at its end."""
+        """Return a series (steps, runs). Flows are summed, and prevalence is a step's last."""
         daily = getattr(self, series)
         if series == "prevalence" or step_days == 1:
             return daily[step_days - 1 :: step_days]
@@ -53,7 +53,7 @@ def advance(
     model: SurveillanceModel,
     state: State,
     weeks: int,
-    chance: Chance,
+    random: RandomNumbers,
     *,
     contacts: Array | None = None,
     plan: Plan | None = None,
@@ -62,19 +62,19 @@ def advance(
     """Run the ABM on from `state` for whole weeks.
 
     Given `contacts` (days, runs) take the place of the simulated ones, and the interventions of a
-    `plan` act each morning. With the same `chance`, such a scenario has common random numbers with
-    its baseline.
+    `plan` act at the start of each day. With the same `random`, such a scenario has common random
+    numbers with its baseline.
     """
     shape = (7 * weeks, len(state))
     incidence, recoveries, susceptible, exposed, prevalence = np.empty((5, *shape), np.int32)
     rates = np.empty(shape) if contacts is None else contacts
-    batch = _constant_part(model, state, chance)
+    batch = _constant_part(model, state, random)
     run: Callable[[Batch], DailyFlows] = partial(run_batch, engine=engine, threads=1)
     if plan is not None and plan.interventions:
-        run = Intervening(plan, chance.own["interventions"], engine).run
+        run = Intervening(plan, random.own["interventions"], engine).run
     vaccinated = np.zeros(len(state))
     for week in range(weeks):
-        days, this_week = slice(7 * week, 7 * week + 7), chance[f"week {week}"]
+        days, this_week = slice(7 * week, 7 * week + 7), random[f"week {week}"]
         if contacts is None:
             rates[days] = behaviour.next_week(model.behaviour, state, this_week)
         if model.can_have("new_strains"):
@@ -99,7 +99,8 @@ def advance(
     return Flows(incidence, recoveries, susceptible, exposed, prevalence, rates, vaccinated)
 
 
-def _constant_part(model: SurveillanceModel, state: State, chance: Chance) -> Batch:
+def _constant_part(model: SurveillanceModel, state: State, random: RandomNumbers) -> Batch:
+    """Make the engine's batch for one week, with all that is the same in every week."""
     values, runs = state.parameters, len(state)
     population, wanes = values["population"], model.can_have("waning")
     recovered = population - state.susceptible - state.exposed - state.infectious
@@ -107,7 +108,7 @@ def _constant_part(model: SurveillanceModel, state: State, chance: Chance) -> Ba
         runs=runs,
         days=7,
         seed=0,
-        streams=chance.own["engine"].starts,
+        streams=random.own["engine"].starts,
         is_by_day=True,
         population=population,
         susceptible=state.susceptible,
@@ -128,6 +129,7 @@ def _constant_part(model: SurveillanceModel, state: State, chance: Chance) -> Ba
 def _week(
     model: SurveillanceModel, batch: Batch, state: State, contacts: Array, days_before: int
 ) -> Batch:
+    """Put one week's state, contacts, season and travel into the engine's batch."""
     values, importation = state.parameters, batch.importation
     if "season_peak" in values:
         days = days_before + np.arange(7)[:, None] - values["season_peak"]
@@ -151,9 +153,9 @@ def _week(
     )
 
 
-def _with_new_strains(model: SurveillanceModel, state: State, chance: Chance) -> State:
-    """Where a strain arrives, a share of those who have recovered become susceptible again."""
-    arrival, size = chance.uniform(2)
+def _with_new_strains(model: SurveillanceModel, state: State, random: RandomNumbers) -> State:
+    """Make a share of the recovered susceptible again, in runs where a strain arrives."""
+    arrival, size = random.uniform(2)
     escape = model.world.max_escape * size * (arrival < state.parameters["new_strains"])
     infected = state.exposed + state.infectious
     recovered = np.maximum(people_at_risk(state.parameters) - state.susceptible - infected, 0)
@@ -161,6 +163,7 @@ def _with_new_strains(model: SurveillanceModel, state: State, chance: Chance) ->
 
 
 def _accumulate(start: Array, changes: Counts, totals: Counts) -> None:
+    """Write `start` plus the running sum of `changes` (days, runs) into `totals`."""
     # Day by day, since numpy's cumsum is slow along the first axis.
     last = start.astype(np.int32)
     for change, total in zip(changes, totals, strict=True):

@@ -1,29 +1,31 @@
-"""Contacts that drift, jump and answer to an outbreak's growth."""
+"""Contacts that drift, jump and respond to an outbreak's growth."""
 
 import numpy as np
 
 from abm_sandwich.model.constants import Behaviour
-from abm_sandwich.process.chance import Chance
+from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import Array, State, reproduction_number
 
 _DAYS = np.arange(1.0, 8)[:, None]
 
 
-def next_week(law: Behaviour, state: State, chance: Chance) -> Array:
-    """Contact rates (7, runs): a straight line in logs, and sometimes a step or two.
+def next_week(law: Behaviour, state: State, random: RandomNumbers) -> Array:
+    """Simulate the next week's contact rates (7, runs).
 
-    Every change goes with `drift`, so that where it is 0 the epidemic is a textbook one.
+    Log contacts follow a straight line, whose slope is a random drift less a pull towards Rt = 1.
+    On a random day they may jump, and while cases grow they may drop in response. Every change is
+    scaled by `drift`, so where that is 0 the epidemic is a textbook one.
     """
     values, contact_rate = state.parameters, state.contact_rate
     drift, generation = values["drift"], values["infectious_days"] + values["latent_days"]
     scale = np.sqrt(generation / law.reference_days)
     rt = reproduction_number(contact_rate, state.susceptible, values)
     log_rt = np.log(np.maximum(rt, np.exp(-law.max_response)))
-    wander, jump = chance["sizes"].normal(2)
-    jump_draw, wait_draw, strength = chance["events"].uniform(3)
+    drift_step, jump = random["sizes"].normal(2)
+    jump_draw, wait_draw, strength = random["events"].uniform(3)
 
     pull = np.minimum(values["adaptation"] * drift, law.max_pull)
-    slope = drift * scale * wander - pull * np.minimum(log_rt, law.max_response)
+    slope = drift * scale * drift_step - pull * np.minimum(log_rt, law.max_response)
     if law.half_life_weeks:
         slope -= np.log(contact_rate / values["contact_rate"]) * np.log(2) / law.half_life_weeks
     change = _DAYS * (slope / 7)

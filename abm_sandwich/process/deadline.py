@@ -16,7 +16,7 @@ GRACE_SECONDS = 1.0
 
 
 class TimeLimitExceeded(BaseException):
-    """No `Exception`, which the user's function might catch."""
+    """A run took too long. It is no `Exception`, since a user's function might catch those."""
 
 
 @contextmanager

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from importlib.util import decode_source
 from pathlib import Path
 from pkgutil import resolve_name
@@ -39,9 +38,24 @@ class Script:
     text: str
 
     def __call__(self, parameters: dict[str, float], seed: int, **options: Any) -> Any:
-        function = _loaded(self)
+        function = self.function()
         with _importing_from(self.path.parent):
             return function(parameters, seed, **options)
+
+    def function(self) -> Function:
+        """Return the function. Like any module, its file runs only once in each process."""
+        key = hashlib.sha256(f"{self.path}\n{self.text}".encode(errors="replace")).hexdigest()
+        module_name = f"_model_{key[:16]}"
+        if not hasattr(sys.modules.get(module_name), self.name):
+            module = sys.modules[module_name] = ModuleType(module_name)
+            module.__file__ = str(self.path)
+            try:
+                with _importing_from(self.path.parent):
+                    exec(compile(self.text, self.path, "exec"), vars(module))
+            except BaseException:
+                del sys.modules[module_name]
+                raise
+        return getattr(sys.modules[module_name], self.name)
 
 
 def load_function(model: FunctionModel) -> Function:
@@ -65,7 +79,7 @@ def load_function(model: FunctionModel) -> Function:
 
 
 def source_checksum(function: Function) -> str | None:
-    """A hash of the function's own lines, or None where it has none to itself."""
+    """Hash the function's source. A lambda or a compiled function gives None."""
     if getattr(function, "__name__", None) == "<lambda>":
         return None
     try:
@@ -76,6 +90,7 @@ def source_checksum(function: Function) -> str | None:
 
 
 def takes_interventions(function: Function) -> bool:
+    """Say whether the function has an argument named `interventions`."""
     try:
         return "interventions" in inspect.signature(_unwrapped(function)).parameters
     except ValueError:  # compiled functions may have no signature
@@ -90,7 +105,11 @@ def run_function(
     seed: int,
     interventions: tuple[object, ...] = (),
 ) -> Outcome:
-    """The curves (series, days) for one `run` of the values and no text, or a failure."""
+    """Call the function with the values of one `run`.
+
+    Returns:
+        The curves (series, days) and "", or else NaN and the error that ended the run.
+    """
     parameters = {name: float(values[name][run]) for name in model.arguments}
     options = _options(function, interventions)
     try:
@@ -102,7 +121,7 @@ def run_function(
 
 
 def crash(model: FunctionModel) -> Outcome:
-    """The outcome of a run that killed its process."""
+    """Return the outcome of a run that killed its process."""
     late = f", or ran past the time limit of {model.time_limit:g} s" if model.time_limit else ""
     cause = "as by a segmentation fault or for lack of memory"
     return _failure(model, f"The process died, {cause}{late}.")
@@ -139,17 +158,7 @@ def _described(error: BaseException) -> str:
 
 
 def _unwrapped(function: Function) -> Function:
-    return _loaded(function) if isinstance(function, Script) else function
-
-
-@lru_cache(maxsize=8)
-def _loaded(script: Script) -> Function:
-    module = ModuleType(f"_model_{hashlib.sha256(script.text.encode()).hexdigest()[:16]}")
-    module.__file__ = str(script.path)
-    sys.modules[module.__name__] = module  # dataclasses and pickle look their module up
-    with _importing_from(script.path.parent):
-        exec(compile(script.text, script.path, "exec"), vars(module))
-    return getattr(module, script.name)
+    return function.function() if isinstance(function, Script) else function
 
 
 @contextmanager

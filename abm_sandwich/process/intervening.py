@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from abm_sandwich.engine.batch import Batch
 from abm_sandwich.engine.runs import run_batch
 from abm_sandwich.engine.streams import Streams
-from abm_sandwich.model.intervention import Array, Morning, Pick
+from abm_sandwich.model.intervention import Array, Binomial, DailyState
 from abm_sandwich.model.plan import Plan
 
 DailyFlows = dict[str, NDArray[np.int32]]
@@ -25,7 +25,7 @@ class Intervening:
         self._new_cases = self._isolated = np.zeros(len(streams))
 
     def run(self, batch: Batch) -> DailyFlows:
-        """The flows (days, runs) as `run_batch` gives them, and the `vaccinated`."""
+        """Run the batch day by day, and return `run_batch`'s flows and the `vaccinated`."""
         days, people = [], (batch.susceptible, batch.exposed, batch.infectious)
         for day in range(batch.days):
             flows = self._run_day(batch, day, *people)
@@ -45,7 +45,7 @@ class Intervening:
     ) -> DailyFlows:
         number = batch.days_before + day
         streams = self._streams[f"day {number}"]
-        morning = Morning(
+        state = DailyState(
             self._plan.first_days + number,
             batch.contact_multiplier[:, day],
             susceptible,
@@ -53,26 +53,26 @@ class Intervening:
             self._isolated,
         )
         for position, action in enumerate(self._plan.interventions):
-            morning = action.act(morning, _picker(streams[f"intervention {position}"]))
+            state = action.act(state, _binomial_from(streams[f"intervention {position}"]))
         today = replace(
             batch,
             days=1,
             days_before=number,
-            susceptible=morning.susceptible,
+            susceptible=state.susceptible,
             exposed=exposed,
-            infectious=ill - morning.isolated,
-            recovered=batch.population - morning.susceptible - exposed - ill + morning.isolated,
-            lifelong=None if batch.lifelong is None else batch.lifelong + morning.isolated,
-            contact_multiplier=np.minimum(morning.contact_rate, batch.population)[:, None],
+            infectious=ill - state.isolated,
+            recovered=batch.population - state.susceptible - exposed - ill + state.isolated,
+            lifelong=None if batch.lifelong is None else batch.lifelong + state.isolated,
+            contact_multiplier=np.minimum(state.contact_rate, batch.population)[:, None],
         )
         flows = run_batch(today, self._engine, threads=1)
-        released = _picker(streams["recoveries"])(morning.isolated, batch.recovery_rate)
-        self._isolated = morning.isolated - released
+        released = _binomial_from(streams["recoveries"])(state.isolated, batch.recovery_rate)
+        self._isolated = state.isolated - released
         return flows | {
             "recoveries": flows["recoveries"] + released.astype(np.int32),
-            "vaccinated": (susceptible - morning.susceptible).astype(np.int32)[None],
+            "vaccinated": (susceptible - state.susceptible).astype(np.int32)[None],
         }
 
 
-def _picker(streams: Streams) -> Pick:
+def _binomial_from(streams: Streams) -> Binomial:
     return lambda people, chance: streams.binomial(people[None], np.array(chance))[0]

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.engine.streams import Streams
+from abm_sandwich.model.constants import Reporting
+from abm_sandwich.model.functions import ReportedFunctionModel
 from abm_sandwich.model.kinds import SurveillanceModel
-from abm_sandwich.process.chance import Chance
+from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import Array, State
 
 _LEAST_VARIANCE = 1e-12
@@ -18,11 +20,15 @@ class Reports:
     """Reported `counts` (steps, runs), and the slow noise in logs at the last of them."""
 
     counts: Array
-    swing: Array
+    share_deviation: Array
 
 
 def observe(
-    model: SurveillanceModel, state: State, series: str, cases: NDArray[np.number], chance: Chance
+    model: SurveillanceModel | ReportedFunctionModel,
+    state: State,
+    series: str,
+    cases: NDArray[np.number],
+    random: RandomNumbers,
 ) -> Reports:
     """Report the true `cases` (steps, runs) of a series, in the steps that follow `state`.
 
@@ -32,24 +38,24 @@ def observe(
     """
     law, values = model.reporting, state.parameters
     memory = law.daily_memory if model.step_days == 1 else law.weekly_memory
-    swings = chance["slow noise"].normal(len(cases))
-    swings *= values["slow_noise"] * np.sqrt(1 - memory**2)
-    swing = state.swing
-    for step in swings:
-        swing = np.add(step, memory * swing, out=step)
+    deviations = random["slow noise"].normal(len(cases))
+    deviations *= values["slow_noise"] * np.sqrt(1 - memory**2)
+    latest = state.share_deviation
+    for step in deviations:
+        latest = np.add(step, memory * latest, out=step)
 
-    share = noise_factors(model, values["noise"], len(cases), chance.own[series])
-    share *= np.exp(swings)
+    share = noise_factors(law, values["noise"], len(cases), random.own[series])
+    share *= np.exp(deviations)
     share *= state.reports_per_case
     if state.weekdays is not None:
         for day, factor in enumerate(state.weekdays):
             share[day::7] *= factor
     times = np.floor(share)
     share -= times
-    counts = chance.own[f"reports of {series}"].binomial(cases.astype(float), share)
+    counts = random.own[f"reports of {series}"].binomial(cases.astype(float), share)
     times *= cases
     counts += times
-    return Reports(within(counts, state.reportable, series), swing.copy())
+    return Reports(within(counts, state.reportable, series), latest.copy())
 
 
 def within(counts: Array, people: Array, series: str = "incidence") -> Array:
@@ -62,9 +68,9 @@ def within(counts: Array, people: Array, series: str = "incidence") -> Array:
     return counts
 
 
-def noise_factors(model: SurveillanceModel, noise: Array, steps: int, streams: Streams) -> Array:
-    """Gamma factors (steps, runs) of mean 1 and standard deviation `noise`, with rare outliers."""
-    law, variance = model.reporting, np.maximum(noise**2, _LEAST_VARIANCE)
+def noise_factors(law: Reporting, noise: Array, steps: int, streams: Streams) -> Array:
+    """Draw gamma factors (steps, runs) of mean 1 and spread `noise`, with rare outliers."""
+    variance = np.maximum(noise**2, _LEAST_VARIANCE)
     factors = streams["noise"].gamma(steps, 1 / variance)
     factors *= variance
     draws = streams["outliers"].uniform(steps).ravel()

@@ -11,9 +11,9 @@ from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.process import schedules
 from abm_sandwich.process.advance import Flows, advance
-from abm_sandwich.process.chance import Chance
 from abm_sandwich.process.observe import observe
-from abm_sandwich.process.state import WEEKDAYS, Array, State, reproduction_number
+from abm_sandwich.process.random_numbers import RandomNumbers
+from abm_sandwich.process.state import SHARE_DEVIATION, WEEKDAYS, Array, State, reproduction_number
 from abm_sandwich.process.worlds import with_seasons
 
 Positions = NDArray[np.int64]
@@ -28,13 +28,19 @@ _NOISES = ("noise", "slow_noise", "weekday_effect")
 
 
 def past_rt_names(model: SurveillanceModel) -> list[str]:
+    """Name the values in which a bank holds Rt on earlier days."""
     return [f"Rt_{days}_days_before" for days in model.sampling.past_days]
 
 
 def simulate_outbreaks(
     model: SurveillanceModel, size: int, rng: np.random.Generator, engine: str = "counts"
 ) -> Windows:
-    """Reports (size, series, points), NaN where there is none, and the values behind them."""
+    """Simulate `size` windows of reports on outbreaks that are drawn from the priors.
+
+    Returns:
+        The reports (size, series, points), NaN where there is none, and each window's parameters
+        and its state on the last day.
+    """
     parts: list[Windows] = []
     found = tried = 0
     for _ in range(MAX_ROUNDS):
@@ -43,7 +49,7 @@ def simulate_outbreaks(
         outbreaks = int(wanted) // model.sampling.windows_an_outbreak + 1
         start = State.at_start(with_seasons(model, _parameters(model, outbreaks, rng), rng))
         weeks = model.days // 7 + model.sampling.lead_weeks
-        flows = advance(model, start, weeks, _chance(outbreaks, rng), engine=engine)
+        flows = advance(model, start, weeks, _random_numbers(outbreaks, rng), engine=engine)
         series = [flows.by_step(name, model.step_days) for name in model.observe]
         runs = np.arange(outbreaks).repeat(model.sampling.windows_an_outbreak)
         for some in np.array_split(runs, len(runs) * model.points // _POINTS_AT_ONCE + 1):
@@ -56,7 +62,7 @@ def simulate_outbreaks(
 
 
 def _parameters(model: SurveillanceModel, runs: int, rng: np.random.Generator) -> Values:
-    """Draws from the priors, some of them within an entry of the model's focus."""
+    """Draw parameters from the priors, some of them within an entry of the model's focus."""
     is_focused = rng.random(runs) < model.sampling.focus_share * bool(model.focus)
     entries = np.where(is_focused, np.floor(len(model.focus) * rng.random(runs)), -1)
     values = {name: _draw(model, name, entries, rng) for name in model.free}
@@ -70,8 +76,8 @@ def _draw(model: SurveillanceModel, name: str, entries: Array, rng: np.random.Ge
     return model.priors[name].quantile(low + (high - low) * rng.random(len(entries)))
 
 
-def _chance(runs: int, rng: np.random.Generator) -> Chance:
-    return Chance(Streams(rng.integers(2**64, size=runs, dtype=np.uint64)))
+def _random_numbers(runs: int, rng: np.random.Generator) -> RandomNumbers:
+    return RandomNumbers(Streams(rng.integers(2**64, size=runs, dtype=np.uint64)))
 
 
 def _windows(
@@ -82,16 +88,20 @@ def _windows(
     runs: Positions,
     rng: np.random.Generator,
 ) -> Windows:
-    """One window on each of `runs`, by a reporting system of its own; those that are kept."""
+    """Observe each of `runs` at a random age by a random system, and thin the windows."""
     law, weeks = model.sampling, len(flows.contacts) // 7
     weeks_old = (weeks * rng.random(len(runs)) ** law.youth).astype(int) + 1
     share = _draw(model, "reported_share", start.parameters["focus"][runs], rng)
-    lots = rng.random(len(runs))
+    uniforms = rng.random(len(runs))
     # A window that is all but sure to be quiet, and would then be dropped, needs no reports.
     recent = weeks_old * model.week + np.arange(-2 * law.recent_days // model.step_days, 0)[:, None]
     cases_then = series[0].take(np.maximum(recent, 0) * len(start) + runs).sum(axis=0)
-    is_open = (lots < law.quiet_kept) | (share * cases_then * _SURELY_BELOW >= law.quiet_total)
-    runs, weeks_old, share, lots = (column[is_open] for column in (runs, weeks_old, share, lots))
+    may_be_kept = (uniforms < law.quiet_kept) | (
+        share * cases_then * _SURELY_BELOW >= law.quiet_total
+    )
+    runs, weeks_old, share, uniforms = (
+        column[may_be_kept] for column in (runs, weeks_old, share, uniforms)
+    )
 
     size, steps = len(runs), weeks_old * model.week + np.arange(-model.points, 0)[:, None]
     cells = np.maximum(steps, 0) * len(start) + runs
@@ -107,20 +117,25 @@ def _windows(
         parameters=system,
         reports_per_case=system["reported_share"],
         reportable=start.reportable[runs],
-        swing=system["slow_noise"] * rng.standard_normal(size),
+        share_deviation=system["slow_noise"] * rng.standard_normal(size),
         weekdays=weekdays,
     )
     unseen = (steps < 0) | schedules.gaps(model.reporting, weekdays, model.points, size, rng)
-    chance, cases = _chance(size, rng), [true.take(cells) * ~unseen for true in series]
+    random, cases = _random_numbers(size, rng), [true.take(cells) * ~unseen for true in series]
     reports = [
-        observe(model, state, *pair, chance) for pair in zip(model.observe, cases, strict=True)
+        observe(model, state, *pair, random) for pair in zip(model.observe, cases, strict=True)
     ]
 
-    kept = np.flatnonzero((lots < _chance_kept(model, reports[0].counts)) & ~unseen[-1])
+    kept = np.flatnonzero((uniforms < _probability_kept(model, reports[0].counts)) & ~unseen[-1])
     curves = np.stack([done.counts.T[kept] for done in reports], axis=1, dtype=np.float32)
     np.copyto(curves, np.nan, where=unseen.T[kept, None])
-    system |= {"swing": reports[0].swing, "reports_per_case": system["reported_share"]}
-    system["last_expected"] = cases[0][-1] * system["reported_share"] * np.exp(system["swing"])
+    system |= {
+        SHARE_DEVIATION: reports[0].share_deviation,
+        "reports_per_case": system["reported_share"],
+    }
+    system["last_expected"] = (
+        cases[0][-1] * system["reported_share"] * np.exp(system[SHARE_DEVIATION])
+    )
     if weekdays is not None:
         system |= dict(zip(WEEKDAYS, weekdays, strict=True)) | {"weekday_spread": weekdays.std(0)}
     values = _values_on(model, start, flows, runs[kept], 7 * weeks_old[kept] - 1)
@@ -130,7 +145,7 @@ def _windows(
 def _values_on(
     model: SurveillanceModel, start: State, flows: Flows, runs: Positions, days: Positions
 ) -> Values:
-    """The parameters of `runs`, their state on `days`, and their Rt then and before."""
+    """Collect the parameters of `runs`, their state on `days`, and Rt then and before."""
     values = {name: value[runs] for name, value in start.parameters.items()}
     if "season_peak" in values:
         values["season_peak"] -= days + 1
@@ -147,7 +162,8 @@ def _values_on(
     }
 
 
-def _chance_kept(model: SurveillanceModel, counts: Array) -> Array:
+def _probability_kept(model: SurveillanceModel, counts: Array) -> Array:
+    """Return each window's chance of being kept, which is lower if it is falling or quiet."""
     law = model.sampling
     span = law.recent_days // model.step_days
     last, before = counts[-span:].sum(axis=0), counts[-2 * span : -span].sum(axis=0)

@@ -9,7 +9,7 @@ from abm_sandwich.process.state import Array
 
 
 def weekday_factors(law: Reporting, effect: Array, rng: np.random.Generator) -> Array:
-    """Factors (7, runs) of mean 1. Closed days have 0, and the next day takes their cases."""
+    """Draw factors (7, runs) of mean 1. A closed day has 0, and the next takes its cases."""
     runs = len(effect)
     variance = np.maximum(effect**2, 1e-12)
     factors = Streams(rng.integers(2**64, size=runs, dtype=np.uint64)).gamma(7, 1 / variance)
@@ -24,7 +24,7 @@ def weekday_factors(law: Reporting, effect: Array, rng: np.random.Generator) -> 
 def gaps(
     law: Reporting, weekdays: Array | None, points: int, runs: int, rng: np.random.Generator
 ) -> NDArray[np.bool]:
-    """The (points, runs) without a report: at the start, scattered, in a stretch, or weekly."""
+    """Draw which (points, runs) lack a report: at the start, scattered, in a row or weekly."""
     position = np.arange(points, dtype=np.int16)[:, None]
 
     def some_runs(share: float) -> NDArray[np.bool]:

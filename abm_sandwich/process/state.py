@@ -14,15 +14,17 @@ Array = NDArray[np.float64]
 # The factors of the next seven days, as `Values` name them. Windows are whole weeks, so these also
 # serve a window's points k, k + 7, …
 WEEKDAYS = tuple(f"weekday_{k}" for k in range(7))
+# The name under which banks and posteriors store `State.share_deviation`.
+SHARE_DEVIATION = "swing"
 
 
 @dataclass(frozen=True, eq=False)
 class State:
     """Compartments, behaviour and reporting, each (runs,), beside the runs' `parameters`.
 
-    `swing` is the slow noise in reporting, in logs. `weekdays` (7, runs) multiply the next seven
-    days' reports, and are None where days are all alike. A report stands for 1 ÷
-    `reports_per_case` cases, and at most `reportable` more people can be reported.
+    `share_deviation` is how far slow noise has moved the log of the reported share. `weekdays` (7,
+    runs) multiply the next seven days' reports, and are None where days are all alike. A report
+    stands for 1 ÷ `reports_per_case` cases, and at most `reportable` more people can be reported.
     """
 
     parameters: Values
@@ -32,12 +34,12 @@ class State:
     contact_rate: Array
     reports_per_case: Array
     reportable: Array
-    swing: Array
+    share_deviation: Array
     weekdays: Array | None
 
     @classmethod
     def of(cls, values: Values) -> State:
-        """The state within a bank's or a posterior's values."""
+        """Pick the state out of a bank's or a posterior's values."""
         return cls(
             values,
             values["susceptible"],
@@ -46,16 +48,16 @@ class State:
             values["present_contact_rate"],
             values["reports_per_case"],
             values.get("reportable", values["population"]),
-            values["swing"],
+            values[SHARE_DEVIATION],
             np.array([values[name] for name in WEEKDAYS]) if WEEKDAYS[0] in values else None,
         )
 
     @classmethod
     def at_start(cls, values: Values) -> State:
-        """The first day of outbreaks with these parameters.
+        """Make the state on the first day of outbreaks with these parameters.
 
-        Where immunity wanes and the disease can persist, it starts at its endemic level. Any
-        other starts from `prevalence`, and from at least one person.
+        Where immunity wanes and the disease can persist, it starts at its endemic level. Any other
+        starts from `prevalence`, and from at least one person.
         """
         population, latent = values["population"], values["latent_days"]
         seeds = np.maximum(np.floor(values["prevalence"] * population), 1)
@@ -71,9 +73,9 @@ class State:
         )
         susceptible = np.where(is_endemic, np.floor(threshold), at_risk - seeds)
         contact_rate = np.minimum(values["contact_rate"], population)
-        share, calm = values["reported_share"], np.zeros_like(seeds)
+        share, zeros = values["reported_share"], np.zeros_like(seeds)
         return cls(
-            values, susceptible, exposed, infectious, contact_rate, share, at_risk, calm, None
+            values, susceptible, exposed, infectious, contact_rate, share, at_risk, zeros, None
         )
 
     def __len__(self) -> int:
@@ -81,11 +83,11 @@ class State:
 
 
 def people_at_risk(values: Values) -> Array:
-    """Those who were not immune before the outbreak."""
+    """Count the people who were not immune before the outbreak."""
     return np.round(values["population"] * (1 - values["immunity"]))
 
 
 def reproduction_number(contact_rate: Array, susceptible: Array, values: Values) -> Array:
-    """Rt = contact rate × transmission rate × infectious days × the susceptible share."""
+    """Compute Rt = contact rate × transmission rate × infectious days × susceptible share."""
     infections = contact_rate * values["transmission_rate"] * susceptible / values["population"]
     return infections * values["infectious_days"]

@@ -11,8 +11,8 @@ from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.process import schedules
 from abm_sandwich.process.advance import YEAR_DAYS, advance
-from abm_sandwich.process.chance import Chance
 from abm_sandwich.process.observe import observe
+from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import Array, State
 
 
@@ -60,16 +60,16 @@ def simulate_worlds(
 
     own = rng.integers(2**64, size=(2, runs), dtype=np.uint64)
     coupling = is_related * shared(between(law.coupling))
-    chance = Chance(Streams(own[0]), Streams(shared(own[1])), coupling)
+    random = RandomNumbers(Streams(own[0]), Streams(shared(own[1])), coupling)
     state = State.at_start(values)
-    cases = advance(model, state, weeks, chance).by_step(model.observe[0], model.step_days)
+    cases = advance(model, state, weeks, random).by_step(model.observe[0], model.step_days)
 
     # Where immunity wanes, people are reported again and again over the years.
     state = replace(state, reportable=np.where(values["waning"] > 0, np.inf, state.reportable))
     if model.has_weekdays:
         factors = schedules.weekday_factors(model.reporting, values["weekday_effect"], rng)
         state = replace(state, weekdays=np.array([shared(day) for day in factors]))
-    counts = observe(model, state, model.observe[0], cases, chance).counts
+    counts = observe(model, state, model.observe[0], cases, random).counts
     return Worlds(
         counts.T.reshape(worlds, law.places, -1),
         {name: value.reshape(worlds, law.places) for name, value in values.items()},
@@ -77,7 +77,7 @@ def simulate_worlds(
 
 
 def with_seasons(model: SurveillanceModel, values: Values, rng: np.random.Generator) -> Values:
-    """Where the model has seasons, add the day of their peak and their half-yearly term."""
+    """Draw the day of the seasons' peak and their half-yearly term, if the model has any."""
     if not model.can_have("seasonality"):
         return values
     peak, size, phase = rng.random((3, len(values["population"])))

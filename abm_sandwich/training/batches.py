@@ -21,7 +21,7 @@ Examples = tuple[Tensor, ...]
 
 
 def read_examples(bank: Bank, start: int, stop: int, rng: np.random.Generator) -> Examples:
-    """Channels, context, true coordinates and past growth of the runs from `start` to `stop`."""
+    """Encode the runs from `start` to `stop` as channels, context, truth and past growth."""
     block, encoding = bank.read(start, stop), encoding_for(bank.model)
     windows, truth = encoding.examples(block.curves, block.values, rng)
     size = max(_COUNTS_AT_ONCE // bank.model.points + 1, _LEAST_AT_ONCE)
@@ -34,13 +34,14 @@ def read_examples(bank: Bank, start: int, stop: int, rng: np.random.Generator) -
 
 
 def part_size(bank: Bank) -> int:
+    """Return the number of runs that training holds in memory at once."""
     return COUNTS_A_PART // (bank.model.points * len(bank.model.observe))
 
 
 def batches(
     bank: Bank, runs: int, size: int, seed: int, first: int, device: torch.device
 ) -> Iterator[Examples]:
-    """Endless batches from the bank's first `runs` runs, from batch number `first` on.
+    """Yield batches from the bank's first `runs` runs without end, from number `first` on.
 
     Each depends on the seed and its number alone, so that a resumed training is the same training.
     """

@@ -22,7 +22,6 @@ from abm_sandwich.calibration.network import Architecture
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.heads.loss import pinball
-from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.training.batches import Examples, batches, part_size, read_examples
 from abm_sandwich.training.optimiser import Optimiser, rate_at
@@ -34,7 +33,7 @@ from abm_sandwich.training.tensors import (
     fast_type,
     trainable,
 )
-from abm_sandwich.training.widths import with_honest_widths
+from abm_sandwich.training.widths import with_calibrated_widths
 from abm_sandwich.weight_files import read_arrays, write_arrays
 
 MIN_RUNS = 100
@@ -57,12 +56,25 @@ def train_calibrator(
     checkpoint: PathLike | None = None,
     progress: bool = False,
 ) -> Calibrator:
-    """Train a posterior network, on a GPU where there is one.
+    """Train a network to give the posterior of any curve of the bank's model.
 
-    The last `held_out` share of the runs, 8,000 at most, is never trained on: one half corrects
-    the posterior's width, and the other measures the result. Training keeps its state in the
-    `checkpoint` file, and goes on from there if it was cut off. It begins with the weights of
-    `start`, a calibrator of a model with the same parameters, or else with random ones.
+    Args:
+        bank: At least 100 runs. More give sharper posteriors.
+        start: A calibrator of a model with the same parameters, whose weights training begins with.
+        seed: It decides the first weights and the order of the runs.
+        steps: The number of gradient steps. By default it follows from the bank's size.
+        held_out: The share of the runs, 8,000 at most, that is never trained on. One half corrects
+            the width of the intervals, and the other measures the result.
+        device: Such as "cpu" or "cuda". By default, a GPU where there is one.
+        checkpoint: A file that keeps the state of training. If that is cut off, the same call goes
+            on from there.
+        progress: Show a progress bar on standard error.
+
+    Returns:
+        The calibrator, whose `to_frame` gives its errors on the held-out runs.
+
+    Raises:
+        InputError: If the bank is too small, or its model has nothing to estimate.
     """
     if len(bank) < MIN_RUNS:
         raise InputError(
@@ -100,7 +112,7 @@ def train_calibrator(
         training["started_from"] = {key: start.training[key] for key in ("runs", "steps")}
     model = bank.trusted_model
     calibrator = Calibrator(model, shape, as_arrays(weights), training, model.is_runnable)
-    calibrator = with_honest_widths(calibrator, bank.read(runs, runs + half), seed)
+    calibrator = with_calibrated_widths(calibrator, bank.read(runs, runs + half), seed)
     scores = accuracy(calibrator, bank.read(runs + half, len(bank)), seed=seed)
     if checkpoint is not None:
         Path(checkpoint).unlink(missing_ok=True)
@@ -123,7 +135,7 @@ def _batch_size(runs: int) -> int:
 
 
 def _default_steps(runs: int, most_passes: int) -> int:
-    """Many passes over a small bank, and few over a large one."""
+    """Choose steps for many passes over a small bank, and for few over a large one."""
     passes = most_passes * (15_000 / max(runs, 15_000)) ** 0.3
     return min(round(passes * runs / _batch_size(runs)), 60_000)
 
@@ -183,8 +195,8 @@ def _fit(
 ) -> None:
     device = weights["widening"].device
     fast = fast_type(device)
-    # Noisy reports lose nothing to 8-bit precision; exact counts would.
-    is_coarse = isinstance(bank.model, SurveillanceModel) and fast == torch.bfloat16
+    encoding = encoding_for(bank.model)
+    in_bfloat16 = encoding.allows_low_precision and fast == torch.bfloat16
     passes = steps * _batch_size(runs) / runs
     # The more often a run is seen, the more the network must be kept from learning it by heart.
     optimiser = Optimiser(weights, ("point", "density", "past"), min(0.02 * passes, 0.5), fast)
@@ -192,13 +204,13 @@ def _fit(
     job = json.dumps([bank.fingerprint, runs, steps, seed, repr(shape)])
     done = 0 if checkpoint is None else _resume(state, job, Path(checkpoint))
 
-    emphasis = torch.tensor(encoding_for(bank.model).emphasis, device=device)
+    emphasis = torch.tensor(encoding.emphasis, device=device)
     saved_at = time.monotonic()
     stream = batches(bank, runs, _batch_size(runs), seed, done, device)
     with progress_bar("Training", steps, progress) as advance:
         advance(done)
         for step in range(done + 1, steps + 1):
-            _loss(weights, shape, emphasis, is_coarse, next(stream)).backward()
+            _loss(weights, shape, emphasis, in_bfloat16, next(stream)).backward()
             optimiser.step(step, rate_at(step, steps, PEAK_RATE))
             advance(1)
             if checkpoint is not None and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
@@ -222,16 +234,16 @@ def _loss(
     weights: dict[str, Tensor],
     shape: Architecture,
     emphasis: Tensor,
-    is_coarse: bool,
+    in_bfloat16: bool,
     batch: Examples,
 ) -> Tensor:
-    """The density's log loss, and the absolute error of the point estimate at its centre.
+    """Add the density's log loss and the absolute error of the point estimate at its centre.
 
     By likelihood alone the network settles for a wide density before it finds faint signals, such
     as the one that tells contact from transmission.
     """
     channels, context, truth, past = batch
-    with torch.autocast(channels.device.type, torch.bfloat16, enabled=is_coarse):
+    with torch.autocast(channels.device.type, torch.bfloat16, enabled=in_bfloat16):
         hidden = network.summarise(TORCH, weights, shape, channels, context).float()
         outputs = TORCH.dense(weights, "density", hidden).float()
     point = TORCH.dense(weights, "point", hidden)
@@ -239,14 +251,14 @@ def _loss(
     density = log_density(Mixture.around(TORCH, point.detach(), outputs), target)
     loss = POINT_WEIGHT * (emphasis * (point - target).abs()).mean() - density.mean()
     if shape.past_points:
-        with torch.autocast(channels.device.type, torch.bfloat16, enabled=is_coarse):
+        with torch.autocast(channels.device.type, torch.bfloat16, enabled=in_bfloat16):
             errors = past[..., None] - network.past_growth(TORCH, weights, shape, channels, hidden)
         loss += PAST_WEIGHT * pinball(errors, errors.new_tensor(network.PAST_LEVELS)).mean()
     return loss
 
 
 def log_density(mixture: Mixture, points: Tensor) -> Tensor:
-    """The log density of each of `points` (batch, dimensions) under its own mixture."""
+    """Compute the log density of each of `points` (batch, dimensions) under its own mixture."""
     size = points.shape[1]
     # Products with rows of the identity gather and scatter faster than indexing does.
     rows, columns = torch.eye(size, device=points.device)[torch.tril_indices(size, size, -1)]

@@ -11,7 +11,7 @@ _QUINTIC = (3.4445, -4.7750, 2.0315)
 
 
 class Optimiser:
-    """All state is a flat mapping of tensors, so that a checkpoint needs no pickle."""
+    """Updates weights in place. Its `state` is flat, so that a checkpoint needs no pickle."""
 
     def __init__(
         self,
@@ -52,11 +52,12 @@ class Optimiser:
 
 
 def rate_at(step: int, steps: int, peak: float) -> float:
-    """A learning rate that rises for 3% of the steps, and then falls in a straight line to 0."""
+    """Return a learning rate that rises for 3% of the steps, and then falls linearly to 0."""
     return peak * min(step / (0.03 * steps), (steps + 1 - step) / steps)
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
+    """Push a matrix's singular values towards 1, by Newton–Schulz iteration."""
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonal(matrix.T).T.contiguous()
     linear, cubic, quintic = _QUINTIC

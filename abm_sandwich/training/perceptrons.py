@@ -75,7 +75,7 @@ class _Rows:
         self._rng, self._shape = rng, (settings.members, settings.batch_size)
 
     def batch(self) -> torch.Tensor:
-        """(members, batch_size, columns): one draw from each of as many equal strata."""
+        """Draw a batch (members, batch_size, columns), a row from each of as many strata."""
         size = self._shape[1]
         points = (np.arange(1, size + 1) - self._rng.random(self._shape)) / size
         drawn = torch.searchsorted(self._edges, torch.from_numpy(points))
@@ -96,7 +96,7 @@ def _new_layers(
 def _descend(
     layers: list[torch.Tensor], readout: torch.Tensor, rows: _Rows, loss: Loss, settings: Settings
 ) -> list[torch.Tensor]:
-    """Each member's layers as they were when it did best on its held-out rows."""
+    """Train, and return each member's layers as they did best on its held-out rows."""
     features = layers[0].shape[1]
 
     def losses(table: torch.Tensor) -> torch.Tensor:

@@ -17,9 +17,10 @@ from abm_sandwich.bank.filling import simulate_bank
 from abm_sandwich.bank.shards import Folder
 from abm_sandwich.calibration.calibrate import DRAWS, MAX_DRAWS, calibrate
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.encodings.parameters import prior_levels
-from abm_sandwich.calibration.knowledge import Knowledge, check_curve
+from abm_sandwich.calibration.encodings.encoding import prior_levels
+from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.posterior import Posterior
+from abm_sandwich.calibration.requirements import check_curve
 from abm_sandwich.calibration.windows import Array
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.engine.batch import whole_number

@@ -30,7 +30,7 @@ class Layers:
         self._generator = torch.Generator().manual_seed(seed)
 
     def dense(self, name: str, *shape: int, gain: float = 1.0) -> None:
-        """A layer whose weight has the `shape` (outputs, inputs, …)."""
+        """Add a layer whose weight has the `shape` (outputs, inputs, …)."""
         weight = torch.randn(shape, generator=self._generator)
         self.weights[f"{name}.weight"] = weight * gain * weight[0].numel() ** -0.5
         self.weights[f"{name}.bias"] = 0.1 * torch.randn(shape[0], generator=self._generator)
@@ -43,7 +43,7 @@ class Layers:
             self.dense(f"{block}.3", width, width)
 
     def scaler(self, name: str, sample: Tensor) -> None:
-        """The mean and the spread of a sample along its second axis."""
+        """Add the mean and the standard deviation of a sample along its second axis."""
         columns = sample.transpose(0, 1).flatten(1)
         shape, spread = (-1, *[1] * (sample.ndim - 2)), columns.std(1)
         self.weights[f"{name}.mean"] = columns.mean(1).view(shape)
@@ -54,7 +54,7 @@ class Layers:
 
 
 def trainable(weights: Mapping[str, Tensor] | Arrays, device: torch.device) -> dict[str, Tensor]:
-    """Copies on the device, which ask for gradients unless they only scale inputs or outputs."""
+    """Copy weights to the device, with gradients unless they only scale inputs or outputs."""
     return {
         name: torch.asarray(values, dtype=torch.float32, device=device, copy=True).requires_grad_(
             not name.endswith(_NOT_TRAINED)
@@ -64,11 +64,12 @@ def trainable(weights: Mapping[str, Tensor] | Arrays, device: torch.device) -> d
 
 
 def as_arrays(weights: Mapping[str, Tensor]) -> Arrays:
+    """Copy tensors to numpy arrays."""
     return {name: tensor.detach().cpu().numpy().copy() for name, tensor in weights.items()}
 
 
 def device_named(name: str | None) -> torch.device:
-    """The named device or, by default, a GPU where there is one."""
+    """Return the named device or, by default, a GPU where there is one."""
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
         torch.zeros(1, device=device)
@@ -79,7 +80,7 @@ def device_named(name: str | None) -> torch.device:
 
 
 def fast_type(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware multiplies in it, which is fast; emulating it is slow."""
+    """Return bfloat16 where the hardware multiplies in it, and else float32."""
     if device.type == "cuda":
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:

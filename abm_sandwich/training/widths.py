@@ -9,30 +9,30 @@ from scipy.special import ndtri
 from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.diagnostics import recovery
-from abm_sandwich.calibration.encodings.reports import ReportEncoding
 from abm_sandwich.engine.streams import Streams
 
 DRAWS = 400
 BATCH = 250
 
 
-def with_honest_widths(calibrator: Calibrator, runs: Block, seed: int) -> Calibrator:
-    """The calibrator, widened or narrowed so that its 90% intervals hold 90% of the runs."""
+def with_calibrated_widths(calibrator: Calibrator, runs: Block, seed: int) -> Calibrator:
+    """Widen or narrow the posterior so that its 90% intervals hold 90% of the `runs`."""
     widening = _needed_widening(calibrator, runs, seed)
-    if isinstance(calibrator.encoding, ReportEncoding):
+    if names := calibrator.encoding.forecast_coordinates:
         # Rt and forecasts mix several coordinates, whose dependence the density only approximates.
-        present = [calibrator.encoding.coordinates.index(name) for name in ("growth", "level")]
+        present = [calibrator.encoding.coordinates.index(name) for name in names]
         widening[present] *= _spread_of_errors(widened(calibrator, widening), runs, seed)
     return widened(calibrator, widening)
 
 
 def widened(calibrator: Calibrator, factors: NDArray[np.float64] | float) -> Calibrator:
+    """Multiply the posterior's spread in each coordinate by its factor."""
     widening = (calibrator.weights["widening"] * factors).astype(np.float32)
     return replace(calibrator, weights=calibrator.weights | {"widening": widening})
 
 
 def _needed_widening(calibrator: Calibrator, runs: Block, seed: int) -> NDArray[np.float64]:
-    """The factor with which each coordinate's 90% interval holds 90% of the runs."""
+    """Find the factor with which each coordinate's 90% interval holds 90% of the runs."""
     rng = np.random.default_rng(seed)
     windows, truth = calibrator.encoding.examples(runs.curves, runs.values, rng)
     quantiles = []
@@ -47,7 +47,7 @@ def _needed_widening(calibrator: Calibrator, runs: Block, seed: int) -> NDArray[
 
 
 def _spread_of_errors(calibrator: Calibrator, runs: Block, seed: int) -> float:
-    """Of Rt and the next week's reports, in posterior standard deviations: 1 if honest."""
+    """Measure the errors of Rt and next week's reports in posterior standard deviations."""
     week = calibrator.model.week
     table = recovery(calibrator, runs, horizon=week, seed=seed)
     ranks = table.loc[table["parameter"].isin(["Rt", f"step {week}"]), "rank"]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import abm_sandwich as sw
-from abm_sandwich.calibration import continuation
+from abm_sandwich.calibration.predictive import by_function
 from abm_sandwich.cli.main import main
 from abm_sandwich.model.neighbourhood import Box, Neighbourhood
 
@@ -61,7 +61,7 @@ def test_forecasts_from_any_length_go_on_from_the_counts_and_cover(trained, monk
     coverage, spread = scores()
     assert coverage >= 0.8
     assert spread < 0.25
-    monkeypatch.setattr(continuation, "_shifts", lambda *_: 0)
+    monkeypatch.setattr(by_function, "_shifts", lambda *_: 0)
     assert scores()[1] > 0.25
 
 

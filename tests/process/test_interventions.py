@@ -8,7 +8,7 @@ import abm_sandwich as sw
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.process.advance import advance
-from abm_sandwich.process.chance import Chance
+from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import State
 
 DAILY = sw.Model.preset("daily")
@@ -28,8 +28,8 @@ shares = st.floats(0, 1)
 def run(*actions, runs=150, engine="counts", **changes):
     values = dict.fromkeys(DAILY.priors, 0) | TOWN | changes
     values = DAILY.complete({n: np.full(runs, float(v)) for n, v in values.items()}, runs)
-    chance, plan = Chance(Streams.of_seed(1).split(runs)), Plan(actions, np.ones(runs, int))
-    return advance(DAILY, State.at_start(values), DAYS // 7, chance, plan=plan, engine=engine)
+    random, plan = RandomNumbers(Streams.of_seed(1).split(runs)), Plan(actions, np.ones(runs, int))
+    return advance(DAILY, State.at_start(values), DAYS // 7, random, plan=plan, engine=engine)
 
 
 def textbook_totals(vaccinated=0.0, isolated=0.0, contacts=1.0):

@@ -10,9 +10,9 @@ import abm_sandwich as sw
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.process import schedules
 from abm_sandwich.process.advance import advance
-from abm_sandwich.process.chance import Chance
 from abm_sandwich.process.observe import observe
 from abm_sandwich.process.outbreaks import simulate_outbreaks
+from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import State
 from abm_sandwich.process.worlds import simulate_worlds
 
@@ -33,12 +33,12 @@ def start(runs=200, **changes):
     state = State.at_start(
         DAILY.complete({n: np.full(runs, float(v)) for n, v in values.items()}, runs)
     )
-    return state, Chance(Streams.of_seed(1).split(runs))
+    return state, RandomNumbers(Streams.of_seed(1).split(runs))
 
 
 def run(weeks, runs=200, engine="counts", **changes):
-    state, chance = start(runs, **changes)
-    return advance(DAILY, state, weeks, chance, engine=engine)
+    state, random = start(runs, **changes)
+    return advance(DAILY, state, weeks, random, engine=engine)
 
 
 @pytest.mark.parametrize("latent", [0, 1, 4])
@@ -81,32 +81,34 @@ def test_a_response_brings_rt_back_towards_one(response):
 
 
 def test_an_outbreak_under_its_own_contacts_is_the_same_outbreak():
-    state, chance = start(drift=0.1, jumpiness=1, caution=10)
-    first = advance(DAILY, state, 3, chance)
-    again = advance(DAILY, state, 3, chance, contacts=first.contacts)
+    state, random = start(drift=0.1, jumpiness=1, caution=10)
+    first = advance(DAILY, state, 3, random)
+    again = advance(DAILY, state, 3, random, contacts=first.contacts)
     assert np.array_equal(first.incidence, again.incidence)
-    assert np.array_equal(advance(DAILY, state, 2, chance).incidence, first.incidence[:14])
+    assert np.array_equal(advance(DAILY, state, 2, random).incidence, first.incidence[:14])
 
 
 def test_reports_keep_the_mean_and_are_exact_without_noise():
     cases = np.full((10, 20_000), 50)
-    state, chance = start(20_000, noise=0.3, reported_share=0.9)
-    assert observe(DAILY, state, "incidence", cases, chance).counts.mean() == pytest.approx(
+    state, random = start(20_000, noise=0.3, reported_share=0.9)
+    assert observe(DAILY, state, "incidence", cases, random).counts.mean() == pytest.approx(
         45, rel=0.004
     )
-    state, chance = start(20_000)
+    state, random = start(20_000)
     exact = replace(DAILY, reporting={"outlier_share": 0})
-    assert (observe(exact, state, "incidence", cases, chance).counts == cases).mean() > 0.999
+    assert (observe(exact, state, "incidence", cases, random).counts == cases).mean() > 0.999
 
 
 def test_slow_noise_goes_on_from_the_last_and_settles_at_its_spread():
-    state, chance = start(20_000, slow_noise=0.2)
-    state = replace(state, swing=np.ones(20_000))
+    state, random = start(20_000, slow_noise=0.2)
+    state = replace(state, share_deviation=np.ones(20_000))
     first, last = (
-        observe(DAILY, state, "incidence", np.ones((n, 20_000)), chance) for n in (1, 60)
+        observe(DAILY, state, "incidence", np.ones((n, 20_000)), random) for n in (1, 60)
     )
-    assert first.swing.mean() == pytest.approx(0.85, abs=0.005)
-    assert (last.swing.mean(), last.swing.std()) == pytest.approx((0, 0.2), abs=0.005)
+    assert first.share_deviation.mean() == pytest.approx(0.85, abs=0.005)
+    assert (last.share_deviation.mean(), last.share_deviation.std()) == pytest.approx(
+        (0, 0.2), abs=0.005
+    )
 
 
 def test_closed_days_pass_their_cases_on():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import abm_sandwich as sw
-from abm_sandwich.calibration.review import Check
+from abm_sandwich.calibration.checks.result import FitCheck
 from abm_sandwich.report.answer import Answer
 
 
@@ -38,7 +38,7 @@ def test_the_verdict_follows_the_draws_of_rt(posterior, forecast, chance, verdic
 
 @pytest.mark.parametrize("flag", ["short", "misfit"])
 def test_a_flagged_series_is_never_very_likely_anything(posterior, forecast, flag):
-    flagged = replace(with_chance(posterior, 1), check=Check(flag))
+    flagged = replace(with_chance(posterior, 1), check=FitCheck(flag))
     assert Answer(flagged, forecast).verdict == "Probably growing"
 
 

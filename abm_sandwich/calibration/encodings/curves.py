@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.encodings.parameters import Encoding, Inputs
+from abm_sandwich.calibration.encodings.encoding import Encoding, Inputs
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.model.kinds import CurveModel
 from abm_sandwich.model.model import Model
@@ -15,13 +15,13 @@ Array = NDArray[np.floating]
 
 @dataclass(frozen=True)
 class FunctionEncoding(Encoding):
-    """For curves of which nothing is known but their values."""
+    """Encodes a function's whole curves, of which nothing is known but their values."""
 
     @property
     def _has_ridge(self) -> bool:
         return False
 
-    def _of_counts(self, windows: Windows) -> Inputs:
+    def _count_inputs(self, windows: Windows) -> Inputs:
         counts = np.nan_to_num(windows.counts).astype(float)
         total = np.arcsinh(np.cumsum(counts, axis=2))
         return [*logs_and_growth(counts), windows.reported.astype(float), total], []
@@ -29,11 +29,11 @@ class FunctionEncoding(Encoding):
 
 @dataclass(frozen=True)
 class CurveEncoding(Encoding):
-    """For the ABM's exact counts."""
+    """Encodes the ABM's exact counts, with channels that follow from its infection law."""
 
     model: CurveModel
 
-    def _of_counts(self, windows: Windows) -> Inputs:
+    def _count_inputs(self, windows: Windows) -> Inputs:
         model, counts = self.model, np.nan_to_num(windows.counts).astype(float)
         channels = logs_and_growth(counts)
         if model.has_agent_series:
@@ -48,12 +48,13 @@ class CurveEncoding(Encoding):
 
 
 def logs_and_growth(counts: Array) -> list[Array]:
+    """Return arcsinh(counts), and its change from each point to the next, compressed."""
     logs = np.arcsinh(counts)
     return [logs, np.arcsinh(4 * np.diff(logs, axis=2, prepend=logs[:, :, :1]))]
 
 
 def _rough_start(windows: Windows, counts: Array, model: Model) -> tuple[Array, Array]:
-    """A first guess at the number of seeds and the recovery rate, each (windows, 1, 1)."""
+    """Guess the number of seeds and the recovery rate, each (windows, 1, 1)."""
 
     def known_or_median(name: str) -> Array:
         median = model.priors[name].quantile(np.full(len(windows), 0.5))
@@ -71,7 +72,7 @@ def _rough_start(windows: Windows, counts: Array, model: Model) -> tuple[Array, 
 
 
 def _regressed_start(incidence: Array, recoveries: Array) -> tuple[Array, Array]:
-    """Weighted least squares on: recoveries = rate × (seeds + infections − recoveries so far)."""
+    """Fit recoveries = rate × (seeds + infections − recoveries so far), by least squares."""
     change = _before(incidence - recoveries)
     weights = 1 / (recoveries + 2)
 
@@ -87,10 +88,10 @@ def _regressed_start(incidence: Array, recoveries: Array) -> tuple[Array, Array]
 def _law_channels(
     incidence: Array, counts: Array, seeds: Array, recovery: Array, population: Array, model: Model
 ) -> list[Array]:
-    """The risk of infection against the infectious share, from a rough account of both.
+    """Compare the risk of infection with the infectious share, from rough estimates of both.
 
     Their ratio is contact × transmission, and its fall at high risk is all that tells the two
-    apart. The network is left to mend what the account gets wrong.
+    apart. The network learns to correct the errors of the rough estimates.
     """
     if "recoveries" in model.observe:
         infectious = seeds + _before(incidence - counts[:, [model.observe.index("recoveries")]])
@@ -117,5 +118,5 @@ def _law_channels(
 
 
 def _before(flow: Array) -> Array:
-    """The sum over the days before each."""
+    """Sum a flow over the days before each day."""
     return np.cumsum(flow, axis=2) - flow

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.encodings.beginnings import cut, points_seen
-from abm_sandwich.calibration.encodings.parameters import Array, Encoding, Inputs
+from abm_sandwich.calibration.encodings.encoding import Array, Encoding, Inputs
+from abm_sandwich.calibration.encodings.partial_curves import cut, points_seen
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.kinds import PartialCurveModel
@@ -24,7 +24,10 @@ _GROWTH_UNIT = 0.1
 
 @dataclass(frozen=True)
 class ExactEncoding(Encoding):
-    """Data fix the early growth rate far better than R0, so it takes R0's coordinate."""
+    """Encodes exact SIR incidence of any length, summed into a fixed number of spans.
+
+    Data fix the early growth rate far better than R0, so it takes R0's coordinate.
+    """
 
     model: PartialCurveModel
 
@@ -32,11 +35,13 @@ class ExactEncoding(Encoding):
     def is_random(self) -> bool:
         return True
 
-    def as_seen(self, curves: NDArray[np.number], rng: np.random.Generator) -> NDArray[np.number]:
+    def as_observed(
+        self, curves: NDArray[np.number], rng: np.random.Generator
+    ) -> NDArray[np.number]:
         logs = rng.uniform(np.log(self.model.min_days), np.log(self.model.days + 1), len(curves))
         return cut(curves, np.exp(logs).astype(int))
 
-    def _of_counts(self, windows: Windows) -> Inputs:
+    def _count_inputs(self, windows: Windows) -> Inputs:
         counts, seen = np.nan_to_num(windows.counts[:, 0]), points_seen(windows)
         people = windows.population(self.model)[:, None]
         totals = np.pad(counts.cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
@@ -85,7 +90,7 @@ class ExactEncoding(Encoding):
 def _fitted_laws(
     counts: NDArray[np.floating], earlier: Array, people: Array, active: NDArray[np.integer]
 ) -> list[Array]:
-    """Growth, prevalence and misfit, each (windows, rates), by weighted least squares.
+    """Fit the SIR law at each recovery rate, for growth, prevalence and the fit's error.
 
     A day's cases are about β × the susceptible share × the infectious, who are what recovery has
     left of the seeds and of the cases since. That is linear in β and in β × seeds.

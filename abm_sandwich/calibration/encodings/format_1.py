@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from abm_sandwich.calibration.encodings.parameters import Array
+from abm_sandwich.calibration.encodings.encoding import Array
 from abm_sandwich.calibration.encodings.reports import ReportEncoding
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.model.parameters import DURATION, Values
@@ -13,7 +13,7 @@ from abm_sandwich.model.parameters import DURATION, Values
 
 @dataclass(frozen=True)
 class FirstReportEncoding(ReportEncoding):
-    """It does not estimate immunity, and takes its level from infections rather than onsets."""
+    """Encodes reports as format 1 did: without immunity, and by infections, not onsets."""
 
     @property
     def estimated(self) -> tuple[str, ...]:
@@ -27,7 +27,7 @@ class FirstReportEncoding(ReportEncoding):
     def narrowable(self) -> tuple[str, ...]:
         return tuple(name for name in self.estimated if name in (*DURATION, "reported_share"))
 
-    def _hints(self, windows: Windows) -> list[Array]:
+    def _rough_estimates(self, windows: Windows) -> list[Array]:
         return []
 
     def _susceptible(self, coordinate: Array, values: Values, windows: Windows) -> Array:

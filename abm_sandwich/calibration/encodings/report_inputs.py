@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.encodings.parameters import Inputs
+from abm_sandwich.calibration.encodings.encoding import Inputs
 from abm_sandwich.calibration.windows import Windows, log_anchor
 from abm_sandwich.model.model import Model
 
@@ -11,7 +11,7 @@ Array = NDArray[np.float32]
 
 
 def report_inputs(windows: Windows, model: Model) -> Inputs:
-    """Levels relative to the last week's, their changes, and where reports are missing."""
+    """Compute levels relative to the last week's, their changes, and marks for gaps."""
     reported = windows.reported.astype(np.float32)
     counts = np.nan_to_num(windows.counts)
     log_population = np.log(windows.population(model)).astype(np.float32)[:, None, None]
@@ -43,6 +43,7 @@ def report_inputs(windows: Windows, model: Model) -> Inputs:
 
 
 def trailing_sum(values: Array, span: int) -> Array:
+    """Sum the last `span` points up to each point."""
     total = values.copy()
     for lag in range(1, span):
         total[:, :, lag:] += values[:, :, :-lag]
@@ -50,7 +51,7 @@ def trailing_sum(values: Array, span: int) -> Array:
 
 
 def _change(values: Array, present: Array, lag: int) -> Array:
-    """The difference over `lag` points where both ends are present, else 0."""
+    """Return the difference over `lag` points where both ends are present, and else 0."""
     change = np.zeros_like(values)
     both = present[:, :, lag:] * present[:, :, :-lag]
     change[:, :, lag:] = both * (values[:, :, lag:] - values[:, :, :-lag])
@@ -58,5 +59,5 @@ def _change(values: Array, present: Array, lag: int) -> Array:
 
 
 def _squash(change: Array) -> Array:
-    """Keeps small changes apart without letting large ones dominate."""
+    """Compress large changes, and keep small ones apart."""
     return np.arcsinh(8 * change)

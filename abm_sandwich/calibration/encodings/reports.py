@@ -7,12 +7,13 @@ from the data. The other coordinates are departures from what growth and level i
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from abm_sandwich.calibration.encodings.parameters import Array, Encoding, Inputs
+from abm_sandwich.calibration.encodings.encoding import Array, Encoding, Inputs
 from abm_sandwich.calibration.encodings.report_inputs import report_inputs, trailing_sum
 from abm_sandwich.calibration.weekdays import draw_weekday_factors
 from abm_sandwich.calibration.windows import Windows, log_anchor
@@ -28,7 +29,7 @@ from abm_sandwich.model.parameters import (
     with_present,
 )
 from abm_sandwich.process.outbreaks import past_rt_names
-from abm_sandwich.process.state import WEEKDAYS, people_at_risk
+from abm_sandwich.process.state import SHARE_DEVIATION, WEEKDAYS, people_at_risk
 
 # Each coordinate is arcsinh(value ÷ unit): linear within a unit of 0, and logarithmic beyond.
 _GROWTH_UNIT = 0.04
@@ -46,23 +47,29 @@ _TREND_POINTS = {1: (7, 14, 28, 56), 7: (2, 3, 6, 16)}
 
 @dataclass(frozen=True)
 class ReportEncoding(Encoding):
-    """For a window of surveillance reports."""
+    """Encodes a window of surveillance reports, and the state on its last day."""
 
     model: SurveillanceModel
 
+    edge: ClassVar[int] = -8
+    allows_low_precision: ClassVar[bool] = True
+    forecast_coordinates: ClassVar[tuple[str, ...]] = ("growth", "level")
+
     @property
     def coordinates(self) -> tuple[str, ...]:
-        state: tuple[str, ...] = ("growth", "level", "susceptible", "swing", "last_expected")
+        state: tuple[str, ...] = (
+            "growth",
+            "level",
+            "susceptible",
+            SHARE_DEVIATION,
+            "last_expected",
+        )
         state += ("weekday_spread",) * self.model.has_weekdays
         return self.estimated + state + ("exposed",) * self.model.can_have(*LATENCY)
 
     @property
     def narrowable(self) -> tuple[str, ...]:
         return tuple(name for name in self.estimated if name in NARROWABLE)
-
-    @property
-    def edge(self) -> int:
-        return -8
 
     @property
     def past_points(self) -> tuple[int, ...]:
@@ -75,7 +82,7 @@ class ReportEncoding(Encoding):
     def examples(
         self, curves: NDArray[np.number], values: Values, rng: np.random.Generator
     ) -> tuple[Windows, Array]:
-        """Some are shown as rounded moving averages, which are smoother than any report."""
+        """Make examples, of which a few are moving averages, as some users' counts are."""
         curves = curves.copy()
         for span in _AVERAGED_POINTS[self.model.step_days]:
             runs = np.flatnonzero(rng.random(len(curves)) < _AVERAGED_SHARE)
@@ -99,26 +106,26 @@ class ReportEncoding(Encoding):
 
     @staticmethod
     def growth_of(coordinate: Array) -> Array:
-        """The daily relative growth that a growth coordinate stands for."""
+        """Convert a growth coordinate to the daily relative growth."""
         return _GROWTH_UNIT * np.sinh(np.clip(coordinate, -5, 5))
 
     def last_expected(self, draws: Array, windows: Windows) -> Array:
-        """The expected last report before weekday and noise, for draws as `decode` takes them."""
+        """Decode from `draws` the expected last report, before weekday and noise."""
         anchor = log_anchor(windows, self.model)[:, 0].repeat(draws.shape[1] // len(windows))
         coordinate = draws[self.coordinates.index("last_expected")]
         return np.maximum(_level_of(coordinate, anchor) - _MIN_EXPECTED, 0)
 
-    def _of_counts(self, windows: Windows) -> Inputs:
+    def _count_inputs(self, windows: Windows) -> Inputs:
         channels, summaries = report_inputs(windows, self.model)
-        return channels, summaries + self._hints(windows)
+        return channels, summaries + self._rough_estimates(windows)
 
-    def _hints(self, windows: Windows) -> list[Array]:
-        """Rough answers, which leave the network only to weigh and to mend them."""
-        return self._typical(windows) + self._trends(windows)
+    def _rough_estimates(self, windows: Windows) -> list[Array]:
+        """Compute rough estimates of the state, which the network weighs and corrects."""
+        return self._prior_midpoints(windows) + self._trends(windows)
 
     def _trends(self, windows: Windows) -> list[Array]:
-        """The growth and level coordinates by straight lines through the last log counts."""
-        hints, anchor = [], log_anchor(windows, self.model)[:, 0]
+        """Estimate the growth and level coordinates by lines through the last log counts."""
+        estimates, anchor = [], log_anchor(windows, self.model)[:, 0]
         for span in _TREND_POINTS[self.model.step_days]:
             counts = np.nan_to_num(windows.counts[:, 0, -span:]).astype(float)
             weights, logs = windows.reported[:, 0, -span:], np.log(counts + 0.5)
@@ -127,15 +134,15 @@ class ReportEncoding(Encoding):
             spread = weights * (times - middle[:, None])
             slope = (spread * logs).sum(axis=1) / ((spread**2).sum(axis=1) + 1e-9)
             misses = weights * np.abs(logs - mean[:, None] - slope[:, None] * spread)
-            hints += [
+            estimates += [
                 np.arcsinh(np.expm1(slope / self.model.step_days) / _GROWTH_UNIT),
                 np.arcsinh((mean - slope * middle - anchor) / _LEVEL_UNIT),
                 np.log(misses.sum(axis=1) / reports + 0.02),
             ]
-        return hints
+        return estimates
 
-    def _typical(self, windows: Windows) -> list[Array]:
-        """What the middle of each range implies."""
+    def _prior_midpoints(self, windows: Windows) -> list[Array]:
+        """Compute the generation time, Rt and attack rate at the middle of each range."""
         middle = {name: np.full(len(windows), 0.5) for name in self.model.free}
         middle |= {name: levels.mean(axis=1) for name, levels in windows.ranges.items()}
         values = {name: self.model.priors[name].quantile(level) for name, level in middle.items()}
@@ -160,7 +167,7 @@ class ReportEncoding(Encoding):
         steady = self._steady_exposed(values)
         departure = np.divide(ratio, steady, out=rng.lognormal(0, 0.2, runs), where=is_latent)
         each, imported = self._level_terms(values, ratio)
-        level = (each * infectious + imported) * np.exp(values["swing"])
+        level = (each * infectious + imported) * np.exp(values[SHARE_DEVIATION])
 
         at_risk = np.maximum(people_at_risk(values), values["susceptible"])
         infected = logit((at_risk - values["susceptible"] + 0.5) / (at_risk + 1))
@@ -171,9 +178,9 @@ class ReportEncoding(Encoding):
             "susceptible": np.arcsinh(
                 (infected - _infected_log_odds(values, windows)) / _DEPARTURE_UNIT
             ),
-            "swing": np.where(
+            SHARE_DEVIATION: np.where(
                 values["slow_noise"] > 0,
-                values["swing"] / np.maximum(values["slow_noise"], 1e-300),
+                values[SHARE_DEVIATION] / np.maximum(values["slow_noise"], 1e-300),
                 rng.standard_normal(runs),
             ),
             "last_expected": np.arcsinh((last_expected - anchor) / _LEVEL_UNIT),
@@ -189,10 +196,10 @@ class ReportEncoding(Encoding):
         state = values | {
             "Rt": np.maximum(rt_from(self.growth_of(coordinates["growth"]), values), MIN_RT),
             "susceptible": self._susceptible(coordinates["susceptible"], values, windows),
-            "swing": coordinates["swing"] * values["slow_noise"],
+            SHARE_DEVIATION: coordinates[SHARE_DEVIATION] * values["slow_noise"],
         }
         ratio = self._exposed_ratio(coordinates, state)
-        level = _level_of(coordinates["level"], anchor) / np.exp(state["swing"])
+        level = _level_of(coordinates["level"], anchor) / np.exp(state[SHARE_DEVIATION])
         each, imported = self._level_terms(state, ratio)
         state["importation"] = values["importation"] * level / np.maximum(imported, level)
         infectious = np.maximum(level - imported, 0) / each
@@ -219,7 +226,7 @@ class ReportEncoding(Encoding):
         return with_present(state)
 
     def _reportable(self, state: Values, windows: Windows) -> Array:
-        """The people who can still be reported: none who is immune, and none twice in a year."""
+        """Count who can still be reported: nobody immune, and nobody twice in a year."""
         prior, repeats = self.model.priors["immunity"], len(state["Rt"]) // len(windows)
         lowest = windows.ranges["immunity"][:, 0] if "immunity" in windows.ranges else 0.0
         population = windows.population(self.model)
@@ -242,17 +249,17 @@ class ReportEncoding(Encoding):
         return np.maximum(people_at_risk(values) - 1, 1)
 
     def _exposed_ratio(self, coordinates: Values, values: Values) -> Array:
-        """The exposed for each infectious person."""
+        """Decode the number of exposed people for each infectious one."""
         departure = _DEPARTURE_UNIT * np.sinh(np.clip(coordinates.get("exposed", 0), -4, 4))
         return self._steady_exposed(values) * np.exp(departure)
 
     def _steady_exposed(self, values: Values) -> Array:
-        """The exposed for each infectious person while both grow at one rate."""
+        """Compute the exposed for each infectious person while both grow at one rate."""
         rt, latent = np.maximum(values["Rt"], MIN_RT), values["latent_days"]
         return latent * values["recovery_rate"] * rt / (1 + growth_from(rt, values) * latent + 1e-3)
 
     def _level_terms(self, values: Values, exposed_ratio: Array) -> tuple[Array, Array]:
-        """The next step's expected reports are `each` × infectious + `imported`."""
+        """Return a and b, where the next step's expected reports are a × infectious + b."""
         share = values["reported_share"]
         if self.model.observe[0] == "prevalence":
             return share, np.zeros_like(share)
@@ -265,7 +272,7 @@ class ReportEncoding(Encoding):
         return share * (at_once * infections + delayed), share * imported
 
     def _onsets(self, values: Values, exposed_ratio: Array) -> tuple[Array | float, Array | float]:
-        """The share of infections that are onsets at once, and the other onsets per infectious."""
+        """Return the share of infections with onset at once, and other onsets per case."""
         latent = values["latent_days"]
         return np.maximum(1 - latent, 0), exposed_ratio / np.maximum(latent, 1)
 
@@ -279,7 +286,7 @@ def _level_of(coordinate: Array, anchor: Array) -> Array:
 
 
 def _infected_log_odds(values: Values, windows: Windows) -> Array:
-    """Of having been infected, for those at risk, if the window held all of the outbreak."""
+    """Estimate the log odds of having been infected, as if the window held every case."""
     cases = np.nansum(windows.counts[:, 0], axis=1, dtype=float) + 0.5
     cases = cases.repeat(len(values["population"]) // len(windows))
     share = cases / values["reported_share"] / (people_at_risk(values) + 1)

@@ -1,13 +1,14 @@
-"""Parameters as coordinates.
+"""What all encodings share: parameters as the coordinates of the network's density.
 
-A parameter is the normal score of its prior's CDF, so that the prior is a standard normal and no
-draw leaves its support, nor a range that the user has given.
+A coordinate is the normal score of a parameter under its prior. So the prior is a standard normal,
+and no draw leaves its support, nor a range that the user has given.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,7 @@ _RANGE_CHANCE = 0.6
 
 
 def prior_levels(prior: Prior, values: Array, rng: np.random.Generator) -> Array:
-    """The prior's CDF at `values`; anywhere within the step of a value that has a probability."""
+    """Return the prior's CDF at `values`, drawn uniformly within the step at a point mass."""
     below, up_to = prior.levels(values)
     return below + (up_to - below) * rng.random(len(values))
 
@@ -38,6 +39,15 @@ class Encoding(ABC):
     """The network's inputs and coordinates for one model."""
 
     model: Model
+
+    # How many points bypass the convolutions: the first ones or, if negative, the last.
+    edge: ClassVar[int] = 12
+    # How often training goes over a small bank.
+    passes: ClassVar[int] = 24
+    # Noisy reports lose nothing if the network is trained in bfloat16. Exact counts would.
+    allows_low_precision: ClassVar[bool] = False
+    # The coordinates that Rt and a forecast from the present state rest on.
+    forecast_coordinates: ClassVar[tuple[str, ...]] = ()
 
     @property
     def estimated(self) -> tuple[str, ...]:
@@ -57,11 +67,6 @@ class Encoding(ABC):
         return ()
 
     @property
-    def edge(self) -> int:
-        """The points that bypass the convolutions: the first, or if negative the last."""
-        return 12
-
-    @property
     def past_points(self) -> tuple[int, ...]:
         """How many points before the end past growth is estimated."""
         return ()
@@ -72,22 +77,19 @@ class Encoding(ABC):
         return (1.0,) * len(self.coordinates)
 
     @property
-    def passes(self) -> int:
-        """How often training goes over a small bank."""
-        return 24
-
-    @property
     def is_random(self) -> bool:
         """Whether a run gives another example each time that it is read."""
         return bool(self.narrowable)
 
-    def as_seen(self, curves: NDArray[np.number], rng: np.random.Generator) -> NDArray[np.number]:
-        """A bank's curves as users come with them, which may be only in part."""
+    def as_observed(
+        self, curves: NDArray[np.number], rng: np.random.Generator
+    ) -> NDArray[np.number]:
+        """Cut or thin a bank's curves so that they look like those that users have."""
         return curves
 
     def inputs(self, windows: Windows) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Channels (windows, channels, points) and context (windows, values)."""
-        channels, summaries = self._of_counts(windows)
+        """Compute the network's channels (windows, channels, points) and its context."""
+        channels, summaries = self._count_inputs(windows)
         context = [self.model.priors[name].cdf(values) for name, values in windows.given.items()]
         context += [level for levels in windows.ranges.values() for level in levels.T]
         return (
@@ -96,7 +98,7 @@ class Encoding(ABC):
         )
 
     def windows_of(self, curves: NDArray[np.number], values: Values) -> Windows:
-        """Simulated runs as windows, with nothing known beyond what they were drawn with."""
+        """Turn simulated runs into windows, with no ranges but those they were drawn in."""
         whole = np.tile([0.0, 1.0], (len(curves), 1))
         given = {name: values[name] for name in self.model.given}
         ranges = {name: whole.copy() for name in self.narrowable}
@@ -105,12 +107,12 @@ class Encoding(ABC):
     def examples(
         self, curves: NDArray[np.number], values: Values, rng: np.random.Generator
     ) -> tuple[Windows, Array]:
-        """Simulated runs as windows, and their true coordinates (runs, coordinates).
+        """Turn simulated runs into windows and their true coordinates (runs, coordinates).
 
         Some come with ranges. A range's width is drawn without regard to the truth, and the truth
         lies anywhere in it. Knowing the range is then the same as cutting the prior down to it.
         """
-        windows = self.windows_of(self.as_seen(curves, rng), values)
+        windows = self.windows_of(self.as_observed(curves, rng), values)
         runs, coordinates = len(curves), {}
         values = self.model.complete(values, runs) | values
         is_told = rng.random(runs) < _TOLD_SHARE
@@ -131,11 +133,11 @@ class Encoding(ABC):
         return windows, np.column_stack([coordinates[name] for name in self.coordinates])
 
     def past_growth(self, values: Values, runs: int) -> Array:
-        """The true growth coordinate (runs, days) on earlier days, where the model records it."""
+        """Return the true growth coordinate (runs, days) on any past days that are recorded."""
         return np.empty((runs, 0))
 
     def decode(self, draws: Array, windows: Windows, streams: Streams) -> Values:
-        """Draws (coordinates, windows × draws) as values, window by window."""
+        """Convert draws (coordinates, windows × draws) to parameters and state."""
         size, priors = draws.shape[1], self.model.priors
         repeats = size // len(windows)
         coordinates = dict(zip(self.coordinates, draws, strict=True))
@@ -158,20 +160,22 @@ class Encoding(ABC):
 
     @property
     def _has_ridge(self) -> bool:
-        """Data fix R0 far better than contact or transmission, so it takes contact's coordinate."""
+        """Whether log R0, which data fix far better, takes the contact rate's coordinate."""
         priors = self.model.priors
         if not {"contact_rate", "transmission_rate"} <= set(self.estimated):
             return False
         return "infectious_days" in priors or priors["recovery_rate"].support[1] > 0
 
     @abstractmethod
-    def _of_counts(self, windows: Windows) -> Inputs:
-        """Channels, each (windows, series, points), and summaries, each (windows, …)."""
+    def _count_inputs(self, windows: Windows) -> Inputs:
+        """Compute channels, each (windows, series, points), and summaries (windows, …)."""
 
     def _encode_state(self, values: Values, windows: Windows, rng: np.random.Generator) -> Values:
+        """Compute the coordinates that are not the normal scores of parameters."""
         return {}
 
     def _decode_state(
         self, coordinates: Values, values: Values, windows: Windows, streams: Streams
     ) -> Values:
+        """Undo `_encode_state`, given the `values` of the parameters."""
         return {}

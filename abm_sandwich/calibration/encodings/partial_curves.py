@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.calibration.encodings.curves import FunctionEncoding, logs_and_growth
-from abm_sandwich.calibration.encodings.parameters import Array, Inputs
+from abm_sandwich.calibration.encodings.encoding import Array, Inputs
 from abm_sandwich.calibration.windows import Windows, latest_reports
 from abm_sandwich.model.constants import Reporting
 from abm_sandwich.model.functions import FunctionModel
@@ -22,37 +23,38 @@ _RECENT_POINTS = (1, 3, 7, 14)
 
 
 def points_seen(windows: Windows) -> NDArray[np.int64]:
-    """The number of points up to each window's last report."""
+    """Count the points up to each window's last report."""
     return latest_reports(windows.counts[:, 0])[:, -1] + 1
 
 
 def from_day_1(windows: Windows, lengths: NDArray[np.integer]) -> Windows:
-    """Windows that end with curves of these `lengths`, moved so that they begin with them."""
+    """Shift windows that end with curves of these `lengths`, so that they begin with them."""
     points = windows.counts.shape[2]
     places = (np.arange(points) - lengths[:, None, None]) % points
     return replace(windows, counts=cut(np.take_along_axis(windows.counts, places, 2), lengths))
 
 
 def cut(curves: NDArray[np.number], lengths: NDArray[np.integer]) -> NDArray[np.float32]:
+    """Make each of `curves` (runs, series, points) missing after its length."""
     is_later = np.arange(curves.shape[2]) >= lengths[:, None, None]
     return np.where(is_later, np.float32("nan"), curves.astype(np.float32))
 
 
 @dataclass(frozen=True)
 class PartialFunctionEncoding(FunctionEncoding):
-    """For a function's curve up to any point, with gaps."""
+    """Encodes a function's curve up to any point, with gaps."""
 
     model: FunctionModel
 
-    @property
-    def passes(self) -> int:
-        return 72
+    passes: ClassVar[int] = 72
 
     @property
     def is_random(self) -> bool:
         return True
 
-    def as_seen(self, curves: NDArray[np.number], rng: np.random.Generator) -> NDArray[np.number]:
+    def as_observed(
+        self, curves: NDArray[np.number], rng: np.random.Generator
+    ) -> NDArray[np.number]:
         model, runs = self.model, len(curves)
         lengths = rng.integers(model.least_points, model.points + 1, runs)
         lengths[rng.random(runs) < _WHOLE_SHARE] = model.points
@@ -60,9 +62,9 @@ class PartialFunctionEncoding(FunctionEncoding):
         missing[np.arange(runs), lengths - 1] = False
         return np.where(missing[:, None], np.float32("nan"), cut(curves, lengths))
 
-    def _of_counts(self, windows: Windows) -> Inputs:
+    def _count_inputs(self, windows: Windows) -> Inputs:
         seen, points = points_seen(windows), self.model.points
-        counts, is_seen = bridged(windows.counts), np.arange(points) < seen[:, None, None]
+        counts, is_seen = forward_filled(windows.counts), np.arange(points) < seen[:, None, None]
         logs, growth = (channel * is_seen for channel in logs_and_growth(counts))
         totals = np.cumsum(counts * is_seen, axis=2)
         # The newest points tell most, so they also come in reverse, at places that never move.
@@ -77,13 +79,11 @@ class PartialFunctionEncoding(FunctionEncoding):
 
 @dataclass(frozen=True)
 class NearbyEncoding(FunctionEncoding):
-    """For runs near one observed curve, which are given by how they differ from it."""
+    """Encodes runs by their differences from one observed curve, for rounds."""
 
     model: FunctionModel
 
-    @property
-    def passes(self) -> int:
-        return 48
+    passes: ClassVar[int] = 48
 
     def windows_of(self, curves: NDArray[np.number], values: dict[str, Array]) -> Windows:
         is_missing = np.isnan(self._observed)
@@ -94,7 +94,7 @@ class NearbyEncoding(FunctionEncoding):
         assert self.model.near
         return self.model.near.padded(self.model.points)
 
-    def _of_counts(self, windows: Windows) -> Inputs:
+    def _count_inputs(self, windows: Windows) -> Inputs:
         def scales(counts: NDArray[np.floating]) -> list[Array]:
             known = np.nan_to_num(counts).astype(float).clip(min=0)
             return [np.arcsinh(known), np.sqrt(known), np.arcsinh(known.cumsum(axis=2))]
@@ -104,8 +104,8 @@ class NearbyEncoding(FunctionEncoding):
         return [(run - observed) * is_seen for run, observed in pairs], []
 
 
-def bridged(counts: NDArray[np.floating]) -> Array:
-    """Counts (…, points) with each gap filled by the report before it, or else by 0."""
+def forward_filled(counts: NDArray[np.floating]) -> Array:
+    """Fill each gap in counts (…, points) with the report before it, or else with 0."""
     rows = counts.reshape(-1, counts.shape[-1])
     filled = np.take_along_axis(rows, np.maximum(latest_reports(rows), 0), axis=1)
     return np.nan_to_num(filled).astype(float).reshape(counts.shape)

@@ -10,19 +10,20 @@ from abm_sandwich.engine.streams import Array, Streams
 
 
 @dataclass(frozen=True, eq=False)
-class Chance:
-    """Each run's `own` streams and, in a world, those that it has in `common` with its places.
+class RandomNumbers:
+    """The random streams of runs: their `own`, and any in `common` with their world's places.
 
     `coupling` (runs,) is the share of variance, and of events, that comes from the common ones.
+    Indexing by the name of a purpose gives independent streams for that purpose.
     """
 
     own: Streams
     common: Streams | None = None
     coupling: Array | float = 0.0
 
-    def __getitem__(self, purpose: str) -> Chance:
+    def __getitem__(self, purpose: str) -> RandomNumbers:
         common = None if self.common is None else self.common[purpose]
-        return Chance(self.own[purpose], common, self.coupling)
+        return RandomNumbers(self.own[purpose], common, self.coupling)
 
     def normal(self, rows: int) -> Array:
         own = self.own.normal(rows)

@@ -1,24 +1,23 @@
-"""Forecasts by models that run from day 1, made to go on from the first part of a curve."""
+"""Projections of a user's function, which runs from day 1, made to go on from the counts."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.checks import far_outside
-from abm_sandwich.calibration.encodings.beginnings import bridged, points_seen
-from abm_sandwich.calibration.outlook import Outlook, simulate_ahead
-from abm_sandwich.calibration.windows import Array, Windows
-from abm_sandwich.engine.streams import Streams
+from abm_sandwich.calibration.encodings.partial_curves import forward_filled, points_seen
+from abm_sandwich.calibration.predictive.projector import Projection, Projector
+from abm_sandwich.calibration.screening import far_outside
+from abm_sandwich.calibration.windows import Array
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.intervention import Action
-from abm_sandwich.model.kinds import PartialCurveModel
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.model.plan import Plan
-from abm_sandwich.process.curves import function_cases
-from abm_sandwich.process.function_reports import reported
+from abm_sandwich.process.function_curves import function_cases, reported
 from abm_sandwich.process.functions import load_function, takes_interventions
 
 # By the days in a step: how many reports back each span ends by which a run's past is summarised.
@@ -27,60 +26,28 @@ _SPANS = {1: (3, 7, 14), 7: (1, 2, 4)}
 _RIDGE = 0.01
 
 
-@simulate_ahead.register
-def _by_the_function(
-    model: FunctionModel,
-    windows: Windows,
-    values: Values,
-    steps: int,
-    streams: Streams,
-    plans: Sequence[Plan] = (),
-) -> list[Outlook]:
-    """Run the function with each draw, and adjust its future for how its past missed the counts."""
-    seen, draws = points_seen(windows), len(streams) // len(windows)
-    _check_request(model, int(seen.max()), steps, plans)
-    parts = []
-    for row, length in enumerate(seen.tolist()):
-        own, own_streams = _of_window(row, draws, values, streams)
-        scenarios = [_on_own_days(plan, row * draws, length * model.step_days) for plan in plans]
-        cases = [function_cases(model, own, own_streams, some) for some in ((), *scenarios)]
-        reports = [reported(model, runs, own, own_streams) for runs in cases]
-        runs = np.array([reports, cases])[:, :, :, 0, : length + steps]
-        parts.append(_continued(model, runs, own, windows.counts[row, 0, :length].astype(float)))
-    reports_ahead, cases_ahead = np.concatenate(parts, axis=2).swapaxes(2, 3)
-    return [Outlook(*pair) for pair in zip(reports_ahead.round(), cases_ahead, strict=True)]
+@dataclass(frozen=True, eq=False)
+class FunctionProjector(Projector):
+    """Runs the function for each draw, and adjusts its future for how its past missed the data."""
 
+    model: FunctionModel
 
-@simulate_ahead.register
-def _by_the_whole_curve(
-    model: PartialCurveModel,
-    windows: Windows,
-    values: Values,
-    steps: int,
-    streams: Streams,
-    plans: Sequence[Plan] = (),
-) -> list[Outlook]:
-    """Each curve is forecast as by a model of just its length."""
-    draws, parts = len(streams) // len(windows), []
-    for row, days in enumerate(points_seen(windows).tolist()):
-        window = replace(windows[row : row + 1], counts=windows.counts[row : row + 1, :, :days])
-        own, own_streams = _of_window(row, draws, values, streams)
-        own_plans = [replace(p, first_days=p.first_days[row * draws :][:draws]) for p in plans]
-        whole = model.ending_after(days)
-        parts.append(simulate_ahead(whole, window, own, steps, own_streams, own_plans))
-    return [
-        Outlook(np.hstack([o.reports for o in outlooks]), np.hstack([o.cases for o in outlooks]))
-        for outlooks in zip(*parts, strict=True)
-    ]
-
-
-def _of_window(row: int, draws: int, values: Values, streams: Streams) -> tuple[Values, Streams]:
-    own = slice(row * draws, (row + 1) * draws)
-    return {name: value[own] for name, value in values.items()}, Streams(streams.starts[own])
+    def project(self, steps: int, plans: Sequence[Plan]) -> list[Projection]:
+        model, seen, parts = self.model, points_seen(self.windows).tolist(), []
+        _check_request(model, max(seen), steps, plans)
+        for row, (own, values, streams) in enumerate(self._by_window()):
+            counts = self.windows.counts[row, 0, : seen[row]].astype(float)
+            scenarios = [_on_own_days(p, own.start, len(counts) * model.step_days) for p in plans]
+            cases = [function_cases(model, values, streams, some) for some in ((), *scenarios)]
+            reports = [reported(model, runs, values, streams) for runs in cases]
+            runs = np.array([reports, cases])[:, :, :, 0, : len(counts) + steps]
+            parts.append(_continued(model, runs, values, counts))
+        reports_ahead, cases_ahead = np.concatenate(parts, axis=2).swapaxes(2, 3)
+        return [Projection(*pair) for pair in zip(reports_ahead.round(), cases_ahead, strict=True)]
 
 
 def _check_request(model: FunctionModel, seen: int, steps: int, plans: Sequence[Plan]) -> None:
-    function, unit = load_function(model), "day" if model.step_days == 1 else "week"
+    function, unit = load_function(model), model.unit
     if seen + steps > model.points:
         raise InputError(
             f"The function behind {model.name} gives {model.points} {unit}s, and the counts take "
@@ -95,7 +62,7 @@ def _check_request(model: FunctionModel, seen: int, steps: int, plans: Sequence[
 
 
 def _on_own_days(plan: Plan, run: int, days_seen: int) -> tuple[Action, ...]:
-    """The interventions with the function's own day numbers, in which its first day is 1."""
+    """Shift the interventions to the function's own day numbers, which start at 1."""
     offset = days_seen + 1 - int(plan.first_days[run])
     return tuple(
         replace(
@@ -110,14 +77,14 @@ def _on_own_days(plan: Plan, run: int, days_seen: int) -> tuple[Action, ...]:
 def _continued(
     model: FunctionModel, runs: NDArray[np.floating], values: Values, counts: Array
 ) -> Array:
-    """The futures of `runs` (reports or cases, scenarios, draws, points), given the `counts`.
+    """Adjust the futures of `runs` (reports or cases, scenarios, draws, points) to `counts`.
 
     A run that failed, or that is nothing like the counts, gives its place to another.
     """
     usable = ~np.isnan(runs).all(axis=3).any(axis=(0, 1))
     if not usable.any():
         raise InputError(f"Each run of {model.name} failed in one scenario or another.")
-    runs, points = bridged(runs), np.flatnonzero(~np.isnan(counts))[::-1]
+    runs, points = forward_filled(runs), np.flatnonzero(~np.isnan(counts))[::-1]
     spans = [span for span in np.split(points, _SPANS[model.step_days]) if len(span)]
     past = np.column_stack([runs[0, 0][:, span].mean(axis=1) for span in spans])
     observed = np.array([counts[span].mean() for span in spans])
@@ -133,7 +100,7 @@ def _continued(
 
 
 def _shifts(past: Array, parameters: Array, future: Array, observed: Array) -> Array:
-    """What each run's log `future` would gain if its `past` had been the `observed` one.
+    """Estimate how each run's log `future` would change if its `past` were the `observed`.
 
     The slopes come from a regression across the runs. It holds the `parameters` fixed: they are
     posterior draws already, and would otherwise be fitted to the counts a second time.
