@@ -1,4 +1,4 @@
-"""Write the synthetic example inputs: data/*.csv and the demo's towns."""
+"""Write the synthetic example inputs: the tables under data/, and the demo's towns."""
 
 import argparse
 from pathlib import Path
@@ -99,6 +99,20 @@ def vintages(rng: np.random.Generator, cases: pd.DataFrame) -> pd.DataFrame:
     return releases[columns].sort_values(columns[:3])
 
 
+def hub_tables(cases: pd.DataFrame, releases: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The towns of the `releases`, and their total, as a forecast hub publishes its data."""
+    is_earlier = cases["location"].isin(TOWNS[-3:]) & (cases["date"] < releases["date"].min())
+    parts = pd.concat([cases[is_earlier].assign(as_of=releases["as_of"].min()), releases])
+    total = parts.groupby(["as_of", "date"], as_index=False)[["cases", "population"]].sum()
+    rows = pd.concat([total.assign(location="All"), parts]).assign(target="wk inc flu hosp")
+    rows = rows.rename(columns={"date": "target_end_date", "cases": "observation"})
+    columns = ["as_of", "target", "target_end_date", "location", "observation"]
+    return {
+        "data/hub/target-data/time-series.csv": rows[columns].sort_values(columns[:4]),
+        "data/hub/auxiliary-data/locations.csv": rows[["location", "population"]].drop_duplicates(),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--root", type=Path, default=Path(__file__).parents[1])
@@ -112,6 +126,7 @@ def main() -> None:
         "data/other_forecasts.csv": other_forecasts(cases),
         "data/vintages.csv": vintages(rng, cases),
     }
+    tables |= hub_tables(last_years, tables["data/vintages.csv"])
     for name, table in tables.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         table.to_csv(root / name, index=False)

@@ -1,48 +1,80 @@
-"""The README's and the tutorial's examples run, and the reference names everything."""
+"""The manual's examples run, its links lead somewhere, and its reference lists everything."""
 
 import re
-import shlex
-import shutil
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import pytest
-from click.testing import CliRunner
 
+import abm_sandwich as sw
+from abm_sandwich import compartmental, report
 from abm_sandwich.cli.main import SUMMARIES, main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+manual = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts" / "make_manual.py")))
+REFERENCE = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+PUBLIC = {name: package for package in (sw, report, compartmental) for name in package.__all__}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "data", tmp_path / "data")
-    monkeypatch.chdir(tmp_path)
-    names, commands = {}, 0
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
-        if language == "python":
-            exec(code, names)
-        for line in re.findall(r"^abm-sandwich (.*)", code.replace("\\\n", ""), re.MULTILINE):
-            result = CliRunner().invoke(main, shlex.split(line, comments=True))
-            assert result.exit_code == 0, f"{line}\n{result.output}"
-            commands += 1
-    assert commands
-    assert "sw" in names
-    assert list(tmp_path.rglob("report.html"))
+def words_in_code(text):
+    return set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", text))))
 
 
-def test_the_reference_has_every_public_name_and_option():
-    reference = (ROOT / "docs" / "reference.md").read_text()
-    public = re.findall(r" as (\w+)", (ROOT / "abm_sandwich" / "__init__.pyi").read_text())
-    assert [name for name in public if f"`{name}" not in reference] == []
-    manual = "".join(page.read_text() for page in PAGES)
-    commands = [main.get_command(click.Context(main), name) for name in SUMMARIES]
-    options = {p.opts[0] for c in commands for p in c.params if isinstance(p, click.Option)}
-    assert {option for option in options if not re.search(rf"{option}(?![\w-])", manual)} == set()
+def check_picture(source, selector, picture):
+    assert picture.is_file()
+    assert source.is_file()
+    if selector:
+        assert f'<section id="{selector[1:]}"'.encode() in source.read_bytes() or (
+            f"<{selector}>".encode() in source.read_bytes()
+        )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
+def test_the_examples_run_and_write_the_files_that_the_reference_lists(page, tmp_path):
+    assert "```text\n```" not in manual.follow(page, tmp_path, check_picture)
+    for table in (tmp_path / "out").rglob("*.csv"):
+        header = table.read_text().partition("\n")[0]
+        rows = [row for row in REFERENCE.splitlines() if f"`{table.name}`" in row]
+        if table.name.startswith("scores"):
+            assert rows
+            assert set(header.split(",")) <= words_in_code(REFERENCE)
+        else:
+            assert any(f"`{header}`" in row for row in rows), f"{table.name}: {header}"
+
+
+def test_the_reference_lists_every_public_name():
+    assert set(PUBLIC) - words_in_code(REFERENCE.partition("\n## Python\n")[2]) == set()
+
+
+def test_the_members_that_the_reference_lists_exist():
+    rows = re.findall(r"^\| `([A-Z]\w+)(.*)", REFERENCE.partition("\n## Python\n")[2], re.MULTILINE)
+    assert len(rows) > 10
+    for name, row in rows:
+        kind = getattr(PUBLIC[name], name)
+        members = {*dir(kind), *getattr(kind, "__dataclass_fields__", ())}
+        assert set(re.findall(r"(?:^|`)\.(\w+)", row)) <= members, name
+
+
+@pytest.mark.parametrize("name", SUMMARIES)
+def test_the_reference_lists_every_command_and_option(name):
+    command = main.get_command(click.Context(main), name)
+    options = [option for option in command.params if isinstance(option, click.Option)]
+    flags = {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+    assert re.search(rf"^(\||###) `{name} ", REFERENCE, re.MULTILINE)
+    assert flags - words_in_code(REFERENCE) == set()
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*manual.PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
