@@ -11,7 +11,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # Fused multiply-adds would make a seed's curves depend on the processor.
 if(MSVC)
-  add_compile_options(/fp:precise /bigobj /utf-8)
+  add_compile_options(/fp:precise /bigobj /utf-8 $<$<CXX_COMPILER_ID:Clang>:/clang:-ffp-contract=off>)
 else()
   add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra)
 endif()
@@ -37,32 +37,35 @@ target_include_directories(engines PUBLIC .)
 target_include_directories(engines SYSTEM PRIVATE "${epiworldpy_folder}/include")
 target_link_libraries(engines PUBLIC Threads::Threads)
 
-# One copy of the counts kernel, compiled with the flags that follow `lanes`.
-function(add_kernel lanes)
-  set(kernel kernel_${lanes}_wide)
+# One copy of the counts kernel, for registers of `width` doubles, with the flags that follow.
+function(add_kernel width)
+  set(kernel kernel_${width}_wide)
   add_library(${kernel} OBJECT counts/kernel.cpp counts/sampler.cpp)
   target_include_directories(${kernel} PRIVATE .)
-  target_compile_definitions(${kernel} PRIVATE SANDWICH_LANES=${lanes} SANDWICH_KERNEL=${kernel}
-                                               SANDWICH_SAMPLER=sampler_${lanes}_wide)
+  target_compile_definitions(${kernel} PRIVATE SANDWICH_WIDTH=${width} SANDWICH_KERNEL=${kernel}
+                                               SANDWICH_SAMPLER=sampler_${width}_wide)
   target_compile_options(${kernel} PRIVATE ${ARGN})
   target_sources(engines PRIVATE $<TARGET_OBJECTS:${kernel}>)
 endfunction()
 
 add_kernel(1)
-include(CheckCXXSourceCompiles)
-check_cxx_source_compiles(
-  "#include <immintrin.h>\nint main() { return __builtin_cpu_supports(\"avx512dq\"); }"
-  HAS_X86_DISPATCH)
-check_cxx_source_compiles(
-  "#include <arm_neon.h>\nint main() { return vaddvq_u64(uint64x2_t{} & uint64x2_t{}); }" HAS_NEON)
-if(HAS_NEON AND NOT WIN32)
+include(CheckCXXSymbolExists)
+# GCC and Clang define these, clang-cl included. MSVC, which has no vector extensions, does not.
+check_cxx_symbol_exists(__aarch64__ cstddef IS_ARM64)
+check_cxx_symbol_exists(__x86_64__ cstddef IS_X86_64)
+if(IS_ARM64)
   add_kernel(2)
   target_compile_definitions(engines PRIVATE SANDWICH_NEON_KERNEL)
-elseif(HAS_X86_DISPATCH AND NOT WIN32)
-  add_kernel(2 -msse4.2)
+# On Windows, GCC does not align the stack for AVX.
+elseif(IS_X86_64 AND NOT (WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU"))
+  # Without these two options, GCC does not interleave the work on a pair of registers.
+  add_kernel(2 -msse4.2 $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>
+             $<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>)
   add_kernel(4 -mavx2)
   add_kernel(8 -mavx512f -mavx512dq)
   target_compile_definitions(engines PRIVATE SANDWICH_X86_KERNELS)
+else()
+  message(WARNING "Only the scalar kernel is built. For the vector ones, use Clang or clang-cl.")
 endif()
 
 if(SANITIZE)

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "counts/elementary.hpp"
-#include "streams.hpp"
 
 namespace sandwich {
 namespace {
@@ -18,7 +17,8 @@ constexpr std::uint64_t kRetryJump = 0xd1b54a32d192ed03;
 
 // Uniform on (0, 1), in 52 bits.
 inline Real uniform(Word position) {
-  const Real one_to_two = as_real(random_bits(position) >> 12 | as_word(all_lanes(1)));
+  const Word bits = by_register([&](int i) { return bits_at(part(position, i)); });
+  const Real one_to_two = as_real(bits >> 12 | as_word(all_lanes(1)));
   return one_to_two - (1 - 0x1p-53);
 }
 
@@ -28,11 +28,11 @@ class BinomialDraws {
   // Asks for Binomial(trials, chance) in slots from `slot` on, one a lane.
   void request(int slot, Real trials, Real chance, Word stream) {
     static constexpr std::uint64_t kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
-    store(results_ + kFirstSlot + slot, chance < 1 ? Real{} : trials);
+    store(results_ + kFirstSlot + slot, select(chance < 1, Real{}, trials));
     const Real mean = trials * rarer(chance);
     const LaneSet random = positive(mean), small = less(mean, all_lanes(kLeastRejectionMean));
     if (kLanes == 1 && !random) return;
-    const Draw draw{trials, chance, stream, load<Word>(kLaneNumbers) + (kFirstSlot + slot)};
+    const Draw draw{trials, chance, stream, load_lanes<Word>(kLaneNumbers) + (kFirstSlot + slot)};
     to_invert_.push(draw, random & small);
     to_propose_.push(draw, random & ~small);
   }
@@ -69,13 +69,13 @@ class BinomialDraws {
 
   static Real first_uniform(const Draw& draw) {
     const Real u = uniform(draw.stream);
-    return draw.chance > 0.5 ? 1 - u : u;
+    return select(draw.chance > 0.5, 1 - u, u);
   }
 
   void record(const Draw& draw, Real k) {
     double successes[kLanes];
     std::uint64_t slots[kLanes];
-    store(successes, draw.chance > 0.5 ? draw.trials - k : k);
+    store(successes, select(draw.chance > 0.5, draw.trials - k, k));
     store(slots, draw.slot);
     for (int lane = 0; lane < kLanes; ++lane) results_[slots[lane]] = successes[lane];
   }
@@ -88,7 +88,7 @@ class BinomialDraws {
     constexpr int kBound = 64;
     Real beyond = first_uniform(draw) - mass, k{};
     for (double next = 1; next < kBound && positive(beyond); ++next) {
-      k = beyond > 0 ? all_lanes(next) : k;
+      k = select(beyond > 0, all_lanes(next), k);
       mass *= odds * (n - (next - 1)) * (1 / next);
       beyond -= mass;
     }

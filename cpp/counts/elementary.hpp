@@ -47,8 +47,8 @@ inline Real log_ratio(Real a, Real b) {
 // log(1 - p) for p from 0 to 1/2.
 inline Real log_complement(Real p) {
   const auto halved = p > 0.3;
-  const Real s = (halved ? 0.5 - p : -p) / (halved ? 1.5 - p : 2 - p);
-  return twice_atanh(s) - (halved ? all_lanes(kLog2) : Real{});
+  const Real s = select(halved, 0.5 - p, -p) / select(halved, 1.5 - p, 2 - p);
+  return twice_atanh(s) - select(halved, all_lanes(kLog2), Real{});
 }
 
 // exp(x) for x from -20 to 0.

@@ -4,6 +4,18 @@
 
 #include "counts/kernel.hpp"
 
+#ifdef _WIN32
+// clang-cl does not link the library behind __builtin_cpu_supports.
+#include <windows.h>
+#define HAS_SSE4 IsProcessorFeaturePresent(PF_SSE4_2_INSTRUCTIONS_AVAILABLE)
+#define HAS_AVX2 IsProcessorFeaturePresent(PF_AVX2_INSTRUCTIONS_AVAILABLE)
+#define HAS_AVX512 IsProcessorFeaturePresent(PF_AVX512F_INSTRUCTIONS_AVAILABLE)
+#else
+#define HAS_SSE4 __builtin_cpu_supports("sse4.2")
+#define HAS_AVX2 __builtin_cpu_supports("avx2")
+#define HAS_AVX512 (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+#endif
+
 namespace sandwich {
 namespace {
 
@@ -14,15 +26,12 @@ struct Compiled {
 
 std::map<int, Compiled, std::greater<>> supported_kernels() {
   std::map<int, Compiled, std::greater<>> kernels{{1, {kernel_1_wide, sampler_1_wide}}};
-#ifdef SANDWICH_NEON_KERNEL
+#if defined(SANDWICH_NEON_KERNEL)
   kernels[2] = {kernel_2_wide, sampler_2_wide};
-#endif
-#ifdef SANDWICH_X86_KERNELS
-  if (__builtin_cpu_supports("sse4.2")) kernels[2] = {kernel_2_wide, sampler_2_wide};
-  if (__builtin_cpu_supports("avx2")) kernels[4] = {kernel_4_wide, sampler_4_wide};
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) {
-    kernels[8] = {kernel_8_wide, sampler_8_wide};
-  }
+#elif defined(SANDWICH_X86_KERNELS)
+  if (HAS_SSE4) kernels[2] = {kernel_2_wide, sampler_2_wide};
+  if (HAS_AVX2) kernels[4] = {kernel_4_wide, sampler_4_wide};
+  if (HAS_AVX512) kernels[8] = {kernel_8_wide, sampler_8_wide};
 #endif
   return kernels;
 }

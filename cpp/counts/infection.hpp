@@ -39,17 +39,18 @@ inline Real infection_probability(Real infectious, Real meeting, Real resistance
   // The hypergeometric series 1 - 2F1(-infectious, 1; resistance + 1; meeting). Its terms
   // alternate, and would cancel if contacts were many.
   const Real contacts = infectious * meeting, series_limit = 8 + 0.5 * resistance;
-  Real term = series_limit < contacts ? Real{} : contacts / (resistance + 1);
+  Real term = select(series_limit < contacts, Real{}, contacts / (resistance + 1));
   Real sum = term;
   // A term this small no longer changes its sum, so a lane is not affected by slower neighbours.
   // They come in fours over a common denominator, since divisions and mispredicted ends of the loop
   // cost more than spare terms. Capping the resistance keeps that denominator finite.
   const Real capped = smaller(resistance, all_lanes(1e60));
-  for (double j = 1; less(absolute(sum) * 0x1p-55, absolute(term));) {
-    Real numerator = all_lanes(1), denominator = all_lanes(1), numerators{};
-    for (int i = 0; i < 4; ++i, j += 1) {
-      const Real divisor = capped + (j + 1);
-      numerator *= (j - infectious) * meeting;
+  for (double j = 1; less(absolute(sum) * 0x1p-55, absolute(term)); j += 4) {
+    Real numerator = (j - infectious) * meeting, denominator = capped + (j + 1);
+    Real numerators = numerator;
+    for (int i = 1; i < 4; ++i) {
+      const Real divisor = capped + (j + (i + 1));
+      numerator *= (j + i - infectious) * meeting;
       denominator *= divisor;
       numerators = numerators * divisor + numerator;
     }

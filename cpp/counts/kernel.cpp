@@ -51,7 +51,7 @@ class Block {
       for (int lane = 0; lane < kLanes; ++lane) {
         streams[lane] = batch.stream(run_at(at + lane));
       }
-      e.stream = load<Word>(streams);
+      e.stream = load_lanes<Word>(streams);
     }
   }
 
@@ -77,7 +77,7 @@ class Block {
     if (values.run_stride == 0) return all_lanes(values(0, day));
     double lanes[kLanes];
     for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = values(run_at(at + lane), day);
-    return load<Real>(lanes);
+    return load_lanes<Real>(lanes);
   }
 
   void assess_risk(int day) {
@@ -95,7 +95,7 @@ class Block {
   }
 
   Real drawn(Decision decision, int at) const {
-    return load<Real>(draws_.results(slot(decision, at)));
+    return load_lanes<Real>(draws_.results(slot(decision, at)));
   }
 
   void request_draws(int day) {
@@ -104,7 +104,7 @@ class Block {
       request(kInfection, at, day, e.susceptible, e.risk);
       request(kRecovery, at, day, e.infectious, e.recovery_rate);
       if (batch_.incubation_days) {
-        const Real days = e.incubation_days > 1 ? e.incubation_days : all_lanes(1);
+        const Real days = select(e.incubation_days > 1, e.incubation_days, all_lanes(1));
         request(kOnset, at, day, e.exposed, 1 / days);
       }
       if (batch_.waning) {
@@ -158,8 +158,9 @@ class Block {
 
 }  // namespace
 
-void SANDWICH_KERNEL(const Batch& batch, const Flows& flows, std::int64_t first, int runs,
-                     const std::atomic<bool>& stopped) {
+SANDWICH_INLINE_CALLS void SANDWICH_KERNEL(const Batch& batch, const Flows& flows,
+                                           std::int64_t first, int runs,
+                                           const std::atomic<bool>& stopped) {
   const auto block = std::make_unique<Block>(batch, first, runs);  // Large for a thread's stack.
   for (int day = 0; day < batch.days && !stopped; ++day) block->simulate_day(day, flows);
 }

@@ -1,119 +1,124 @@
-// Several runs side by side in one register.
-//
-// The kernel is compiled once for each instruction set, and this file is all that differs between
-// the copies. Each lane does the same IEEE operations at any width, so the results are identical.
+// Several runs side by side, a lane each, in a few registers that are worked on together.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-#include <cstring>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
 
-#if SANDWICH_LANES > 1 && defined(__aarch64__)
-#include <arm_neon.h>
-#elif SANDWICH_LANES > 1
-#include <immintrin.h>
-#endif
+#include "counts/registers.hpp"
 
 namespace sandwich {
-// Internal linkage, here and in the headers that build on this one, keeps the copies apart.
 namespace {
 
-constexpr int kLanes = SANDWICH_LANES;
-
-#if SANDWICH_LANES > 1
-using Real = double __attribute__((vector_size(8 * kLanes)));
-using Word = std::uint64_t __attribute__((vector_size(8 * kLanes)));
+// The kernel's formulas are long chains. While one 128-bit register waits for a result, a second
+// can work. Wider ones gained nothing by it.
+#if SANDWICH_WIDTH == 2
+constexpr int kRegisters = 2;
+// A pair of registers is handed to a function through memory.
+#define SANDWICH_INLINE_CALLS __attribute__((flatten))
 #else
-using Real = double;
-using Word = std::uint64_t;
+constexpr int kRegisters = 1;
+#define SANDWICH_INLINE_CALLS
 #endif
+constexpr int kLanes = kRegisters * kWidth;
 
-// Bit i says whether a condition holds in lane i.
-using LaneSet = unsigned;
-
-template <typename T>
-inline T load(const void* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
-
-template <typename T>
-inline void store(void* to, T value) {
-  std::memcpy(to, &value, sizeof value);
-}
-
-inline Word as_word(Real x) { return load<Word>(&x); }
-inline Real as_real(Word x) { return load<Real>(&x); }
-inline Real all_lanes(double x) { return x - Real{}; }
-
-#if SANDWICH_LANES == 8
-
-inline Real square_root(Real x) { return _mm512_maskz_sqrt_pd(0xff, x); }
-inline Real round_down(Real x) { return _mm512_maskz_roundscale_pd(0xff, x, _MM_FROUND_FLOOR); }
-inline LaneSet less(Real a, Real b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
-inline int count(LaneSet lanes) { return __builtin_popcount(lanes); }
-// Moves the chosen lanes to the front.
-inline Real pack(Real x, LaneSet chosen) { return _mm512_maskz_compress_pd(chosen, x); }
-
-#elif SANDWICH_LANES == 4
-
-inline Real square_root(Real x) { return _mm256_sqrt_pd(x); }
-inline Real round_down(Real x) { return _mm256_floor_pd(x); }
-inline LaneSet less(Real a, Real b) { return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LT_OQ)); }
-inline int count(LaneSet lanes) { return __builtin_popcount(lanes); }
-
-// For each set of lanes, the order of 32-bit halves that puts those lanes first.
-struct PackOrders {
-  int halves[16][8] = {};
-  constexpr PackOrders() {
-    for (int chosen = 0; chosen < 16; ++chosen) {
-      for (int half = 0, next = 0; half < 8; ++half) {
-        if (chosen >> (half / 2) & 1) halves[chosen][next++] = half;
-      }
-    }
-  }
+template <typename Register>
+struct Lanes {
+  Register registers[kRegisters];
 };
+using Real = Lanes<RealRegister>;
+using Word = Lanes<WordRegister>;
 
-inline Real pack(Real x, LaneSet chosen) {
-  static constexpr PackOrders kOrders;
-  const auto order = load<__m256i>(kOrders.halves[chosen]);
-  return _mm256_castps_pd(_mm256_permutevar8x32_ps(_mm256_castpd_ps(x), order));
+// Register i of an operand. A plain number stands for itself in every lane.
+template <typename Register>
+inline Register part(const Lanes<Register>& x, int i) {
+  return x.registers[i];
+}
+template <typename Number, typename = std::enable_if_t<std::is_arithmetic_v<Number>>>
+inline Number part(Number x, int) {
+  return x;
 }
 
-#elif SANDWICH_LANES == 2
-
-#ifdef __aarch64__
-inline Real square_root(Real x) { return vsqrtq_f64(x); }
-inline Real round_down(Real x) { return vrndmq_f64(x); }
-inline LaneSet less(Real a, Real b) { return vaddvq_u64(vcltq_f64(a, b) & uint64x2_t{1, 2}); }
-#else
-inline Real square_root(Real x) { return _mm_sqrt_pd(x); }
-inline Real round_down(Real x) { return _mm_floor_pd(x); }
-inline LaneSet less(Real a, Real b) { return _mm_movemask_pd(_mm_cmplt_pd(a, b)); }
-#endif
-inline int count(LaneSet lanes) { return (lanes + 1) >> 1; }
-
-// A mask from a table, since a branch on a random draw is mispredicted.
-inline Real pack(Real x, LaneSet chosen) {
-  static constexpr std::uint64_t kSecondFirst[4][2] = {{}, {}, {~std::uint64_t{}, 0}, {}};
-  const Word both = as_word(x), second{both[1], both[1]};
-  return as_real(both ^ ((both ^ second) & load<Word>(kSecondFirst[chosen])));
+template <typename Function, int... kIndices>
+inline auto by_register(Function register_of, std::integer_sequence<int, kIndices...>) {
+  return Lanes<decltype(register_of(0))>{{register_of(kIndices)...}};
 }
 
-#else
+// The lanes whose register i is register_of(i).
+template <typename Function>
+inline auto by_register(Function register_of) {
+  return by_register(register_of, std::make_integer_sequence<int, kRegisters>{});
+}
 
-inline Real square_root(Real x) { return std::sqrt(x); }
-inline Real round_down(Real x) { return std::floor(x); }
-inline LaneSet less(Real a, Real b) { return a < b; }
-inline int count(LaneSet lanes) { return static_cast<int>(lanes); }
-inline Real pack(Real x, LaneSet) { return x; }
+// The operators work lane by lane, on two Lanes or on one and a number.
+#define SANDWICH_OPERATOR(op)                                                          \
+  template <typename A, typename B, typename = decltype(part(A{}, 0) op part(B{}, 0))> \
+  inline auto operator op(const A& a, const B& b) {                                    \
+    return by_register([&](int i) { return part(a, i) op part(b, i); });               \
+  }
+SANDWICH_OPERATOR(+)
+SANDWICH_OPERATOR(-)
+SANDWICH_OPERATOR(*)
+SANDWICH_OPERATOR(/)
+SANDWICH_OPERATOR(<)
+SANDWICH_OPERATOR(>)
+SANDWICH_OPERATOR(<<)
+SANDWICH_OPERATOR(>>)
+SANDWICH_OPERATOR(|)
+#undef SANDWICH_OPERATOR
 
-#endif
+template <typename Register, typename B>
+inline void operator+=(Lanes<Register>& a, const B& b) {
+  a = a + b;
+}
+inline void operator-=(Real& a, const Real& b) { a = a - b; }
+inline void operator*=(Real& a, const Real& b) { a = a * b; }
+inline Real operator-(const Real& x) {
+  return by_register([&](int i) { return -part(x, i); });
+}
 
-inline Real absolute(Real x) { return as_real(as_word(x) << 1 >> 1); }
-inline Real smaller(Real a, Real b) { return a < b ? a : b; }
-inline LaneSet positive(Real x) { return less(Real{}, x); }
+// `yes` in the lanes where a comparison holds, and `no` in the others.
+template <typename Comparison>
+inline Real select(const Comparison& holds, const Real& yes, const Real& no) {
+  return by_register([&](int i) { return part(holds, i) ? part(yes, i) : part(no, i); });
+}
+
+inline Word as_word(const Real& x) {
+  return by_register([&](int i) { return load<WordRegister>(&x.registers[i]); });
+}
+inline Real as_real(const Word& x) {
+  return by_register([&](int i) { return load<RealRegister>(&x.registers[i]); });
+}
+
+// Lanes are copied a register at a time, which lets the compiler keep them out of memory.
+template <typename T>
+inline T load_lanes(const void* from) {
+  using Register = decltype(part(T{}, 0));
+  return by_register(
+      [&](int i) { return load<Register>(static_cast<const char*>(from) + i * sizeof(Register)); });
+}
+template <typename Register>
+inline void store(void* to, const Lanes<Register>& x) {
+  for (int i = 0; i < kRegisters; ++i)
+    store(static_cast<char*>(to) + i * sizeof(Register), x.registers[i]);
+}
+
+inline Real all_lanes(double x) { return x - Real{}; }
+inline Real absolute(const Real& x) { return as_real(as_word(x) << 1 >> 1); }
+inline Real smaller(const Real& a, const Real& b) { return select(a < b, a, b); }
+inline Real square_root(const Real& x) {
+  return by_register([&](int i) { return square_root(part(x, i)); });
+}
+inline Real round_down(const Real& x) {
+  return by_register([&](int i) { return round_down(part(x, i)); });
+}
+
+inline LaneSet less(const Real& a, const Real& b) {
+  LaneSet lanes = 0;
+  for (int i = 0; i < kRegisters; ++i) lanes |= less(part(a, i), part(b, i)) << i * kWidth;
+  return lanes;
+}
+inline LaneSet positive(const Real& x) { return less(Real{}, x); }
 
 // Replaces the chosen lanes of x, one by one, with value_of(lane).
 template <typename Function>
@@ -124,7 +129,7 @@ inline Real patch(Real x, LaneSet chosen, Function value_of) {
   for (int lane = 0; lane < kLanes; ++lane) {
     if (chosen >> lane & 1) values[lane] = value_of(lane);
   }
-  return load<Real>(values);
+  return load_lanes<Real>(values);
 }
 
 inline double lane_of(const Real& x, int lane) {
@@ -139,12 +144,17 @@ class LaneQueue {
   bool empty() const { return size_ == 0; }
 
   void push(const Row& row, LaneSet chosen) {
-    const int size = size_;
+    std::ptrdiff_t size = size_;
     const auto* fields = reinterpret_cast<const char*>(&row);
-    for (int field = 0; field < kFields; ++field) {
-      store(columns_[field] + size, pack(load<Real>(fields + field * sizeof(Real)), chosen));
+    for (int i = 0; i < kRegisters; ++i) {
+      const LaneSet here = chosen >> i * kWidth & ((1 << kWidth) - 1);
+      for (int field = 0; field < kFields; ++field) {
+        const char* from = fields + field * sizeof(Real) + i * sizeof(RealRegister);
+        append(columns_[field] + size, load<RealRegister>(from), here);
+      }
+      size += count(here);
     }
-    size_ = size + count(chosen);
+    size_ = static_cast<int>(size);
   }
 
   // Empties the queue into visit(row). Spare lanes of the last row are zero.
@@ -153,10 +163,11 @@ class LaneQueue {
     const int size = size_;
     for (auto& column : columns_) store(column + size, Real{});
     for (int at = 0; at < size; at += kLanes) {
-      Real fields[kFields];
+      Row row;
       for (int field = 0; field < kFields; ++field)
-        fields[field] = load<Real>(columns_[field] + at);
-      visit(load<Row>(fields));
+        store(reinterpret_cast<char*>(&row) + field * sizeof(Real),
+              load_lanes<Real>(columns_[field] + at));
+      visit(row);
     }
     size_ = 0;
   }

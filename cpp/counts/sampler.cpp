@@ -7,12 +7,12 @@ namespace sandwich {
 namespace {
 
 // The next `size` values, of which the lanes take what they can. Spare lanes hold `spare`.
-template <typename Lanes, typename T>
-Lanes load_up_to(const T* values, std::int64_t size, T spare) {
-  if (size >= kLanes) return load<Lanes>(values);
+template <typename Loaded, typename T>
+Loaded load_up_to(const T* values, std::int64_t size, T spare) {
+  if (size >= kLanes) return load_lanes<Loaded>(values);
   T padded[kLanes];
   for (int lane = 0; lane < kLanes; ++lane) padded[lane] = lane < size ? values[lane] : spare;
-  return load<Lanes>(padded);
+  return load_lanes<Loaded>(padded);
 }
 
 class Row {
@@ -63,7 +63,7 @@ class Row {
 
 }  // namespace
 
-void SANDWICH_SAMPLER(const Sample& sample) {
+SANDWICH_INLINE_CALLS void SANDWICH_SAMPLER(const Sample& sample) {
   const auto draws = std::make_unique<BinomialDraws<kBlockRuns>>();
   for (std::int64_t number = 0; number < sample.rows; ++number) {
     const Row row(sample, number);

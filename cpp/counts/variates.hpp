@@ -30,7 +30,7 @@ inline Real normal(Word position) {
   if (!less(rarer, all_lanes(kTailBelow))) return centre;
   const Real depth = square_root(-2 * logarithm(rarer));
   const Real lower_tail = polynomial(depth, kTail) / polynomial(depth, kTailDivisor);
-  return rarer < kTailBelow ? (q < 0 ? lower_tail : -lower_tail) : centre;
+  return select(rarer < kTailBelow, select(q < 0, lower_tail, -lower_tail), centre);
 }
 
 // Gamma of scale 1 and a shape of at least 1 (Marsaglia and Tsang, 2000; the names are theirs).
@@ -39,10 +39,10 @@ inline Real gamma(Real shape, Word position) {
   Real drawn{};  // 0 in the lanes that still wait.
   for (; less(drawn, all_lanes(1e-300)); position += kRetryJump) {
     const Real x = normal(position), root = 1 + c * x;
-    const Real v = root > 1e-9 ? root * root * root : all_lanes(1e-27);
+    const Real v = select(root > 1e-9, root * root * root, all_lanes(1e-27));
     const Real bound = 0.5 * x * x + d * (1 - v + logarithm(v));
-    const Real accepted = logarithm(uniform(position + kStreamStep)) < bound ? d * v : Real{};
-    drawn = drawn > 0 ? drawn : accepted;
+    const Real accepted = select(logarithm(uniform(position + kStreamStep)) < bound, d * v, Real{});
+    drawn = select(drawn > 0, drawn, accepted);
   }
   return drawn;
 }

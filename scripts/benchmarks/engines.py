@@ -108,19 +108,18 @@ def main() -> None:
     for name, value in seconds.items():
         print(f"{name:<22}{value * 1e6:>14,.2f} µs a curve")
 
-    print(f"\n{'Ratio of times':<36}{'measured':>12}   target")
-    for above, below, low, high in [
-        ("epiworldpy", "counts", 60_000, None),
-        ("numpy", "counts", 4, None),
-        ("counts, 300 million", "counts", None, 2),
-        ("epiworld", "epiworldpy", None, 1.1),
-        ("counts", "counts, 2 threads", 1.8, None),
-        ("epiworld", "epiworld, 2 threads", 1.8, None),
+    print("\nRatio of times")
+    for above, below in [
+        ("epiworldpy", "counts"),
+        ("numpy", "counts"),
+        ("counts, 300 million", "counts"),
+        ("epiworld", "epiworldpy"),
+        ("counts", "counts, 2 threads"),
+        ("epiworld", "epiworld, 2 threads"),
+        ("epiworld", "epiworld, 2 processes"),
+        ("counts", "floor"),
+        *(("counts, 1 wide", name) for name in list(kernels)[:-1]),
     ]:
-        ratio = seconds[above] / seconds[below]
-        met, target = (ratio >= low, f"≥ {low:,}") if low else (ratio <= high, f"≤ {high}")
-        print(f"{above + ' ÷ ' + below:<36}{ratio:>12,.2f}   {target} {'met' if met else 'MISSED'}")
-    for above, below in [("epiworld", "epiworld, 2 processes"), ("counts", "floor")]:
         print(f"{above + ' ÷ ' + below:<36}{seconds[above] / seconds[below]:>12,.2f}")
 
 
