@@ -90,12 +90,31 @@ def isolated_outliers(counts: NDArray[np.floating], step_days: int) -> Marks:
     lowest = reduce(np.fmin, _neighbours(counts, (7, 14) if is_daily else (1, 2)))
     adjacent = reduce(np.fmax, _neighbours(counts, (1,)))
     outliers = spikes | (DIP * (counts + 1) < np.minimum(lowest, adjacent))
+    if not is_daily:
+        outliers &= ~_continues_a_trend(counts)
     return outliers & (outliers != ~np.isnan(counts)).any(axis=1, keepdims=True)
 
 
 def far_outside(counts: Array, low: Array, high: Array) -> Marks:
     """Mark the counts that lie `MISS` times above `high`, or as far below `low`."""
     return (counts > MISS * (high + SLACK)) | (MISS * (counts + SLACK) < low)
+
+
+def _continues_a_trend(counts: NDArray[np.floating]) -> Marks:
+    """Mark the counts with neighbours on one side only, whose trend leads towards them.
+
+    A fast epidemic can change a hundredfold in a week. So a first or last count is not suspect if
+    the step to it, in logs, is at most twice the step between its two neighbours.
+    """
+    logs = np.log1p(counts)
+    before, after, two_before, two_after = _neighbours(logs, (1, 2))
+
+    def leads_here(near: Array, far: Array) -> Marks:
+        step, trend = logs - near, near - far
+        return (step * trend > 0) & (np.abs(step) <= 2 * np.abs(trend))
+
+    is_first, is_last = np.isnan(np.fmax(before, two_before)), np.isnan(np.fmax(after, two_after))
+    return (is_first & leads_here(after, two_after)) | (is_last & leads_here(before, two_before))
 
 
 def _neighbours(counts: NDArray[np.floating], distances: range | tuple[int, ...]) -> list[Array]:

@@ -10,6 +10,7 @@ from outbreak_tools import daily, exponential
 import abm_sandwich as sw
 from abm_sandwich.calibration import defaults
 from abm_sandwich.calibration.encodings import encoding_for
+from abm_sandwich.calibration.screening import isolated_outliers
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.diseases import DISEASES
 from abm_sandwich.training.widths import widened
@@ -138,6 +139,20 @@ def test_a_hundredfold_slip_is_named_and_left_out(position):
         f"{slipped[position]:,.0f} on {posterior.curve.day_at(position)}" in posterior.warnings[0]
     )
     assert np.array_equal(posterior.draws["Rt"], sw.calibrate(daily(missing)).draws["Rt"])
+
+
+@pytest.mark.parametrize(
+    ("counts", "outliers"),
+    [
+        ([8, 271, 10_836, 11_635], []),
+        ([18_317, 1_739, 120, 27], []),
+        ([1_089_773, 10_907, 151, 0], []),
+        ([8_000, 110, 90, 80], [0]),
+        ([90, 100, 80, 40, 0], [4]),
+    ],
+)
+def test_the_end_of_a_steep_weekly_trend_is_no_outlier(counts, outliers):
+    assert list(np.flatnonzero(isolated_outliers(np.array([counts], float), 7))) == outliers
 
 
 @pytest.mark.parametrize(
