@@ -48,7 +48,7 @@ class Forest:
 
 
 def transitions(gain: float | Array, loss: float | Array, lengths: Array) -> Array:
-    """P[..., parent's state, child's state] of a two-state Markov chain."""
+    """Return P[..., parent's state, child's state] of a two-state Markov chain."""
     total = np.add(gain, loss)
     mixed = -np.expm1(-total * lengths) / total
     up, down = mixed * gain, mixed * loss
@@ -83,7 +83,7 @@ def simulate_forest(trees: int, leaves: int, rng: np.random.Generator) -> Forest
 
 
 def prune(forest: Forest, gain: float, loss: float) -> tuple[float, Array]:
-    """The log-likelihood, and each leaf's probability of the function given the other leaves.
+    """Compute the log-likelihood, and each leaf's chance of the function given the others.
 
     Felsenstein's pruning passes evidence up to the root. A pass back down gives each node the
     evidence from outside its own subtree, which for a leaf is everything but its label.
@@ -114,7 +114,7 @@ def prune(forest: Forest, gain: float, loss: float) -> tuple[float, Array]:
 
 
 def fit_rates(forest: Forest) -> tuple[float, float]:
-    """The constant rates of gain and loss with the highest likelihood."""
+    """Find the constant rates of gain and loss with the highest likelihood."""
     fit = minimize(
         lambda logs: -prune(forest, *np.exp(logs))[0] / forest.labels.size,
         x0=[0.0, 0.0],
@@ -125,13 +125,13 @@ def fit_rates(forest: Forest) -> tuple[float, float]:
 
 
 def features(forest: Forest, rates: tuple[float, float]) -> pd.DataFrame:
-    """One row a leaf: its covariates, and its mechanistic probability."""
+    """Tabulate each leaf's covariates and its mechanistic probability."""
     table = pd.DataFrame(forest.covariates.reshape(forest.labels.size, -1)).add_prefix("x")
     return table.assign(mechanism=prune(forest, *rates)[1].ravel())
 
 
 def predictions(training: Forest, held_out: Forest) -> dict[str, Array]:
-    """Each approach's probabilities for the held-out trees, (trees, leaves)."""
+    """Fit each approach, and predict the held-out trees' probabilities (trees, leaves)."""
     rates = fit_rates(training)
     X, y, X_new = features(training, rates), training.labels.ravel(), features(held_out, rates)
     covariates = X.columns.drop("mechanism")
@@ -153,7 +153,7 @@ def predictions(training: Forest, held_out: Forest) -> dict[str, Array]:
 def auc_table(
     labels: NDArray[np.int64], predicted: dict[str, Array], rng: np.random.Generator
 ) -> pd.DataFrame:
-    """AUC with 95% intervals. Whole trees are resampled, since their leaves are related."""
+    """Tabulate AUC with 95% intervals, resampling whole trees, whose leaves are related."""
 
     def aucs(trees: NDArray[np.int64]) -> pd.Series:
         y = labels[trees].ravel()

@@ -42,7 +42,7 @@ OTHER_OUTBREAKS = 400
 
 
 def abm_against_discrete(ax: Axes) -> dict[str, float]:
-    """One step's mean incidence over the discrete SIR's should be 1 − x/(1 + p) for small x."""
+    """Compare one step of both models. Their ratio should be 1 − x/(1 + p) for small x."""
     population, runs = 10_000_000, 400
     infectious = (population * np.geomspace(0.001, 0.4, 12)).astype(int)
     abm = sw.simulate(
@@ -76,7 +76,7 @@ def noisy_reports(parameters: dict[str, float], seed: int) -> np.ndarray:
 
 
 def paths_ahead(draws: dict[str, np.ndarray], cut: float) -> np.ndarray:
-    """Incidence (draws, horizon) after the reports."""
+    """Simulate the incidence (draws, horizon) after the reports, with contacts × `cut`."""
     multiplier = np.repeat([1.0, cut], [OBSERVED, HORIZON])
     runs = (
         dict(zip(PRIORS, values, strict=True))
@@ -130,7 +130,7 @@ def intervals_over_seeds(calibrators: dict[str, sw.Calibrator], ax: Axes) -> dic
 
 
 def heads_under_the_cut(calibrator: sw.Calibrator, ax: Axes) -> dict[str, dict[str, float]]:
-    """The heads learn from other simulated outbreaks how the ABM's median errs."""
+    """Train the heads on other simulated outbreaks, and forecast the cut with each."""
     rng = np.random.default_rng(3)
     others = calibrator.model.sample(rng, OTHER_OUTBREAKS)
     reports = [

@@ -138,6 +138,20 @@ class Posterior:
         """Whether the draws hold the present state, with Rt, as those of surveillance models do."""
         return bool(self.model.present)
 
+    @cached_property
+    def window_start(self) -> int:
+        """The position in the curve of the first count that the window reaches back to."""
+        return max(len(self.curve) - self.lag - self.model.points, 0)
+
+    @cached_property
+    def used_counts(self) -> Array:
+        """The counts that the calibrator saw, in the curve's own positions, and NaN elsewhere."""
+        counts, end = np.full(len(self.curve), np.nan), len(self.curve) - self.lag
+        # A window that starts on day 1 is padded after its last report, and any other before.
+        seen = self.window.counts[0, 0, : points_seen(self.window)[0]][-end:]
+        counts[end - len(seen) : end] = seen
+        return counts
+
     def as_batch(self, seed: int | None = None) -> Posteriors:
         """Make a batch of this one posterior, with the random streams of `seed`."""
         seed = self.seed if seed is None else seed

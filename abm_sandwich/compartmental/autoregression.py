@@ -14,7 +14,7 @@ from abm_sandwich.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class LogAutoregression:
-    """log y[t + 1] = intercept + slope · log y[t].
+    """A fitted AR(1) model: log y[t + 1] = intercept + slope · log y[t].
 
     `fitted` predicts each report from the one observed before it, so its first value is NaN.
     """
@@ -26,18 +26,24 @@ class LogAutoregression:
     fitted: Array = field(repr=False)
 
     def forecast(self, horizon: int) -> Array:
-        """The `horizon` steps after the last report, each predicted from the one before."""
+        """Predict the `horizon` steps after the last report, each from the one before."""
         logs = [np.log(self.last_report)]
         for _ in range(horizon):
             logs.append(self.intercept + self.slope * logs[-1])
         return np.exp(logs[1:])
 
     def to_frame(self) -> pd.DataFrame:
+        """Tabulate the coefficients and the root mean square error in logs, in one row."""
         names = ("intercept", "slope", "log_rmse")
         return pd.DataFrame([{name: getattr(self, name) for name in names}])
 
 
 def fit_log_autoregression(reports: ArrayLike | Epicurve) -> LogAutoregression:
+    """Fit an AR(1) model to the logarithms of reports, by least squares.
+
+    Raises:
+        InputError: If there are fewer than 3 reports, or any is zero or missing.
+    """
     counts = as_epicurve(reports).counts
     if counts.size < 3 or not (counts > 0).all():
         raise InputError("AR(1) on log reports needs 3 or more reports, none zero or missing.")

@@ -15,8 +15,11 @@ COMPLEX_STEP = 1e-30
 
 
 def drift(objective: Objective, point: Array) -> float:
-    """The network's largest gap, as a share of a compartment's peak, from the solution with its
-    own rates and initial state."""
+    """Measure how far the network strays from a numerical solution of its own equations.
+
+    The solution has the network's rates and initial state. The result is the largest gap between
+    the two, as a share of that compartment's peak.
+    """
     days = _solver_days(objective)
     shares, _ = objective.evaluate(point, days)
     solution = _solve(objective, point, days, shares[0], {})
@@ -25,10 +28,11 @@ def drift(objective: Objective, point: Array) -> float:
 
 
 def relative_standard_errors(objective: Objective, point: Array, noise: Noise) -> dict[str, float]:
-    """With the unknown initial shares left free. A varying rate's is where it is best known.
+    """Estimate each rate's standard error as a share of it, with unknown initial shares free.
 
-    They come from the solution's sensitivities, not the network's, whose small errors would
-    seem to tell apart parameters that no data can.
+    A varying rate's is taken where it is best known. The errors come from the solution's
+    sensitivities, not the network's, whose small errors would seem to tell apart parameters that no
+    data can.
     """
     problem, days = objective.problem, _solver_days(objective)
     observations = problem.observations
@@ -60,7 +64,7 @@ def relative_standard_errors(objective: Objective, point: Array, noise: Noise) -
 
 
 def systematic_errors(observed: Array, fitted: Array) -> Array:
-    """For each column, the size of the relative error that persists from one row to the next."""
+    """Measure in each column the relative error that persists from one row to the next."""
     sizes = []
     for column in Noise.cautious(observed).errors(observed, fitted).T:
         errors = column[~np.isnan(column)]
@@ -81,7 +85,7 @@ def _with_midpoints(days: Array) -> Array:
 def _solve(
     objective: Objective, point: Array, days: Array, start: Array, log_changes: dict[str, Array]
 ) -> Array:
-    """Runge–Kutta from `start`, of shape (compartments, ...), with the learned rates.
+    """Integrate by Runge–Kutta from `start` (compartments, …), with the learned rates.
 
     Fixed steps keep the cost bounded even for the wild rates of a failed fit.
     """

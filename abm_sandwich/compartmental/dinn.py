@@ -59,13 +59,27 @@ def fit_dinn(
     progress: bool = False,
     **reading: Any,
 ) -> DINNFit:
-    """Learn a system's trajectories and parameters from a table of some of its compartments.
+    """Learn a system's parameters and trajectories with a disease-informed neural network.
 
-    The table has a column of dates or days, and columns of counts or shares; empty cells are
-    gaps. `initial` gives compartments known exactly on its first day, in its units; the rest are
-    learned. `known` fixes parameters, and `varying` names those that change with time. `steps`
-    is the most that each of up to four stages takes. `reading` takes `population`, `columns`,
-    `date_column`, `date_order`, `weeks`, `decimal` and `sheet`.
+    Args:
+        table: A file or a data frame, with a column of dates or days, and columns with the counts
+            or shares of some compartments. Empty cells are gaps.
+        system: The equations, such as `sird()`.
+        initial: Compartments that are known exactly on the first day, in the table's units.
+        known: Parameters that are fixed, and not learned.
+        varying: The names of parameters that change with time.
+        width: The number of hidden units.
+        steps: The most steps that each of up to four stages of training takes.
+        seed: It decides the first weights.
+        progress: Show a progress bar on standard error.
+        **reading: `population`, `columns`, `date_column`, `date_order`, `weeks`, `decimal` and
+            `sheet` say how to read the table.
+
+    Returns:
+        The fit. One that did not converge raises no error, so read its `warnings`.
+
+    Raises:
+        InputError: If the table cannot be read, does not fit the population, or is too large.
     """
     if width < 8 or steps < 1:
         raise InputError(f"width must be at least 8 and steps at least 1, got {width} and {steps}.")

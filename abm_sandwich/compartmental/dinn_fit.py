@@ -13,11 +13,17 @@ MAX_RELATIVE_ERROR = 0.5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DINNFit:
-    """`parameters` are the learned constants, and `relative_errors` their standard errors as
-    shares of them (for a varying rate, its smallest).
+    """The parameters and trajectories that `fit_dinn` learned.
 
-    `trajectories` has the compartments, in the table's units, and the varying rates.
-    `losses` are mean squares, before they are weighed against each other."""
+    Attributes:
+        parameters: The learned constants.
+        relative_errors: Their standard errors as shares of them; for a varying rate, its smallest.
+        losses: The mean square of each kind of residual, before they are weighted.
+        drift: The largest gap from a numerical solution, as a share of a compartment's peak.
+        settled: Whether the parameters had stopped moving.
+        misfits: For each observed compartment, the relative error that persists over time.
+        trajectories: The compartments, in the table's units, and the varying rates, by day.
+    """
 
     parameters: dict[str, float]
     relative_errors: dict[str, float]
@@ -44,6 +50,7 @@ class DINNFit:
 
     @property
     def warnings(self) -> tuple[str, ...]:
+        """Sentences on a fit that did not converge, misses the data, or leaves a rate open."""
         warnings = []
         if not self.converged:
             cause = (
@@ -70,6 +77,7 @@ class DINNFit:
         return tuple(warnings)
 
     def to_frame(self) -> pd.DataFrame:
+        """Tabulate each constant's `estimate` and `standard_error`."""
         rows = [
             (name, value, value * self.relative_errors[name], self.converged)
             for name, value in self.parameters.items()

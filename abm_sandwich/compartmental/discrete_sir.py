@@ -49,11 +49,21 @@ def simulate_sir(
     contact_multiplier: ArrayLike = 1.0,
     return_states: bool = False,
 ) -> Array | tuple[Array, Array]:
-    """Incidence β·m·S·I/N at each step, shape (steps,); γ·I recover in the same step.
+    """Simulate the discrete SIR, in which β·m·S·I/N are infected and γ·I recover in a step.
 
-    β, γ and the contact multiplier m lie in [0, 1], which keeps each flow within the compartment
-    it leaves. m is one number, or one for each step. With `return_states`, also returns S, I and
-    R at the start of each step and after the last, shape (steps + 1, 3).
+    β, γ and m lie in [0, 1], which keeps each flow within the compartment that it leaves.
+
+    Args:
+        population: N.
+        initial_infectious: I at the start. Everyone else is susceptible.
+        beta, gamma: The rates of transmission and of recovery, per step.
+        steps: The number of steps.
+        contact_multiplier: m, as one number or one for each step.
+        return_states: Also return S, I and R.
+
+    Returns:
+        The incidence (steps,). With `return_states`, also the states (steps + 1, 3) at the start of
+        each step and after the last.
     """
     check_population(population)
     _check_range("initial_infectious", initial_infectious, population)
@@ -88,7 +98,7 @@ def effective_reproduction_number(
     gamma: float,
     contact_multiplier: ArrayLike = 1.0,
 ) -> Array:
-    """β·m·S / (γ·N); prevalence grows where it exceeds 1. Undefined, so NaN, for γ = 0."""
+    """Compute β·m·S / (γ·N), which exceeds 1 where prevalence grows. It is NaN for γ = 0."""
     check_population(population)
     _check_range("susceptible", susceptible, population)
     _check_range("beta", beta)
@@ -99,7 +109,7 @@ def effective_reproduction_number(
 
 
 def bounded(name: str, value: float, upper: float, population: float) -> float:
-    """`value` within [0, upper]. Round-off is cut away; anything larger is refused."""
+    """Clip round-off in `value` to [0, upper], and refuse any larger excess."""
     if 0 <= value <= upper:
         return value
     slack = TOLERANCE * population
@@ -109,7 +119,7 @@ def bounded(name: str, value: float, upper: float, population: float) -> float:
 
 
 def reconciled(state: State, population: float) -> State:
-    """The state within [0, N]. The largest compartment makes up for what bounding changed."""
+    """Clip each compartment to [0, N], and let the largest make up the difference."""
     if not abs(sum(state) - population) <= TOLERANCE * population:
         raise ArithmeticError(f"S + I + R came to {sum(state)} in a population of {population}.")
     if min(state) >= 0 and max(state) <= population:
@@ -121,6 +131,7 @@ def reconciled(state: State, population: float) -> State:
 
 
 def multipliers_by_step(contact_multiplier: ArrayLike, steps: int) -> Array:
+    """Check the contact multiplier, and return it for each step."""
     if not isinstance(steps, Integral) or not 0 <= steps <= MAX_STEPS:
         raise InputError(f"The steps must be a whole number from 0 to {MAX_STEPS:,}, got {steps}.")
     multipliers = np.asarray(contact_multiplier, dtype=np.float64)

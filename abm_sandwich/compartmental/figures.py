@@ -10,7 +10,7 @@ from abm_sandwich.compartmental.dinn_fit import DINNFit
 
 
 def plot_trajectory(fit: DINNFit, name: str, ax: Axes) -> Axes:
-    """One compartment with its observations, or one varying rate."""
+    """Draw one learned compartment with its observations, or one varying rate."""
     observations, learned = fit.problem.observations, fit.trajectories[name]
     if name in observations.names:
         ax.plot(observations.to_frame()[name], ".", color="0.55", label="Observed")
@@ -30,7 +30,7 @@ def plot_trajectory(fit: DINNFit, name: str, ax: Axes) -> Axes:
 
 
 def dinn_figure(fit: DINNFit) -> Figure:
-    """A panel for each compartment and each varying rate."""
+    """Draw a figure with a panel for each compartment and each varying rate."""
     names = list(fit.trajectories)
     columns = math.ceil(math.sqrt(len(names)))
     rows = math.ceil(len(names) / columns)

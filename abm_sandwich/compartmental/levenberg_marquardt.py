@@ -43,7 +43,7 @@ def descend(
 def _bent_step(
     residuals: Callable[[Array], Array], point: Array, errors: Array, slopes: Array, normal: Array
 ) -> Array | None:
-    """None where the step would be too long to trust."""
+    """Compute a step with its acceleration, or None if that is too large to trust."""
     try:
         factor = cho_factor(normal, check_finite=False)
     except np.linalg.LinAlgError:

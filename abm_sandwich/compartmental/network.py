@@ -25,19 +25,19 @@ class Network:
     width: int
 
     def __call__(self, weights: Sequence[Tensor], days: Tensor) -> Tensor:
-        """Outputs of shape (..., outputs) at days of shape (...)."""
+        """Compute the outputs (…, outputs) at days of shape (…)."""
         slopes, offsets, mixing, bias = weights
         return OUTPUT_GAIN * (self._units(slopes, offsets, days) @ mixing + bias)
 
     def with_derivatives(self, weights: Sequence[Tensor], days: Tensor) -> tuple[Tensor, Tensor]:
-        """The outputs, and their derivatives by the day from automatic differentiation."""
+        """Compute the outputs and their derivatives by the day."""
         # Reverse mode twice gives what torch.func.jvp gives, in under half its time.
         outputs, pull_back = torch.func.vjp(lambda days: self(weights, days), days)[:2]
         push_forward = torch.func.vjp(pull_back, torch.zeros_like(outputs))[1]
         return outputs, push_forward((torch.ones_like(days),))[0]
 
     def initial_weights(self, days: Tensor, targets: Tensor, seed: int) -> list[Tensor]:
-        """Units of random steepness, mixed by ridge regression so as to follow `targets`."""
+        """Draw units of random steepness, and mix them by ridge regression to fit `targets`."""
         generator = torch.Generator().manual_seed(seed)
         steepness = 0.5 + torch.rand(self.width, generator=generator, dtype=torch.float64)
         slopes = steepness * self.width / 6
@@ -50,7 +50,7 @@ class Network:
         return [slopes, offsets, mixing, (goals - units @ mixing).mean(dim=0)]
 
     def collocation_days(self) -> Array:
-        """Days at which to hold the equations: four to a unit, so that none can hide between."""
+        """Choose the days at which the equations must hold, four to each hidden unit."""
         fine = self.span * torch.linspace(0, 1, 40 * self.width, dtype=torch.float64) ** 2
         return np.interp(np.linspace(-1, 1, 4 * self.width), self._clock(fine), fine)
 
@@ -58,6 +58,6 @@ class Network:
         return torch.tanh(self._clock(days)[..., None] * slopes + offsets)
 
     def _clock(self, days: Tensor) -> Tensor:
-        """Time on [−1, 1], stretched at the start, where empty compartments fill fastest."""
+        """Map days to [−1, 1], stretching the start, where empty compartments fill fastest."""
         elapsed = days / self.span
         return 1.5 * elapsed + 0.5 * torch.log1p(100 * elapsed) / math.log1p(100) - 1

@@ -24,14 +24,14 @@ class Noise:
 
     @classmethod
     def cautious(cls, observed: Array) -> Noise:
-        """Before there is a fit: trust nothing that is small beside its column's peak."""
+        """Guess the noise before any fit, trusting nothing that is small beside its peak."""
         peaks = np.nanmax(np.abs(observed), axis=0)
         floors = 0.02 * np.where(peaks > 0, peaks, peaks.max())
         return cls(floors, np.full(floors.size, 0.05))
 
     @classmethod
     def estimate(cls, observed: Array, fitted: Array) -> Noise:
-        """The floors and levels under which the residuals are likeliest."""
+        """Find the floors and levels under which the residuals are likeliest."""
         cautious = cls.cautious(observed)
         floors, levels = cautious.floors.copy(), cautious.levels.copy()
         for column, (seen, expected) in enumerate(zip(observed.T, fitted.T, strict=True)):

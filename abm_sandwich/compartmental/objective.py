@@ -61,7 +61,7 @@ class Objective:
         self.start = torch.cat([part.flatten() for part in unknowns]).numpy()
 
     def losses(self, noise: Noise, stiffness: float) -> dict[str, Loss]:
-        """`stiffness` is the weight of the equations and the initial state against the data."""
+        """Define each loss. `stiffness` weighs the equations and the start against the data."""
         days = torch.tensor(self.problem.observations.days)
         shares = torch.tensor(self.problem.observations.shares)
         floors = torch.tensor(noise.floors).expand_as(shares)
@@ -86,7 +86,7 @@ class Objective:
         return torch.cat([part.flatten() for part in parts]).numpy()
 
     def jacobian(self, losses: dict[str, Loss], point: Array) -> Array:
-        """Rows are differentiated side by side: one pass for each column, not each residual."""
+        """Differentiate the residuals, with one pass for each column of a loss."""
         parts = []
         for loss in losses.values():
             by_row = (None, *[0] * len(loss.inputs))
@@ -104,7 +104,7 @@ class Objective:
         return [part.view(shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
     def evaluate(self, point: Array, days: Array) -> tuple[Array, Array]:
-        """The compartments' shares and the varying rates, each with a row for each day."""
+        """Compute the compartments' shares and the varying rates, with a row for each day."""
         outputs = self.network(self.unpack(point)[:-1], torch.tensor(days))
         return self._shares(outputs).numpy(), outputs[..., self.size :].exp().numpy()
 
@@ -121,7 +121,7 @@ class Objective:
         return weights * (torch.asinh(fitted / floors) - torch.asinh(observed / floors))
 
     def _initial(self, unknowns: Unknowns, days: Tensor) -> Tensor:
-        """Known shares are met, and all sum to 1."""
+        """Compute the residuals of the known initial shares, and of their sum being 1."""
         outputs = self.network(unknowns[:-1], days)
         compartments = self.problem.system.compartments
         errors = []
@@ -136,7 +136,7 @@ class Objective:
         return self.network(unknowns[:-1], days)[..., self.unanchored].clamp(max=0)
 
     def _equations(self, unknowns: Unknowns, days: Tensor) -> Tensor:
-        """dz/dt less what the equations ask of it, over a hundredth of the span."""
+        """Compute dz/dt less what the equations require, over a hundredth of the span."""
         problem, system = self.problem, self.problem.system
         outputs, slopes = self.network.with_derivatives(unknowns[:-1], days)
         state = dict(zip(system.compartments, self._shares(outputs).unbind(-1), strict=True))
@@ -152,8 +152,10 @@ class Objective:
         return (slopes[..., : self.size] - required) * (self.network.span / 100)
 
     def _roughness(self, unknowns: Unknowns, days: Tensor, next_days: Tensor) -> Tensor:
-        """Squares that sum to the total variation of the log rates, so a step costs no more
-        than a ramp."""
+        """Compute residuals whose squares sum to the total variation of the log rates.
+
+        So a step in a rate costs no more than a ramp.
+        """
         before, after = self.network(unknowns[:-1], torch.stack([days, next_days]))
         change = (after - before)[..., self.size :]
         corner = ((next_days - days) / self.network.span)[..., None] * 0.1
@@ -161,8 +163,10 @@ class Objective:
 
 
 def _scales(rough: Array, days: Array) -> Array:
-    """Scales that leave z smooth: far below a compartment that is never empty, and else the size
-    that it soon reaches."""
+    """Choose for each compartment a scale that leaves z smooth.
+
+    It is far below a compartment that is never empty, and else the size that it soon reaches.
+    """
     is_filled = rough > 1e-20
     smallest = np.where(is_filled, rough, np.inf).min(axis=0)
     early = np.maximum(rough[days <= days[-1] / 50].max(axis=0), smallest)

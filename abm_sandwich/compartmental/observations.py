@@ -40,8 +40,11 @@ LONG_NAMES = {
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """`shares` has a row for each of `days`, counted from `start`, and a column for each of
-    `names`; NaN is a gap. The table's own values are `shares` × `unit`."""
+    """Observed compartments, as shares of the population.
+
+    `shares` has a row for each of `days`, counted from `start`, and a column for each of `names`.
+    NaN is a gap. The table's own values are `shares` × `unit`.
+    """
 
     start: pd.Timestamp | float
     days: Array
@@ -122,7 +125,7 @@ def _time_column(table: pd.DataFrame, named: str | None) -> str:
 
 
 def _times(cells: pd.Series, order: str | None, weeks: str | None, decimal: str | None) -> pd.Index:
-    """Dates or day numbers. A solver's output has fractions of days, which are no dates."""
+    """Parse dates or day numbers. A solver's output may have fractions of days."""
     if find_column(cells.to_frame(), DAY_NAMES):
         numbers = scan_numbers(cells, decimal=decimal).values
         if np.isfinite(numbers).all() and (numbers % 1).any():
@@ -162,7 +165,7 @@ def _values(cells: pd.Series, decimal: str | None) -> Array:
 
 
 def _unit(values: pd.DataFrame, population: float | None, has_all: bool, source: str) -> float:
-    """What the whole population comes to in the table: 1 for shares."""
+    """Find what the whole population comes to in the table, which is 1 for shares."""
     totals = values.dropna().sum(axis="columns") if has_all else pd.Series([])
     if population is not None:
         check_population(population)

@@ -18,7 +18,7 @@ STARTING_RATE = 0.1
 
 @dataclass(frozen=True)
 class Problem:
-    """`initial` holds the shares known on the first day, `known` the parameters not to learn."""
+    """A system and its data, with the `initial` shares and the parameters that are `known`."""
 
     system: EquationSystem
     observations: Observations
@@ -53,7 +53,7 @@ class Problem:
         return tuple(p for p in self.system.parameters if p not in (*self.known, *self.varying))
 
     def rough_trajectories(self, days: Array) -> Array:
-        """Shares of shape (days, compartments) to start the network from.
+        """Guess the shares (days, compartments) from which the network starts.
 
         Observed compartments are interpolated. The others follow their own equations, by Euler's
         method at the starting rates.

@@ -31,7 +31,11 @@ SOLVER = {"method": "dogbox", "ftol": 1e-12, "gtol": 1e-13}
 
 @dataclass(frozen=True, eq=False)
 class SIRFit:
-    """Rates are per step of the reports. `at_bounds` names estimates that ended on a bound."""
+    """The discrete SIR that `fit_sir` found, with rates per step of the reports.
+
+    `fitted` is its incidence, and `log_rmse` the root mean square error of that in logs.
+    `at_bounds` names the estimates that ended on a bound of the search.
+    """
 
     population: float
     beta: float
@@ -43,10 +47,11 @@ class SIRFit:
 
     @property
     def R0(self) -> float:
+        """The basic reproduction number, β / γ."""
         return self.beta / (self.gamma or math.nan)
 
     def forecast(self, horizon: int, *, contact_multiplier: ArrayLike = 1.0) -> Array:
-        """Incidence in the `horizon` steps after the reports, to which the multiplier applies."""
+        """Simulate the incidence of the next `horizon` steps, with contacts × the multiplier."""
         past = np.ones(self.fitted.size)
         multipliers = np.append(past, multipliers_by_step(contact_multiplier, horizon))
         return simulate_sir(
@@ -59,6 +64,7 @@ class SIRFit:
         )[past.size :]
 
     def to_frame(self) -> pd.DataFrame:
+        """Tabulate the estimates and their error, in one row."""
         names = ("beta", "gamma", "initial_infectious", "R0", "log_rmse")
         return pd.DataFrame([{name: getattr(self, name) for name in names}])
 
@@ -66,10 +72,16 @@ class SIRFit:
 def fit_sir(
     reports: ArrayLike | Epicurve, *, population: float | None = None, gamma: float | None = None
 ) -> SIRFit:
-    """Minimise Σ (log incidence − log report)² over β, I0 and, unless it is given, γ.
+    """Fit the discrete SIR by minimising Σ (log incidence − log report)² over β, γ and I0.
 
-    Missing reports (NaN) are skipped. A zero has no logarithm, so it is read as "under half a
-    case": it costs nothing while the fitted incidence is below that.
+    Args:
+        reports: New cases in each step. NaN is skipped. A zero has no logarithm, so it is read as
+            "under half a case", and costs nothing while the fitted incidence is below that.
+        population: N. By default, that of an `Epicurve`.
+        gamma: The recovery rate, if it is known.
+
+    Raises:
+        InputError: If the population is missing, or fewer than 4 reports are above 0.
     """
     curve = as_epicurve(reports)
     population = curve.population if population is None else population
@@ -146,7 +158,7 @@ def fit_sir(
 def profile_gamma(
     reports: ArrayLike | Epicurve, gammas: Iterable[float], *, population: float | None = None
 ) -> list[SIRFit]:
-    """One fit of β and I0 at each γ. Where `log_rmse` is flat, the reports do not tell γ."""
+    """Fit β and I0 at each of `gammas`. Where `log_rmse` is flat, the data do not tell γ."""
     return [fit_sir(reports, population=population, gamma=float(gamma)) for gamma in gammas]
 
 

@@ -20,10 +20,13 @@ Values = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class EquationSystem:
-    """`derivatives(state, rates)` gives each compartment's change per day, by name.
+    """A system of differential equations over compartments, which `fit_dinn` can fit.
 
-    Write it in plain arithmetic, so that it serves floats and tensors alike. Compartments are
-    shares that sum to 1 at the start, and parameters are positive.
+    Args:
+        compartments: Their names. They are shares that sum to 1 at the start.
+        parameters: The names of the rates, which are positive.
+        derivatives: A function of `(state, rates)`, both by name, that returns each compartment's
+            change per day. Write it in plain arithmetic, so that it serves floats and tensors.
     """
 
     compartments: tuple[str, ...]
@@ -86,6 +89,8 @@ def check_names(argument: str, given: Iterable[str], allowed: tuple[str, ...]) -
 
 
 def sir() -> EquationSystem:
+    """Return the SIR system, in which infections are β·S·I and recoveries γ·I."""
+
     def derivatives(state: Values, rates: Values) -> Values:
         infections = rates["beta"] * state["S"] * state["I"]
         recoveries = rates["gamma"] * state["I"]
@@ -95,7 +100,7 @@ def sir() -> EquationSystem:
 
 
 def sird() -> EquationSystem:
-    """Infections are β·S·I, recoveries γ·I and deaths μ·I."""
+    """Return the SIRD system: infections are β·S·I, recoveries γ·I and deaths μ·I."""
 
     def derivatives(state: Values, rates: Values) -> Values:
         return _sird_changes(rates["beta"] * state["S"] * state["I"], state["I"], rates)
@@ -104,9 +109,10 @@ def sird() -> EquationSystem:
 
 
 def two_region_sird() -> EquationSystem:
-    """SIRD in regions 1 and 2, each with its own β. The living move, from 1 to 2 at `m1_2`.
+    """Return the SIRD system for regions 1 and 2, each with its own β.
 
-    A region's infections are β·S·I/N, where N = S + I + R + D of that region.
+    A region's infections are β·S·I/N, where N = S + I + R + D of that region. The living move from
+    1 to 2 at the rate `m1_2`, and back at `m2_1`.
     """
     regions = (1, 2)
 
@@ -125,9 +131,9 @@ def two_region_sird() -> EquationSystem:
 
 
 def multipatch_sis(patches: int) -> EquationSystem:
-    """SIS in patches 1, 2, …, each with its own β and γ. People move from i to j at `mi_j`.
+    """Return the SIS system for patches 1, 2, …, each with its own β and γ.
 
-    A patch's infections are β·S·I/(S + I).
+    A patch's infections are β·S·I/(S + I). People move from i to j at the rate `mi_j`.
     """
     if patches < 1:
         raise InputError(f"patches must be at least 1, got {patches}.")

@@ -41,6 +41,8 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Answer:
+    """Puts one location's posterior and forecast into the numbers and sentences of the page."""
+
     posterior: Posterior
     forecast: Forecast
     questions: Questions = field(default_factory=Questions)
@@ -89,14 +91,14 @@ class Answer:
 
     @cached_property
     def rt(self) -> Estimate | None:
-        """None for a whole-curve model, which has no present state."""
+        """The present Rt. It is None for a model that runs from day 1, which has no state."""
         if not self.posterior.has_present:
             return None
         return Estimate(*np.quantile(self.posterior.draws["Rt"], INTERVAL))
 
     @cached_property
     def chance_of_growth(self) -> float:
-        """That Rt is above 1 or, without an Rt, that the forecast ends above the last count."""
+        """The chance that Rt is above 1 or, without Rt, that the forecast ends higher."""
         if self.rt is not None:
             return float(np.mean(self.posterior.draws["Rt"] > 1))
         change = self.forecast.samples[:, -1] - self.used_counts[-1]
@@ -139,23 +141,24 @@ class Answer:
 
     @property
     def expected(self) -> Estimate:
-        """The `noun` in the `period`."""
+        """The forecast that the page leads with: the horizon's total, or the last prevalence."""
         return self.by_step()[-1] if self.is_prevalence else self.totals["baseline"]
 
     def by_step(self, scenario: str = BASELINE) -> list[Estimate]:
+        """Return the median and the 90% interval of each step in a scenario."""
         columns = [level_index(level) for level in INTERVAL]
         quantiles = self.forecast.scenario_quantiles(self.forecast.best, scenario)
         return [Estimate(*row) for row in quantiles[:, columns]]
 
     @property
     def before(self) -> float:
-        """What `expected` was one horizon ago; NaN unless each count in it was there and used."""
+        """The counterpart of `expected` in the last counts, or NaN if any was not used."""
         points = 1 if self.is_prevalence else self.forecast.horizon
-        counts = self.posterior.window.counts[0, 0, -points:]
-        is_whole = len(counts) == points and not self.posterior.lag
-        return float(counts.sum(dtype=float)) if is_whole else np.nan
+        counts = self.posterior.used_counts[-points:]
+        return float(counts.sum()) if len(counts) == points else np.nan
 
     def sentences(self) -> list[str]:
+        """Say whether cases are growing and how many to expect, or why that cannot be said."""
         if self.trend == "unreliable":
             return ["The model cannot reproduce these counts, so it gives no forecast to act on."]
         if self.trend == "quiet":
@@ -166,10 +169,10 @@ class Answer:
                 f"The forecast, {between(self.expected)} {self.noun} {self.period}, rests on the "
                 "model's assumptions more than on the data. It does not rule out a new outbreak."
             ]
-        return [self._on_trend(), self._on_cases()]
+        return [self._describe_trend(), self._describe_cases()]
 
     def replies(self) -> list[tuple[str, str]]:
-        """Each question that can be answered, and its answer."""
+        """Pair each question that can be answered with its answer."""
         curve, found = self.forecast.curve, self.findings[BASELINE]
         replies = [("", " ".join(self.sentences()))]
         if self.has_trend:
@@ -177,21 +180,23 @@ class Answer:
         if self.trend == "unreliable":
             return replies
         if self.used_counts.any():
-            peak = milestones.on_peak(found, curve, self._rate, self.last_day)
-            end = milestones.on_end(found, self.noun, self._first_day, self.last_day)
+            peak = milestones.describe_peak(found, curve, self._rate, self.last_day)
+            end = milestones.describe_end(found, self.noun, self._first_day, self.last_day)
             replies.append(("When is the peak, and the end?", f"{peak} {end}"))
         if "peak_beds" in found:
-            beds = milestones.on_peak(found, curve, "occupied beds", self.last_day, "peak_beds")
+            beds = milestones.describe_peak(
+                found, curve, "occupied beds", self.last_day, "peak_beds"
+            )
             stay = f"With a mean stay of {self.questions.stay_days:g} days:"
             replies.append(("How many beds?", f"{stay} {beds[0].lower()}{beds[1:]}"))
         if self.threshold is not None:
             what = "occupied beds" if self.questions.stay_days else self._rate
             question = f"Will we pass {self.threshold:,.10g} {what}?"
-            replies.append((question, milestones.on_threshold(found, self.last_day)))
+            replies.append((question, milestones.describe_threshold(found, self.last_day)))
         if UNCHANGED in self.findings:
-            replies.append(("What if nothing slows it?", self._on_unchanged()))
+            replies.append(("What if nothing slows it?", self._describe_unchanged()))
         if self.forecast.planned:
-            effects = [self.on_scenario(name) for name in self.forecast.planned]
+            effects = [self.describe_scenario(name) for name in self.forecast.planned]
             replies.append(("What would action change?", " ".join(effects)))
         return replies
 
@@ -206,7 +211,7 @@ class Answer:
     def _first_day(self) -> str:
         return day(self.forecast.curve.day_at(self.questions.first_position(self.forecast.curve)))
 
-    def _on_unchanged(self) -> str:
+    def _describe_unchanged(self) -> str:
         expected = self.totals[UNCHANGED]
         if self.is_prevalence:
             expected = self.by_step(UNCHANGED)[-1]
@@ -216,7 +221,8 @@ class Answer:
             f"(90% interval {between(expected)})."
         )
 
-    def on_scenario(self, name: str = INTERVENTION, where: str = "") -> str:
+    def describe_scenario(self, name: str = INTERVENTION, where: str = "") -> str:
+        """Say how many cases a scenario would avert or add."""
         subject = "The intervention" if name == INTERVENTION else f"“{name}”"
         lower, median, upper = averted = self.totals[averted_by(name)]
         unit = self.forecast.curve.unit
@@ -231,10 +237,11 @@ class Answer:
 
     @property
     def used_counts(self) -> np.ndarray:
-        window = self.posterior.window
-        return window.counts[0, 0][window.reported[0, 0]]
+        """The counts that the calibrator saw, without their gaps."""
+        counts = self.posterior.used_counts
+        return counts[~np.isnan(counts)]
 
-    def _on_trend(self) -> str:
+    def _describe_trend(self) -> str:
         is_falling = self.trend == "shrinking"
         odds = chance(1 - self.chance_of_growth if is_falling else self.chance_of_growth)
         if self.rt is None:
@@ -246,30 +253,30 @@ class Answer:
         return (
             f"The chance that infections were {'falling' if is_falling else 'rising'} on {when} "
             f"is {odds}. Each case infected about {median} people "
-            f"(Rt; 90% interval {lower} to {upper}).{self._on_pace()}"
+            f"(Rt; 90% interval {lower} to {upper}).{self._describe_pace()}"
         )
 
-    def _on_pace(self) -> str:
+    def _describe_pace(self) -> str:
         if self.trend not in ("growing", "shrinking"):
             return ""
         days = np.log(2) / abs(np.median(self.posterior.draws["growth_rate"]))
         verb = "double" if self.trend == "growing" else "halve"
         return f" At that pace they {verb} in about {counted(max(round(days), 1), 'day')}."
 
-    def _on_cases(self) -> str:
+    def _describe_cases(self) -> str:
         when = "at the last count" if self.is_prevalence else f"in the {self._span} before"
         against = "" if np.isnan(self.before) else f", against {whole(self.before)} {when}"
         is_wide = bool(self.expected.upper > WIDE_RANGE * (self.expected.lower + 1))
         return (
             f"Expect about {roughly(self.expected.median)} {self.noun} {self.period}{against}. "
-            f"The model gives a 90% chance of {between(self.expected)}"
-            f"{', a range too wide to plan on one number' * is_wide}.{self._on_turn()}"
+            f"The 90% interval is {between(self.expected)}"
+            f"{', a range too wide to plan on one number' * is_wide}.{self._describe_turn()}"
         )
 
-    def _on_turn(self) -> str:
-        """Rt is of the present, and the forecast may well go the other way."""
+    def _describe_turn(self) -> str:
+        """Point out a median forecast that goes against the present trend."""
         medians = [step.median for step in self.by_step()]
-        week = 7 // self.forecast.curve.step_days
+        week = self.posterior.model.week
         first, last = sum(medians[:week]), sum(medians[-week:])
         if len(medians) >= 2 * week and self.trend == "growing" and TURN * last < first:
             return " The median forecast falls within that time, despite the present growth."

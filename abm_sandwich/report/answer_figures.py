@@ -13,7 +13,7 @@ from abm_sandwich.forecasting.seasons import YEAR_DAYS
 from abm_sandwich.forecasting.trajectories import sample_quantiles
 from abm_sandwich.model.scenarios import UNCHANGED
 from abm_sandwich.report import drawing, style
-from abm_sandwich.report.drawing import FAN, FAN_COLUMNS, Array, Entry
+from abm_sandwich.report.drawing import FAN, Array, Entry
 from abm_sandwich.report.wording import scenario_label
 
 
@@ -26,23 +26,37 @@ def plot_outlook(
     threshold: float | None = None,
     unit: str | None = None,
 ) -> Axes:
-    """The forecast before earlier seasons, with a `threshold` and what unchanged contacts give."""
+    """Draw the report's opening picture: the forecast, with earlier seasons behind it.
+
+    While cases grow, it also shows what unchanged contacts would give.
+
+    Args:
+        forecast: One location's forecast.
+        ax: The axes to draw on, which are returned. By default, those of a new figure.
+        posterior: With it, unused counts are marked, and a forecast that is not trusted is grey.
+        held_out: The same series as it went on.
+        threshold: A level to mark.
+        unit: What the counts are called, such as "admissions".
+    """
     ax, curve, dates = style.styled(ax), forecast.curve, forecast.dates
-    fans = {n: q[:, FAN_COLUMNS] for n, q in forecast.view(forecast.best).quantiles.items()}
-    seasons, followed = drawing.earlier_seasons(forecast), drawing.followed(forecast, held_out)
+    fans = drawing.scenario_fans(forecast)
+    seasons, followed = (
+        drawing.earlier_seasons(forecast),
+        drawing.held_out_counts(forecast, held_out),
+    )
     least = np.nanmax(np.concatenate([[0], followed, *(counts for _, counts in seasons.values())]))
     top, entries = drawing.draw_past(ax, forecast, posterior, [fans["baseline"]], least)
     colour, step = drawing.colour_of(posterior), curve.step_days
     fan = drawing.draw_fan(ax, dates, fans["baseline"], step, colour)
-    entries.append((fan, "Forecast" if colour == style.BLUE else "Forecast (not reliable)"))
+    entries.append((fan, drawing.marked_label("Forecast", posterior)))
     if UNCHANGED in fans:
-        line = drawing.draw_median(ax, dates, fans[UNCHANGED], step, *style.UNCHANGED_LOOK)
+        line = drawing.draw_median(ax, dates, fans[UNCHANGED], step, *style.UNCHANGED_LINE)
         entries.append((line, scenario_label(UNCHANGED)))
-        top = drawing.stretched(top, fans[UNCHANGED][:, 2].max())
+        top = drawing.raised_height(top, fans[UNCHANGED][:, 2].max())
     for (label, season), dashes in zip(seasons.items(), style.SEASON_DASHES, strict=False):
         (line,) = ax.plot(*season, color=style.GREY, linestyle=dashes, linewidth=1, zorder=1)
         entries.append((line, label))
-    entries += drawing.draw_followed(ax, dates, followed, top)
+    entries += drawing.draw_held_out(ax, dates, followed, top)
     top = _draw_threshold(ax, threshold, top, entries)
     style.count_axes(ax, curve, top, drawing.series_of(posterior), unit)
     style.legend(ax, entries)
@@ -52,7 +66,7 @@ def plot_outlook(
 def plot_beds(
     forecast: Forecast, stay_days: float, ax: Axes | None = None, *, threshold: float | None = None
 ) -> Axes:
-    """The beds that past and forecast admissions occupy, if they stay so long on average."""
+    """Draw the beds that past and forecast admissions occupy, at this mean stay in days."""
     ax, curve, shown = style.styled(ax), forecast.curve, drawing.shown_points(forecast)
     fan, past = (
         sample_quantiles(forecast.beds(stay_days), FAN),
@@ -68,13 +82,14 @@ def plot_beds(
 
 
 def plot_rt(posterior: Posterior, ax: Axes | None = None) -> Axes:
-    """The last year's Rt by date, with its 90% band."""
+    """Draw the last year's Rt by date with its 90% band. It needs a surveillance model."""
     if not posterior.has_present:
         raise InputError(f"The model {posterior.model.name} has no Rt. A surveillance model has.")
     return draw_rt(rt_series([posterior])[0], ax)
 
 
 def draw_rt(series: RtSeries, ax: Axes | None = None) -> Axes:
+    """Draw an Rt series that has already been estimated."""
     ax, (days, (lower, median, upper), top) = style.styled(ax), recent_rt(series)
     band = ax.fill_between(days, lower, upper, **drawing.shade(style.BLUE, 0.2))
     (line,) = ax.plot(days, median, color=style.BLUE, linewidth=1.8)
@@ -87,7 +102,7 @@ def draw_rt(series: RtSeries, ax: Axes | None = None) -> Axes:
 
 
 def recent_rt(series: RtSeries) -> tuple[Array, Array, float]:
-    """The last year's days, their Rt (3, days), and a height that a wide start may exceed."""
+    """Return the last year's days, their Rt (3, days), and the height for its axis."""
     shown = series.days > series.days[-1] - YEAR_DAYS
     rt = series.rt[shown].T
     top = 1.06 * max(min(rt[2].max(), 1.5 * rt[1].max()), rt[2, -1], 1.5)
@@ -95,8 +110,8 @@ def recent_rt(series: RtSeries) -> tuple[Array, Array, float]:
 
 
 def _draw_threshold(ax: Axes, level: float | None, top: float, entries: list[Entry]) -> float:
-    """Draw a level that is not far above the rest. Gives the height that shows it."""
-    if level is None or drawing.stretched(top, level) < level:
+    """Draw a level unless it is far above the rest, and return the height that shows it."""
+    if level is None or drawing.raised_height(top, level) < level:
         return top
     line = ax.axhline(level, color=style.INK, linestyle=":", linewidth=1.2)
     entries.append((line, f"Threshold, {level:,.10g}"))

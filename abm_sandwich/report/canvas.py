@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.model.days import day_number
 from abm_sandwich.report import style
-from abm_sandwich.report.images import data_address
+from abm_sandwich.report.images import data_uri
 
 _WIDTH, _LEFT, _PLOT_WIDTH, _PLOT_HEIGHT, _BELOW, _ROW = 380, 46, 314, 150, 24, 14
 _KEY_ROWS = 3
@@ -38,9 +38,11 @@ class Canvas:
         label: str = "",
         width: float = 1.7,
     ) -> None:
-        look = f'stroke="{colour}" stroke-width="{width}" stroke-dasharray="{_DASHES[dashes]}"'
+        attributes = (
+            f'stroke="{colour}" stroke-width="{width}" stroke-dasharray="{_DASHES[dashes]}"'
+        )
         path = "".join(f"M{' '.join(run)}" for run in self._runs(days, values))
-        self._add(path, "M0,0h18", look, label)
+        self._add(path, "M0,0h18", attributes, label)
 
     def level(self, value: float, dashes: str, label: str) -> None:
         self.line([self._first, self._last], [value, value], style.INK, dashes, label, 1)
@@ -56,15 +58,15 @@ class Canvas:
         path = "".join(f"M{' '.join(low + high[::-1])}z" for low, high in edges)
         self._add(path, "", f'fill="{colour}" opacity=".2"', "")
 
-    def address(self) -> str:
-        """The chart as a data address."""
+    def data_uri(self) -> str:
+        """Render the chart as SVG in a data URI."""
         above = _ROW * max(-(-len(self._keys) // 2), _KEY_ROWS) + 8
         keys = [
             f'<g transform="translate({number % 2 * 165},{number // 2 * _ROW + 9 - above})">'
             f"{mark}{_text(23, 3.5, style.clipped(label), 'start')}</g>"
             for number, (mark, label) in enumerate(self._keys)
         ]
-        return data_address(
+        return data_uri(
             '<svg xmlns="http://www.w3.org/2000/svg" '
             f'viewBox="{-_LEFT} {-above} {_WIDTH} {above + _PLOT_HEIGHT + _BELOW}" '
             f'font-family="Arial,sans-serif" font-size="10" fill="none">{self._axes()}'
@@ -72,10 +74,10 @@ class Canvas:
             f"{''.join(keys)}</svg>"
         )
 
-    def _add(self, path: str, key: str, look: str, label: str) -> None:
-        self._marks.append(f'<path d="{path}" {look}/>')
+    def _add(self, path: str, key: str, attributes: str, label: str) -> None:
+        self._marks.append(f'<path d="{path}" {attributes}/>')
         if label:
-            self._keys.append((f'<path d="{key}" {look}/>', label))
+            self._keys.append((f'<path d="{key}" {attributes}/>', label))
 
     def _x(self, days: ArrayLike) -> np.ndarray:
         return _PLOT_WIDTH * (np.asarray(days) - self._first) / (self._last - self._first)
@@ -84,7 +86,7 @@ class Canvas:
         return _PLOT_HEIGHT * (1 - np.minimum(np.asarray(values) / self._top, 50))
 
     def _runs(self, days: ArrayLike, values: ArrayLike) -> list[list[str]]:
-        """The points, split where a value is missing."""
+        """Format the points for an SVG path, split into runs where a value is missing."""
         runs: list[list[str]] = [[]]
         for x, y in zip(self._x(days).tolist(), self._y(values).tolist(), strict=True):
             if np.isnan(y):

@@ -22,13 +22,16 @@ from abm_sandwich.report.drawing import (
     colour_of,
     draw_counts,
     draw_fan,
-    draw_followed,
+    draw_held_out,
     draw_median,
     draw_outline,
     draw_past,
-    followed,
+    fit_with_height,
     height_for,
+    held_out_counts,
     highest_count,
+    marked_label,
+    scenario_fans,
     series_of,
     shade,
     widened,
@@ -39,11 +42,9 @@ MAX_FANS = 12
 
 
 def plot_fit(posterior: Posterior, ax: Axes | None = None) -> Axes:
-    """The counts in the calibrator's window, with the median and 90% band of simulated reports."""
+    """Draw the counts that were calibrated on, with the fit's median and 90% band."""
     ax, curve = style.styled(ax), posterior.curve
-    first = max(len(curve) - posterior.lag - posterior.model.points, 0)
-    fit = posterior.fit()
-    top = np.max(fit["upper"].to_numpy(), initial=highest_count(curve, first, posterior))
+    first, (fit, top) = posterior.window_start, fit_with_height(posterior)
     entries = draw_counts(ax, curve, first, top, posterior)
     if len(fit):
         # Where nothing was fitted, the band has a gap; a point between two gaps gets a bar.
@@ -66,25 +67,26 @@ def plot_forecast(
     posterior: Posterior | None = None,
     held_out: Epicurve | None = None,
 ) -> Axes:
-    """The best model's median with its 50% and 90% bands and, where it differs, the ABM's forecast.
+    """Draw recent counts, the forecast with its 50% and 90% bands, and the ABM's own.
 
-    With the `posterior`, counts that it did not use are marked, and a fan that cannot be trusted
-    is grey. `held_out` is the same series as it went on.
+    Args:
+        forecast: One location's forecast.
+        ax: The axes to draw on, which are returned. By default, those of a new figure.
+        posterior: With it, unused counts are marked, and a forecast that is not trusted is grey.
+        held_out: The same series as it went on.
     """
     ax, dates = style.styled(ax), forecast.dates
     best, abm = (forecast.quantiles[name][:, FAN_COLUMNS] for name in (forecast.best, "abm"))
-    later = followed(forecast, held_out)
+    later = held_out_counts(forecast, held_out)
     top, entries = draw_past(ax, forecast, posterior, [best, abm], np.nan_to_num(later).max())
 
     is_corrected = not np.array_equal(best, abm)
-    label = model_label(forecast.best if is_corrected else "abm")
-    if posterior is not None and not posterior.check.is_trusted:
-        label += " (not reliable)"
+    label = marked_label(model_label(forecast.best if is_corrected else "abm"), posterior)
     step = forecast.curve.step_days
     entries.append((draw_fan(ax, dates, best, step, colour_of(posterior)), label))
     if is_corrected:
         entries.append((draw_outline(ax, dates, abm, step, style.VERMILION), "ABM alone"))
-    entries += draw_followed(ax, dates, later, top)
+    entries += draw_held_out(ax, dates, later, top)
     style.count_axes(ax, forecast.curve, top, series_of(posterior))
     style.legend(ax, entries)
     return ax
@@ -97,27 +99,28 @@ def plot_scenario(
     posterior: Posterior | None = None,
     unit: str | None = None,
 ) -> Axes:
-    """The scenarios beside the forecast without them.
+    """Draw the forecast's scenarios beside the forecast without them.
 
-    A lone scenario has its bands, and its days are shaded. Of several, the medians are drawn.
+    A lone scenario has its bands, and its days are shaded. Of several, the medians are drawn. The
+    arguments are as for `plot_outlook`. A forecast without a scenario raises `InputError`.
     """
     if not forecast.planned:
         raise InputError("This forecast has no scenario. Pass interventions= to get one.")
     ax, curve, dates = style.styled(ax), forecast.curve, forecast.dates
-    fans = {n: q[:, FAN_COLUMNS] for n, q in forecast.view(forecast.best).quantiles.items()}
+    fans = scenario_fans(forecast)
     baseline, changed = fans["baseline"], [fans[name] for name in forecast.planned]
     top, entries = draw_past(ax, forecast, posterior, [baseline, *changed])
     step, is_alone = curve.step_days, len(changed) == 1
     draw_baseline = draw_outline if is_alone else draw_fan
     entries.append((draw_baseline(ax, dates, baseline, step, style.BLUE), "No intervention"))
-    for name, fan, look in zip(forecast.planned, changed, style.SCENARIO_LOOKS, strict=False):
+    for name, fan, line_style in zip(forecast.planned, changed, style.SCENARIO_LINES, strict=False):
         if is_alone:
-            entries.append((draw_fan(ax, dates, fan, step, look[0]), scenario_label(name)))
+            entries.append((draw_fan(ax, dates, fan, step, line_style[0]), scenario_label(name)))
             _shade_days(ax, forecast, name)
         else:
-            entries.append((draw_median(ax, dates, fan, step, *look), scenario_label(name)))
+            entries.append((draw_median(ax, dates, fan, step, *line_style), scenario_label(name)))
     if UNCHANGED in fans:
-        line = draw_median(ax, dates, fans[UNCHANGED], step, *style.UNCHANGED_LOOK)
+        line = draw_median(ax, dates, fans[UNCHANGED], step, *style.UNCHANGED_LINE)
         entries.append((line, scenario_label(UNCHANGED)))
     style.count_axes(ax, curve, top, series_of(posterior), unit)
     style.legend(ax, entries)
@@ -138,7 +141,7 @@ def plot_past_forecasts(
     model: str = "sandwich",
     beside: str | None = None,
 ) -> Axes:
-    """One location's rows of a forecast table over its counts, at origins that do not overlap.
+    """Draw one location's past forecasts over its counts, leaving out those that overlap.
 
     `model` is drawn as fans, and the model `beside` it as medians.
     """
@@ -174,7 +177,7 @@ def plot_past_forecasts(
 
 
 def _spaced_origins(rows: pd.DataFrame) -> list[int]:
-    """Day numbers of origins, the latest among them, whose forecasts do not overlap."""
+    """Choose the day numbers of origins whose forecasts do not overlap, from the latest."""
     origins, dates = day_numbers(rows["origin"]), day_numbers(rows["date"])
     gap = max((dates - origins).max(), np.ptp(origins) / (MAX_FANS - 1))
     chosen: list[int] = []
@@ -185,7 +188,7 @@ def _spaced_origins(rows: pd.DataFrame) -> list[int]:
 
 
 def _fan_of(rows: pd.DataFrame, origin: int) -> pd.DataFrame:
-    """Dates by the `FAN` levels. A level outside those that were given is NaN."""
+    """Tabulate one origin's `FAN` quantiles by date. A level beyond those given is NaN."""
     rows = rows[day_numbers(rows["origin"]) == origin].fillna({"quantile": 0.5})
     wide = rows.pivot(index="date", columns="quantile", values="value")
     values = [np.interp(FAN, wide.columns, row, np.nan, np.nan) for row in wide.to_numpy()]

@@ -1,6 +1,7 @@
 """The parts of which figures of counts over time are made."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,21 @@ HEADROOM = 2.5
 MAX_SEASONS = 3
 
 
+def scenario_fans(forecast: Forecast) -> dict[str, Array]:
+    """Return the reported forecast's quantiles (steps, `FAN`) in each scenario."""
+    quantiles = forecast.view(forecast.best).quantiles
+    return {name: table[:, FAN_COLUMNS] for name, table in quantiles.items()}
+
+
+def fit_with_height(posterior: Posterior) -> tuple[pd.DataFrame, float]:
+    """Return `Posterior.fit`, and the height that shows its band and the counts in the window."""
+    fit, highest = (
+        posterior.fit(),
+        highest_count(posterior.curve, posterior.window_start, posterior),
+    )
+    return fit, np.max(fit["upper"].to_numpy(), initial=highest)
+
+
 def draw_past(
     ax: Axes,
     forecast: Forecast,
@@ -36,7 +52,7 @@ def draw_past(
     fans: Sequence[Array],
     least_top: float = 0,
 ) -> tuple[float, list[Entry]]:
-    """Draw the recent counts and any nowcast. Gives the height that also fits the `fans`."""
+    """Draw the recent counts and any nowcast. Return a height that fits `fans`, and keys."""
     curve = forecast.curve
     points = shown_points(forecast)
     first = max(len(curve) - points - (posterior.lag if posterior else 0), 0)
@@ -58,6 +74,7 @@ def draw_past(
 def draw_counts(
     ax: Axes, curve: Epicurve, first: int, top: float, posterior: Posterior | None = None
 ) -> list[Entry]:
+    """Draw the counts from position `first` on, with hollow marks for the unused ones."""
     dates, counts = curve.dates[first:], curve.counts[first:]
     unused = _set_aside(curve, posterior)[first:]
     size = 4 if len(counts) <= 60 else 3
@@ -76,20 +93,21 @@ def draw_counts(
 
 
 def _set_aside(curve: Epicurve, posterior: Posterior | None) -> NDArray[np.bool]:
-    """Counts in or after the calibrator's window that it did not see."""
-    unused = np.zeros(len(curve), bool)
-    if posterior is not None:
-        recent = np.r_[~posterior.window.reported[0, 0], np.ones(posterior.lag, bool)]
-        unused[-len(recent) :] = recent[-len(curve) :]
-    return unused & ~np.isnan(curve.counts)
+    """Mark the counts in or after the calibrator's window that it did not see."""
+    if posterior is None:
+        return np.zeros(len(curve), bool)
+    is_recent = np.arange(len(curve)) >= posterior.window_start
+    return is_recent & np.isnan(posterior.used_counts) & ~np.isnan(curve.counts)
 
 
 def highest_count(curve: Epicurve, first: int, posterior: Posterior | None = None) -> float:
+    """Return the highest count from position `first` on that was not set aside."""
     counts = np.where(_set_aside(curve, posterior), 0, curve.counts)[first:]
     return float(np.nanmax(counts, initial=0))
 
 
 def height_for(highest: float, fans: Sequence[Array]) -> float:
+    """Choose a height that shows `highest` and the `fans`, but for long upper tails."""
     stacked = np.concatenate(fans)
     bulk = np.nanmax(stacked[:, :-1], initial=highest)
     return float(
@@ -98,6 +116,7 @@ def height_for(highest: float, fans: Sequence[Array]) -> float:
 
 
 def draw_fan(ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str) -> tuple[Artist, ...]:
+    """Draw a median with its 50% and 90% bands."""
     along, (lowest, low, median, high, highest) = widened(dates, fan.T, step)
     outer = ax.fill_between(along, lowest, highest, **shade(colour, 0.16))
     ax.fill_between(along, low, high, **shade(colour, 0.24))
@@ -105,24 +124,26 @@ def draw_fan(ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str) -> t
 
 
 def draw_outline(ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str) -> Artist:
+    """Draw a dashed median between the dotted edges of its 90% band."""
     along, values = widened(dates, fan.T, step)
     ax.plot(along, values[[0, -1]].T, ":", color=colour, linewidth=1)
     return ax.plot(along, values[2], "--", color=colour, linewidth=1.5)[0]
 
 
-def stretched(top: float, wanted: float) -> float:
-    """A height raised towards `wanted`, as far as leaves the rest readable."""
+def raised_height(top: float, wanted: float) -> float:
+    """Raise the height `top` towards `wanted`, as far as leaves the rest readable."""
     return max(top, min(wanted, HEADROOM * top))
 
 
-def followed(forecast: Forecast, held_out: Epicurve | None) -> Array:
-    """The counts of `held_out` on the forecast's dates; NaN where there is none."""
+def held_out_counts(forecast: Forecast, held_out: Epicurve | None) -> Array:
+    """Return the counts of `held_out` on the forecast's dates, NaN where there is none."""
     if held_out is None:
         return np.full(forecast.horizon, np.nan)
     return pd.Series(held_out.counts, held_out.dates).reindex(forecast.dates).to_numpy()
 
 
-def draw_followed(ax: Axes, dates: pd.Index, counts: Array, top: float) -> list[Entry]:
+def draw_held_out(ax: Axes, dates: pd.Index, counts: Array, top: float) -> list[Entry]:
+    """Draw the counts that followed the forecast, if there are any."""
     if np.isnan(counts).all():
         return []
     (marks,) = ax.plot(dates, counts.clip(max=top), "x", color=style.INK, ms=5, zorder=4)
@@ -132,12 +153,13 @@ def draw_followed(ax: Axes, dates: pd.Index, counts: Array, top: float) -> list[
 def draw_median(
     ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str, dashes: str
 ) -> Artist:
+    """Draw the median of a fan alone."""
     along, values = widened(dates, fan.T, step)
     return ax.plot(along, values[2], color=colour, linestyle=dashes, linewidth=1.7)[0]
 
 
 def earlier_seasons(forecast: Forecast) -> dict[str, tuple[NDArray[np.int64], Array]]:
-    """The same weeks of earlier years, by their label, on the days that they match in this one."""
+    """Return the same weeks of earlier years by label, moved to this year's day numbers."""
     curve = forecast.curve
     year, step = YEAR_DAYS // curve.step_days, curve.step_days
     ahead = min(max(forecast.horizon, RECENT_POINTS[step]), year // 2)
@@ -145,22 +167,22 @@ def earlier_seasons(forecast: Forecast) -> dict[str, tuple[NDArray[np.int64], Ar
     seasons = {}
     for back in range(1, MAX_SEASONS + 1):
         first, last = len(curve) - 1 - back * year + offsets[[0, -1]]
-        if (
-            last >= 0
-            and np.count_nonzero((counts := curve.between(first, last + 1).counts) >= 0) > 1
-        ):
+        if last < 0:
+            break
+        counts = curve.between(first, last + 1).counts
+        if np.count_nonzero(~np.isnan(counts)) > 1:
             label = f"{back} year{'s' * (back > 1)} ago"
             seasons[label] = day_number(curve.end) + step * offsets, counts
     return seasons
 
 
 def shown_points(forecast: Forecast) -> int:
-    """How many of the last counts are drawn beside a forecast."""
+    """Return how many of the last counts are drawn beside a forecast."""
     return max(RECENT_POINTS[forecast.curve.step_days], forecast.horizon)
 
 
 def widened(dates: pd.Index, values: Array, step: int) -> tuple[pd.Index | Array, Array]:
-    """A forecast of one step has no width, so it is drawn over most of that step."""
+    """Stretch a forecast of one step over most of that step, so that it can be seen."""
     if len(dates) > 1:
         return dates, values
     return day_numbers(dates) + step * np.array([-0.4, 0.4]), values.repeat(2, axis=-1)
@@ -174,5 +196,10 @@ def colour_of(posterior: Posterior | None) -> str:
     return style.BLUE if posterior is None or posterior.check.is_trusted else style.GREY
 
 
-def shade(colour: str, alpha: float) -> dict:
+def marked_label(label: str, posterior: Posterior | None) -> str:
+    """Add a caution to the label of a forecast whose fit cannot be trusted."""
+    return label if posterior is None or posterior.check.is_trusted else f"{label} (not reliable)"
+
+
+def shade(colour: str, alpha: float) -> dict[str, Any]:
     return {"color": colour, "alpha": alpha, "linewidth": 0}

@@ -48,6 +48,7 @@ def forecast_page(
     questions: Questions,
     unit: str | None,
 ) -> dict[str, Any]:
+    """Gather the values and figures that the template `forecast.html` needs."""
     answers = [
         Answer(*pair, questions, unit)
         for pair in zip(result.posteriors, result.forecasts, strict=True)
@@ -92,7 +93,7 @@ def forecast_page(
 
 
 def _sorting_script() -> dict[str, str]:
-    """The page's one script, and the hash by which its security policy allows no other."""
+    """Return the page's one script, and the hash by which its policy allows no other."""
     script = (files("abm_sandwich.report") / "templates" / "sorting.js").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return {"script": script, "script_hash": digest}
@@ -164,12 +165,13 @@ def _recent_cases(curve: Epicurve) -> float:
 
 
 def _urgency(answer: Answer) -> tuple[bool, float, float]:
+    """Rank a location for the overview: the likeliest to grow first, and then the largest."""
     growth = round(answer.chance_of_growth, 2) if answer.has_trend else 0
     return not answer.has_trend, -growth, -_recent_cases(answer.forecast.curve)
 
 
 def _sparkline(answer: Answer) -> tuple[str, str]:
-    """SVG points, in a box of 100 by 24, of the recent counts and of the forecast's median."""
+    """Return SVG points, in a box of 100 by 24, for recent counts and the forecast's median."""
     curve = answer.forecast.curve
     past = curve.counts[-RECENT_POINTS[curve.step_days] :]
     ahead = [step.median for step in answer.by_step()] if answer.has_trend else []
@@ -183,7 +185,7 @@ def _sparkline(answer: Answer) -> tuple[str, str]:
 
 
 def _by_message(messages: dict[str, Sequence[str]]) -> dict[str, list[str]]:
-    """The locations of each message, so that one which many share is told once."""
+    """Group locations by message, so that a message that many share is shown once."""
     locations = defaultdict(list)
     for location, texts in messages.items():
         for text in texts:

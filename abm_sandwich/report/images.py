@@ -43,7 +43,7 @@ def image(
     draw: Callable[[Axes], Axes],
     shape: tuple[tuple[float, float], tuple[float, float, float, float]] = WIDE,
 ) -> str:
-    """An SVG data address. It does not depend on the user's matplotlib settings."""
+    """Draw a figure as SVG in a data URI, whatever the user's matplotlib settings."""
     size, frame = shape
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -54,15 +54,15 @@ def image(
             svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
     text = _COORDINATES.sub(lambda found: _SPARE_DIGITS.sub(r"\1", found[0]), svg.getvalue())
-    return data_address(text)
+    return data_uri(text)
 
 
-def data_address(svg: str) -> str:
+def data_uri(svg: str) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
 
 def _make_room_for_legend(figure: Figure) -> None:
-    """The margin holds two rows. The figure grows for each further one."""
+    """Make the figure taller for each row of its legend beyond the second."""
     ax = figure.axes[0]
     legend = ax.get_legend()
     if legend is None or (rows := -(-len(legend.get_texts()) // 2) - 2) <= 0:

@@ -12,14 +12,15 @@ from abm_sandwich.report.wording import between, chance, day, roughly, whole
 Found = Mapping[str, Any]
 
 
-def on_peak(
+def describe_peak(
     found: Found, curve: Epicurve, rate: str, last_day: str, name: str = "peak_size"
 ) -> str:
+    """Say when the peak comes or came, and how high it is."""
     size, date = found[name], found["peak_date" if name == "peak_size" else f"{name}_date"]
     if size.median is None:
         return (
-            f"No peak can be given: the chance that one is clearly behind us by {last_day}, where "
-            f"the forecast ends, is {'only ' * (size.chance >= 0.01)}{chance(size.chance)}."
+            f"The forecast ends on {last_day}, too soon to show a peak. The chance that one has "
+            f"clearly passed by then is {chance(size.chance)}."
         )
     if day_number(date.median) <= day_number(curve.end):
         is_sure = date.upper is not None and day_number(date.upper) <= day_number(curve.end)
@@ -33,7 +34,8 @@ def on_peak(
     )
 
 
-def on_end(found: Found, noun: str, first_day: str, last_day: str) -> str:
+def describe_end(found: Found, noun: str, first_day: str, last_day: str) -> str:
+    """Say when the outbreak ends, and how large it is by then."""
     end, size = found["end_date"], found.get("final_size")
     if end.median is None:
         when = f"The outbreak is unlikely to be over by {last_day}"
@@ -46,7 +48,8 @@ def on_end(found: Found, noun: str, first_day: str, last_day: str) -> str:
     return f"{when}. It comes to about {total} ({between(size)}{caveat})."
 
 
-def on_threshold(found: Found, last_day: str) -> str:
+def describe_threshold(found: Found, last_day: str) -> str:
+    """Say how likely the threshold is to be passed, and when."""
     passing, date = found["threshold_chance"], found["threshold_date"]
     odds = f"The chance of being above it at some time by {last_day} is {chance(passing.chance)}."
     if passing.note.endswith(ALREADY_ABOVE):
@@ -58,6 +61,7 @@ def on_threshold(found: Found, last_day: str) -> str:
 
 
 def date_range(date: Any, last_day: str) -> str:
+    """Spell a date's 90% interval, which may end beyond the forecast's `last_day`."""
     if date.upper is None:
         return f"{day(date.lower)} to beyond {last_day}"
     return " to ".join(dict.fromkeys([day(date.lower), day(date.upper)]))

@@ -13,7 +13,7 @@ MOST_PANELS = 6
 
 
 def plot_nowcast(nowcast: Nowcast, row: int = 0, ax: Axes | None = None) -> Axes:
-    """One location's reported counts as bars, and its eventual counts with their 90% interval."""
+    """Draw one location's reports so far as bars, and its eventual counts with a 90% band."""
     ax, curve, steps = style.styled(ax), nowcast.curves[row], nowcast.draws.shape[2]
     shown = min(max(round(1.5 * steps), 12), max(map(len, nowcast.curves)))
     days = last_day_number(nowcast.curves) - curve.step_days * np.arange(max(shown, steps))[::-1]

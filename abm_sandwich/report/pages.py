@@ -52,11 +52,22 @@ def write_report(
     stay_days: float | None = None,
     since: Day | str | None = None,
 ) -> None:
-    """Write the report of a result, whole or not at all. It shows the `command` that repeats it.
+    """Write a result as one HTML file that needs no network, whole or not at all.
 
-    For a `SandwichResult`, `held_out` are its curves as they went on after the forecast's origin,
-    and `scores` is the table that `score` gives for them. `title` heads its page, `unit` is what
-    the counts are called, and the last three arguments are those of `SandwichResult.summary`.
+    A backtest or a correction takes only `command`.
+
+    Args:
+        result: What `run_sandwich`, `backtest` or `correct` returned.
+        path: The file to write.
+        command: The command that repeats the result, which the page shows.
+        held_out: The curves as they went on after the forecast's origin.
+        scores: The table that `score` gives for those.
+        title: The page's heading.
+        unit: What the counts are called, such as "admissions".
+        threshold, stay_days, since: As for `SandwichResult.summary`.
+
+    Raises:
+        InputError: If the result is of another kind, or an option does not apply to it.
     """
     questions = Questions(threshold=threshold, stay_days=stay_days, since=since)
     if isinstance(result, SandwichResult):

@@ -25,7 +25,7 @@ LOG_SPAN = 15
 
 
 def plot_parameter(posterior: Posterior, name: str, ax: Axes | None = None) -> Axes:
-    """A parameter's posterior over its prior, marked where it is hardly narrower."""
+    """Draw one parameter's posterior over its prior, and say if it is hardly narrower."""
     is_informed = dict(
         zip(posterior.summary["parameter"], posterior.summary["informed"], strict=True)
     )
@@ -55,7 +55,7 @@ def plot_parameter(posterior: Posterior, name: str, ax: Axes | None = None) -> A
 
 
 def plot_ridge(posterior: Posterior, ax: Axes | None = None) -> Axes:
-    """Draws of contact rate and transmission, and the line on which their product is its median."""
+    """Draw contact rate against transmission, with the line of their median product."""
     if not has_ridge(posterior):
         raise InputError(f"The model {posterior.model.name} does not estimate both of {RIDGE}.")
     ax = style.styled(ax)
@@ -79,13 +79,14 @@ def plot_ridge(posterior: Posterior, ax: Axes | None = None) -> Axes:
 
 
 def has_ridge(posterior: Posterior) -> bool:
+    """Say whether the posterior estimates both the contact and the transmission rate."""
     return all(name in posterior.prior_draws for name in RIDGE)
 
 
 def plot_ranks(
     histograms: pd.DataFrame, name: str, ax: Axes | None = None, *, runs: int | None = None
 ) -> Axes:
-    """One parameter of `rank_histograms`. Flat is right, a U too narrow, and a hump too wide.
+    """Draw one column of `rank_histograms`. Flat is right, a U too narrow, a hump too wide.
 
     With the number of `runs`, a band shows where 99% of bars would end by chance alone.
     """
@@ -104,7 +105,7 @@ def plot_ranks(
 
 
 def plot_recovery(recovered: pd.DataFrame, name: str, ax: Axes | None = None) -> Axes:
-    """One parameter of `recovery`: each run's posterior median against its true value."""
+    """Draw each run's posterior median against its true value, from `recovery`'s table."""
     _check_name(name, recovered["parameter"].unique())
     ax, rows = style.styled(ax), recovered[recovered["parameter"] == name]
     truth, median = rows["truth"].to_numpy(), rows["median"].to_numpy()
@@ -127,7 +128,7 @@ def _check_name(name: str, names: Collection[str]) -> None:
 
 
 def _span(*samples: Array | None, tail: float = 0.005) -> tuple[float, float]:
-    """A range that holds all but the tails of each sample, and has a width even if they do not."""
+    """Find a range that holds all but the tails of each sample, and is never empty."""
     finite = [sample[np.isfinite(sample)] for sample in samples if sample is not None]
     ends = np.array([np.quantile(sample, [tail, 1 - tail]) for sample in finite])
     low, high = float(ends.min()), float(ends.max())

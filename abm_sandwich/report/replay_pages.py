@@ -18,6 +18,7 @@ from abm_sandwich.report.score_figures import plot_scores, plot_scores_by_horizo
 
 
 def backtest_page(result: Backtest) -> dict[str, Any]:
+    """Gather the values and figures that the template `backtest.html` needs."""
     page = _replay(result.forecasts, result.observed, "sandwich", "abm", "baseline")
     scores = result.scores()
     page["figures"]["scores"] = image(partial(plot_scores, scores), LABELLED)
@@ -25,6 +26,7 @@ def backtest_page(result: Backtest) -> dict[str, Any]:
 
 
 def correction_page(result: Correction) -> dict[str, Any]:
+    """Gather the values and figures that the template `correction.html` needs."""
     model = result.forecasts["model"].iloc[0]
     latest_model = model + SUFFIX * result.is_corrected
     latest = result.forecasts.assign(model=latest_model)
@@ -49,7 +51,7 @@ def correction_page(result: Correction) -> dict[str, Any]:
 
 
 def _outline(forecasts: pd.DataFrame, observed: Sequence[Epicurve]) -> dict[str, Any]:
-    """What a table covers, and which of its locations get figures."""
+    """Find the dates and locations that a table covers, and choose those that get figures."""
     curves = matching_curves(forecasts, observed)
     largest = sorted(curves, key=lambda name: -np.nansum(curves[name].counts))[:MAX_DRAWN]
     drawn = sorted(largest, key=str.casefold)
@@ -65,7 +67,7 @@ def _outline(forecasts: pd.DataFrame, observed: Sequence[Epicurve]) -> dict[str,
 def _replay(
     forecasts: pd.DataFrame, observed: Sequence[Epicurve], model: str, beside: str, baseline: str
 ) -> dict[str, Any]:
-    """How `model` and the one `beside` it did against `baseline`, by horizon and by location."""
+    """Score `model` and the one `beside` it against `baseline`, by horizon and by location."""
     page = _outline(forecasts, observed)
     compared = forecasts[forecasts["model"].isin([model, beside, baseline])]
     by_horizon, by_location = (

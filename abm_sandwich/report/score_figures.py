@@ -25,7 +25,7 @@ _OTHER_LINES = (
 
 
 def plot_scores(scores: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Each model's WIS relative to the baseline's, with its 95% interval; the best is on top."""
+    """Draw each model's WIS relative to the baseline's with its 95% interval, best first."""
     if scores["model"].duplicated().any():
         raise InputError("plot_scores takes one row a model. Score without by=.")
     ax, scores = style.styled(ax), scores.sort_values("relative_wis")
@@ -44,7 +44,7 @@ def plot_scores(scores: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def plot_scores_by_horizon(
     scores: pd.DataFrame, ax: Axes | None = None, *, unit: str = "step"
 ) -> Axes:
-    """Each model's mean WIS against the horizon, whose `unit` is "day" or "week"."""
+    """Draw each model's mean WIS against the horizon, whose `unit` is "day" or "week"."""
     if "horizon" not in scores or scores.duplicated(["model", "horizon"]).any():
         raise InputError('plot_scores_by_horizon takes scores from by="horizon".')
     ax, others, entries = style.styled(ax), cycle(_OTHER_LINES), []

@@ -14,7 +14,10 @@ from abm_sandwich.report.images import MAX_DRAWN, image
 
 
 def shares_page(result: SandwichResult, questions: Questions, unit: str | None) -> dict[str, Any]:
+    """Gather the values and figures that the template `shares.html` needs."""
     first = result.forecasts[0]
+    posteriors = {posterior.curve.location: posterior for posterior in result.posteriors}
+    checks = {location: posterior.check for location, posterior in posteriors.items()}
     plots = (plot_forecast, plot_scenario) if first.planned else (plot_forecast,)
     return {
         "result": result,
@@ -23,7 +26,7 @@ def shares_page(result: SandwichResult, questions: Questions, unit: str | None) 
         "last": first.dates[-1],
         "horizon": first.horizon,
         "unit": first.curve.unit,
-        "rows": [last_step(forecast) for forecast in result.forecasts],
+        "rows": [last_step(f) | {"check": checks[f.curve.location]} for f in result.forecasts],
         "thresholds": [
             (
                 forecast.curve.name,
@@ -32,16 +35,20 @@ def shares_page(result: SandwichResult, questions: Questions, unit: str | None) 
             )
             for forecast in result.forecasts
             if (level := questions.threshold_for(forecast.curve)) is not None
+            and checks[forecast.curve.location].is_trusted
         ],
         "figures": {
-            forecast.curve.name: [image(partial(plot, forecast)) for plot in plots]
+            forecast.curve.name: [
+                image(partial(plot, forecast, posterior=posteriors[forecast.curve.location]))
+                for plot in plots
+            ]
             for forecast in result.forecasts[:MAX_DRAWN]
         },
     }
 
 
 def last_step(forecast: Forecast) -> dict[str, str]:
-    """The last reported value, and the median and 90% interval at the horizon, as text."""
+    """Format the last reported value, and the median and 90% interval at the horizon."""
     counts, quantiles = forecast.curve.counts, forecast.quantiles[forecast.best][-1]
     levels = {"lower": 0.05, "median": 0.5, "upper": 0.95}
     values = {name: quantiles[level_index(level)] for name, level in levels.items()}

@@ -1,4 +1,4 @@
-"""The small pictures of a page with many places."""
+"""The figures of a page with many places, drawn on a `Canvas` and returned as data URIs."""
 
 import numpy as np
 
@@ -10,63 +10,71 @@ from abm_sandwich.report import drawing, style
 from abm_sandwich.report.answer import Answer
 from abm_sandwich.report.answer_figures import recent_rt
 from abm_sandwich.report.canvas import Canvas
-from abm_sandwich.report.drawing import FAN_COLUMNS, Array
+from abm_sandwich.report.drawing import Array
 from abm_sandwich.report.wording import scenario_label
 
-Looks = dict[str, tuple[str, str]]
+LineStyles = dict[str, tuple[str, str]]
 
 
 def outlook(answer: Answer, held_out: Epicurve | None) -> str:
+    """Sketch what `plot_outlook` draws."""
     forecast = answer.forecast
-    seasons, followed = drawing.earlier_seasons(forecast), drawing.followed(forecast, held_out)
+    seasons, followed = (
+        drawing.earlier_seasons(forecast),
+        drawing.held_out_counts(forecast, held_out),
+    )
     behind = [(day_numbers(forecast.dates), followed), *seasons.values()]
-    canvas = _forecast(answer, {UNCHANGED: style.UNCHANGED_LOOK}, behind)
+    canvas = _forecast(answer, {UNCHANGED: style.UNCHANGED_LINE}, behind)
     for (label, season), dashes in zip(seasons.items(), style.SEASON_DASHES, strict=False):
         canvas.line(*season, style.GREY, dashes, label, width=0.9)
     if not np.isnan(followed).all():
         canvas.dots(*behind[0], style.PURPLE, "What followed")
     if answer.threshold is not None and not answer.questions.stay_days:
         canvas.level(answer.threshold, ":", f"Threshold, {answer.threshold:,.10g}")
-    return canvas.address()
+    return canvas.data_uri()
 
 
 def scenarios(answer: Answer) -> str:
-    looks = dict(zip(answer.forecast.planned, style.SCENARIO_LOOKS, strict=False))
-    return _forecast(answer, looks | {UNCHANGED: style.UNCHANGED_LOOK}, []).address()
+    """Sketch what `plot_scenario` draws."""
+    lines = dict(zip(answer.forecast.planned, style.SCENARIO_LINES, strict=False))
+    return _forecast(answer, lines | {UNCHANGED: style.UNCHANGED_LINE}, []).data_uri()
 
 
 def rt(series: RtSeries) -> str:
+    """Sketch what `plot_rt` draws."""
     days, (lower, median, upper), top = recent_rt(series)
     canvas = Canvas(series.curve, days[0], days[-1], top, "Rt")
     canvas.band(days, lower, upper, style.BLUE)
     canvas.line(days, median, style.BLUE, label="Rt, with 90% band")
     canvas.level(1, "-", "Cases grow above 1")
-    return canvas.address()
+    return canvas.data_uri()
 
 
 def fit(answer: Answer) -> str:
+    """Sketch what `plot_fit` draws."""
     posterior, curve = answer.posterior, answer.posterior.curve
-    first = max(len(curve) - posterior.lag - posterior.model.points, 0)
-    table, days = posterior.fit(), day_numbers(curve.dates[first:])
-    top = np.max(table["upper"].to_numpy(), initial=drawing.highest_count(curve, first, posterior))
+    first, (table, top) = posterior.window_start, drawing.fit_with_height(posterior)
+    days = day_numbers(curve.dates[first:])
     canvas, colour = _canvas(answer, days[0], days[-1], top), drawing.colour_of(posterior)
     fitted = day_numbers(table["date"])
     canvas.band(fitted, table["lower"], table["upper"], colour)
     canvas.dots(days, curve.counts[first:], style.INK, "Reported")
     canvas.line(fitted, table["median"], colour, label="Fit, with 90% band")
-    return canvas.address()
+    return canvas.data_uri()
 
 
-def _forecast(answer: Answer, looks: Looks, others: list[tuple[np.ndarray, Array]]) -> Canvas:
-    """Recent counts, the fan, and the medians of those in `looks`, with room for `others`."""
+def _forecast(answer: Answer, lines: LineStyles, others: list[tuple[np.ndarray, Array]]) -> Canvas:
+    """Draw recent counts, the fan and the medians in `lines`, with room for `others`."""
     forecast, curve = answer.forecast, answer.forecast.curve
     first = max(len(curve) - drawing.shown_points(forecast), 0)
     past, dates = day_numbers(curve.dates[first:]), day_numbers(forecast.dates)
-    fans = {n: q[:, FAN_COLUMNS] for n, q in forecast.view(forecast.best).quantiles.items()}
+    fans = drawing.scenario_fans(forecast)
     highest = drawing.highest_count(curve, first, answer.posterior)
     highest = max([highest, *(np.nan_to_num(values).max() for _, values in others)])
     top = drawing.height_for(highest, [fans[BASELINE]])
-    top = drawing.stretched(top, max(fans[n][:, 2].max() for n in fans if n in (BASELINE, *looks)))
+    top = drawing.raised_height(
+        top, max(fans[n][:, 2].max() for n in fans if n in (BASELINE, *lines))
+    )
     last = max([dates[-1] + curve.step_days / 2, *(days[-1] for days, _ in others)])
     canvas, colour = _canvas(answer, past[0], last, top), drawing.colour_of(answer.posterior)
 
@@ -78,11 +86,11 @@ def _forecast(answer: Answer, looks: Looks, others: list[tuple[np.ndarray, Array
     if steps := min(forecast.nowcast.shape[1], len(past)):
         expected = np.median(forecast.nowcast[:, -steps:], axis=0)
         canvas.line(past[-steps:], expected, style.ORANGE, label="Expected when complete")
-    label = "Forecast" if colour == style.BLUE else "Forecast (not reliable)"
+    label = drawing.marked_label("Forecast", answer.posterior)
     canvas.line(days, fan[2], colour, label=label, width=2)
-    for name in (name for name in looks if name in fans):
+    for name in (name for name in lines if name in fans):
         canvas.line(
-            days, np.resize(fans[name][:, 2], len(days)), *looks[name], scenario_label(name)
+            days, np.resize(fans[name][:, 2], len(days)), *lines[name], scenario_label(name)
         )
     return canvas
 

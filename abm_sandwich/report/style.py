@@ -15,9 +15,9 @@ from abm_sandwich.report.wording import capital
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7"
 INK, GREY, PALE = "#1F2933", "#7B8794", "#E4E7EB"
 # Colours and dashes. No two scenarios have both alike.
-SCENARIO_LOOKS = [(c, d) for d in ("-", "-.", ":") for c in (GREEN, ORANGE, PURPLE, INK)]
+SCENARIO_LINES = [(c, d) for d in ("-", "-.", ":") for c in (GREEN, ORANGE, PURPLE, INK)]
 SEASON_DASHES = ("-", "--", ":")
-UNCHANGED_LOOK = VERMILION, "--"
+UNCHANGED_LINE = VERMILION, "--"
 MAX_LABEL = 32
 LEGEND_LETTERS = 50
 MAX_TICKS = 6
@@ -25,7 +25,7 @@ TICK_DAYS = (1, 2, 3, 7, 14, 28, 42)
 
 
 def styled(ax: Axes | None) -> Axes:
-    """The given axes, or those of a new pyplot figure."""
+    """Give the axes the report's style. Without any, make those of a new pyplot figure."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -38,21 +38,22 @@ def styled(ax: Axes | None) -> Axes:
 
 
 def literal(text: str) -> str:
-    """Users' text, kept from being read as a formula, and free of what SVG cannot hold."""
+    """Escape a user's text, so that matplotlib does not read it as a formula."""
     return printable(text).replace("$", r"\$")
 
 
 def printable(text: str) -> str:
+    """Replace the characters that SVG cannot hold with spaces."""
     return "".join(sign if sign.isprintable() else " " for sign in text)
 
 
 def clipped(label: str) -> str:
-    """A label that fits a legend."""
+    """Shorten a label so that it fits a legend."""
     return label if len(label) <= MAX_LABEL else f"{label[: MAX_LABEL - 1]}…"
 
 
 def legend(ax: Axes, entries: Iterable[tuple[Artist | tuple[Artist, ...], str]]) -> None:
-    """A legend above the axes, where it hides no data."""
+    """Put a legend above the axes, where it hides no data."""
     handles, labels = zip(*entries, strict=True)
     ax.legend(
         handles,
@@ -82,6 +83,7 @@ def day_axis(ax: Axes, curve: Epicurve) -> None:
 
 
 def count_label(curve: Epicurve, series: str = "incidence", unit: str | None = None) -> str:
+    """Name the vertical axis, as in "Cases per day"."""
     nouns = {"incidence": "cases", "prevalence": "people ill"}
     noun = capital(unit or nouns.get(series, series))
     return noun if series == "prevalence" else f"{noun} per {curve.unit}"
@@ -106,7 +108,7 @@ def count_axes(
 
 
 def _date_ticks(ax: Axes, curve: Epicurve) -> None:
-    """Ticks on days that have a count, or over a long span on months."""
+    """Put ticks on days that have a count or, over a long span, on months."""
     start, end = ax.dataLim.intervalx
     strides = [
         days for days in TICK_DAYS if days >= max((end - start) / MAX_TICKS, curve.step_days)
@@ -121,6 +123,7 @@ def _date_ticks(ax: Axes, curve: Epicurve) -> None:
 
 
 def short_count(count: float, top: float) -> str:
+    """Format a tick's count, with k or M on an axis that reaches 10,000."""
     if top < 10_000 or not count:
         return f"{count:,.0f}"
     return f"{count / 1e6:g}M" if top >= 1e6 else f"{count / 1e3:g}k"

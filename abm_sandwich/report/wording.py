@@ -66,27 +66,28 @@ def scenario_label(scenario: str) -> str:
 
 
 def capital(text: str) -> str:
-    """With a capital first letter. The others stay, as in "ICU admissions"."""
+    """Capitalise the first letter and leave the others, as in "ICU admissions"."""
     return text[:1].upper() + text[1:]
 
 
 def whole(value: float) -> str:
+    """Format a count with thousands separators."""
     return f"{round(value):,}".replace("-", "−") if math.isfinite(value) else MISSING
 
 
 def roughly(value: float) -> str:
-    """A count to three digits, since more would only seem exact."""
+    """Format a count to three digits, since more would only seem exact."""
     return whole(float(f"{value:.3g}"))
 
 
 def between(estimate: Any) -> str:
-    """The `lower` and the `upper` end of a count."""
+    """Format the interval of a count, from its `lower` to its `upper` end."""
     lower, upper = roughly(estimate.lower), roughly(estimate.upper)
     return lower if lower == upper else f"{lower} to {upper}"
 
 
 def number(value: float) -> str:
-    """Three digits, with an exponent only for the very small."""
+    """Format a value to three digits, with an exponent only if it is very small."""
     if not math.isfinite(value) or abs(value) >= 999.5:
         return roughly(value)
     return f"{value + 0.0:.3g}".replace("-", "−")
@@ -101,16 +102,18 @@ def percent(share: float) -> str:
 
 
 def chance(probability: float) -> str:
-    """A finite number of draws never shows that something is certain."""
+    """Format a probability. It is never 0 or 100%, which a finite sample cannot show."""
     if probability > 0.99:
         return "over 99%"
     return "under 1%" if probability < 0.01 else percent(probability)
 
 
 def day(value: object) -> str:
+    """Format a date as in "8 Mar 2026", or a day number as in "day 12"."""
     when = as_day(value)
     return f"{when.day} {when:%b %Y}" if isinstance(when, dt.date) else f"day {when}"
 
 
 def counted(count: int, noun: str) -> str:
+    """Put a number before a noun, in the plural unless it is 1."""
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -75,6 +75,13 @@ def test_incomplete_counts_are_no_yardstick_and_move_the_date_of_rt(rising):
     assert "against" not in on_cases
 
 
+def test_a_model_that_runs_from_day_1_compares_with_the_last_counts_too():
+    rates = {"contact_rate": 4, "transmission_rate": 0.1, "recovery_rate": 0.2}
+    counts = sw.simulate(population=80_000, days=30, prevalence=0.002, seed=1, **rates).incidence[0]
+    curve, model = sw.Epicurve(counts, population=80_000), sw.Model.preset("epiworld-sir")
+    assert answer_for(curve, calibrator=model, draws=50).before == counts[-7:].sum()
+
+
 def test_prevalence_is_not_added_up(posterior, forecast):
     calibrator = replace(posterior.calibrator, model=sw.Model.preset("daily-prevalence"))
     answer = Answer(replace(posterior, calibrator=calibrator), forecast)
@@ -85,6 +92,8 @@ def test_prevalence_is_not_added_up(posterior, forecast):
 @pytest.mark.parametrize(("scale", "verb"), [(0.5, "avert"), (1.5, "add")])
 def test_more_contacts_add_cases_and_fewer_avert_them(posterior, scale, verb):
     change = sw.Intervention(start="2026-02-09", contact_scale=scale)
-    words = Answer(posterior, sw.forecast(posterior, 14, interventions=[change])).on_scenario()
+    words = Answer(
+        posterior, sw.forecast(posterior, 14, interventions=[change])
+    ).describe_scenario()
     assert f"would {verb} about" in words
     assert "-" not in words

@@ -76,6 +76,17 @@ def test_an_outlier_is_marked_and_does_not_flatten_the_fit(rising, ax):
     assert has_line(ax, counts)
 
 
+def test_a_curve_that_is_shorter_than_its_model_is_drawn_as_used(ax):
+    rates = {"contact_rate": 4, "transmission_rate": 0.1, "recovery_rate": 0.2}
+    counts = sw.simulate(population=80_000, days=30, prevalence=0.002, seed=1, **rates).incidence[0]
+    curve = sw.Epicurve(counts, population=80_000)
+    posterior = sw.calibrate(curve, sw.Model.preset("epiworld-sir"), incomplete=2, draws=50)
+    forecast = sw.forecast(sw.calibrate(curve, posterior.calibrator, draws=50), 7)
+    report.plot_forecast(forecast, ax, posterior=posterior)
+    assert has_line(ax, counts[-2:])
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), np.r_[counts[:-2], np.nan, np.nan])
+
+
 def test_reports_on_every_other_day_still_show_their_fit(rising, ax):
     counts = np.where(np.arange(35) % 2, np.nan, rising.counts)
     report.plot_fit(sw.calibrate(replace(rising, counts=counts)), ax)

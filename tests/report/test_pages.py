@@ -117,6 +117,17 @@ def test_the_opening_names_where_cases_are_averted(posterior, tmp_path):
     )
 
 
+def test_a_share_that_the_model_cannot_follow_gets_no_number(tmp_path):
+    shares = {"Steady": np.full(20, 0.02), "Leap": np.r_[np.full(19, 0.0002), 0.02]}
+    curves = [sw.Epicurve(s, step_days=7, location=n, measure="share") for n, s in shares.items()]
+    result = sw.run_sandwich(curves, 2, adapt=False, draws=50)
+    sw.write_report(result, tmp_path / "report.html", threshold=0.03)
+    page = (tmp_path / "report.html").read_text()
+    assert (page.count("No reliable answer"), page.count("Poor fit")) == (1, 1)
+    assert "In <bdi>Steady</bdi>, the chance" in page
+    assert "In <bdi>Leap</bdi>, the chance" not in page
+
+
 def test_a_whole_curve_model_needs_no_rt(whole_curve, tmp_path):
     calibrator, bank = whole_curve
     curve = sw.Epicurve(bank.read(0, 1).curves[0, 0])
