@@ -6,6 +6,7 @@ import datetime as dt
 import re
 from pathlib import Path
 
+from abm_sandwich.data.readers.tables import tables_among
 from abm_sandwich.errors import InputError
 
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_]?(\d\d)[-_]?(\d\d)(?!\d)")
@@ -13,11 +14,8 @@ _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_]?(\d\d)[-_]?(\d\d)(?!\d)")
 
 def snapshot_files(folder: Path) -> dict[Path, dt.date | None]:
     """The folder's tables in order, each with the date in its name if all the names have one."""
-    files = [
-        path
-        for path in sorted(folder.iterdir())
-        if path.is_file() and not re.search(r"(?i)^[.~]|^(readme|licen[sc]e)|\.md$", path.name)
-    ]
+    names = tables_among(sorted(path.name for path in folder.iterdir() if path.is_file()))
+    files = [folder / name for name in names]
     if not files:
         raise InputError(f"{folder} is a folder with no snapshots. Give a case file.")
     return dated(files)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from itertools import filterfalse
 
 import pandas as pd
 
-from abm_sandwich.data.readers.limits import MAX_COLUMNS
 from abm_sandwich.data.readers.messages import listing, source_of
 from abm_sandwich.errors import InputError
 
@@ -23,42 +22,48 @@ def names(text: str) -> tuple[str, ...]:
 
 
 DATE_NAMES = names(
-    "date, dates, datum, fecha, week ending, week end, week ending date, weekendingdate, "
+    "date, dates, datum, fecha, week ending, week end, week ending date, "
     "target end date, week starting, week start, week beginning, time value, meldedatum"
 )
 WEEK_NAMES = names(
-    "week, epiweek, epi week, mmwr week, mmwrweek, iso week, isoweek, year week, yearweek, "
-    "week number, epidemiological week, woche, kalenderwoche, semana, semaine, settimana"
+    "week, epiweek, mmwr week, iso week, year week, week number, epidemiological week, "
+    "woche, kalenderwoche, meldewoche, semana, semaine, settimana"
 )
-YEAR_NAMES = names("year, mmwr year, mmwryear, iso year, isoyear, epi year, epiyear, jahr")
+YEAR_NAMES = names("year, mmwr year, iso year, epi year, jahr, meldejahr, ano, anno, annee")
 DAY_NAMES = names("day, days, day number, time, t, timestamp, datetime, tag, dia, jour")
 LOCATION_NAMES = names(
     "location, fips, county fips, fips code, geoid, geo value, location code, location id, "
     "location name, county, county name, district, municipality, city, area, area name, "
     "area code, region, region name, province, province state, state, state name, jurisdiction, "
-    "country, country region, place, site, landkreis, bundesland"
+    "country, country region, place, site, geography, geographic aggregation, landkreis, bundesland"
 )
-POPULATION_NAMES = names("population, pop, population size, total population, einwohner")
+POPULATION_NAMES = names(
+    "population, pop, population size, total population, residents, inhabitants, einwohner, "
+    "bevolkerung, poblacion, populacao, popolazione"
+)
 COUNT_NAMES = names(
     "cases, case count, case counts, count, counts, incidence, value, observation, observed, n, "
     "confirmed, confirm, reported, onset, onsets, infections, admissions, hospitalizations, "
     "hospitalisations, positives, probable, suspected, falle, faelle, anzahl, casos, cas, casi"
 )
-USUAL_NAMES = frozenset(
-    DATE_NAMES + WEEK_NAMES + YEAR_NAMES + DAY_NAMES + LOCATION_NAMES + POPULATION_NAMES
-).union(COUNT_NAMES)
+TIME_NAMES = DATE_NAMES + WEEK_NAMES + DAY_NAMES
+_USUAL_NAMES = frozenset(
+    name.replace(" ", "")
+    for name in TIME_NAMES + YEAR_NAMES + LOCATION_NAMES + POPULATION_NAMES + COUNT_NAMES
+)
+_CAMEL_CASE, _WORD = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])"), re.compile(r"[^\W_]+")
 
 
-@lru_cache(maxsize=MAX_COLUMNS)
 def plain_name(name: str) -> str:
-    """A name in lower-case words, without accents or punctuation: `NewCases` is `new cases`."""
-    letters = "".join(
-        letter
-        for letter in unicodedata.normalize("NFKD", name)
-        if not unicodedata.combining(letter)
-    )
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", letters)
-    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+    """Return a name in lower-case words, without accents or punctuation: `new cases`."""
+    if not name.isascii():
+        name = "".join(filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", name)))
+    return " ".join(_WORD.findall(_CAMEL_CASE.sub(" ", name).casefold()))
+
+
+def usual_names_in(row: Sequence[str]) -> int:
+    """Count the usual names of columns among a row's cells."""
+    return len(_USUAL_NAMES.intersection(map(_squeezed, row)))
 
 
 def has_word(name: str, among: Iterable[str]) -> bool:

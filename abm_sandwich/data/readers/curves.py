@@ -13,7 +13,7 @@ from abm_sandwich.data.readers.locations import Location, Rows
 from abm_sandwich.data.readers.messages import cell_at, counted, listing
 from abm_sandwich.data.readers.numbers import scan_numbers
 from abm_sandwich.data.readers.options import Options
-from abm_sandwich.data.readers.populations import Populations, scan_populations, whole_population
+from abm_sandwich.data.readers.populations import scan_populations, whole_population
 from abm_sandwich.data.readers.roles import unreported_rows
 from abm_sandwich.data.readers.steps import Calendar, Grid
 from abm_sandwich.errors import InputError
@@ -50,8 +50,8 @@ class _Counts:
 class CurveBuilder:
     """Parses the reports' numbers once, then makes an Epicurve of any location's rows."""
 
-    def __init__(self, reports: Reports, options: Options, populations: Populations) -> None:
-        table, roles = reports.table, reports.roles
+    def __init__(self, reports: Reports, options: Options) -> None:
+        table, roles, populations = reports.table, reports.roles, options.population
         self.reports, self._options, self._populations = reports, options, populations
         self._calendar = Calendar(reports.days, reports.day_cells, options)
         if options.line_list:
@@ -73,7 +73,11 @@ class CurveBuilder:
         if options.cumulative is not False:
             labels = ["%" * self._counts.is_percent, *roles.labels]
             self._measure = meaning.measure_of(labels, self._counts.values)
-        self._notes = [*reports.notes, *meaning.cautions(roles.labels, self._measure, options)]
+        labels = [] if options.wide else roles.labels
+        self._notes = [
+            *reports.notes,
+            *meaning.notes_on_meaning(labels, self.counts, self._measure),
+        ]
         for each in (populations, *self._series, self._sizes):
             self._notes += each.notes if each else ()
 

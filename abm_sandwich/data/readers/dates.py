@@ -16,20 +16,25 @@ from abm_sandwich.data.readers.columns import DATE_NAMES, has_word, plain_name
 from abm_sandwich.data.readers.messages import cell_at
 from abm_sandwich.data.readers.months import MONTH_WORDS, full_year, with_month_numbers
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.days import day_number
+from abm_sandwich.model.days import Day, day_number
 
 DATE_ORDERS = ("day-first", "month-first")
 WEEK_SYSTEMS = {"mmwr": "cdc", "iso": "iso"}  # with their names in epiweeks
 
-_TIME = r"(?i)(?:T|,? +)\d\d?:\d\d.*$"
+_TIME = r"(?i)(?:T|,? +|(?<=[a-z]\d{4}):)\d\d?:\d\d.*$"
 _SAYS_WEEK = "week|woche|semana|semaine|settimana"
 _SAYS_START = (
-    r"start|begin|commenc|^week of$|^w ?c$|^from$|anfang|inicio|inizio|debut|^(?!.*end).*monday"
+    r"start|begin|commenc|first day|^(week of|w ?c|from|semaine du|semana del?|woche vom)\b(?! \D)"
+    r"|anfang|inicio|inizio|debut|^(?!.*end).*monday"
 )
 _MONTHLY = re.compile(
     r"\d{4}(?:\D{1,2}[1-9]|\D{0,2}(?:0[1-9]|1[0-2]))|(?:\d\d?\W|[^\W\d]{3,}\W*)\d{4}"
+    r"|(?!Day)[A-Z][a-z]{2}-\d\d"  # as a spreadsheet shows a month
 )
-_WEEK = re.compile(r"(\d{4})[-/ _]*(?:w|ew|week|kw)? ?(\d\d?)", re.I)
+_WEEK = re.compile(r"(\d{4})[-/ _]*(?:w|ew|week|kw|s|se)? ?(\d\d?)", re.I)
+_WEEK_THEN_YEAR = re.compile(r"((?:w|ew|week|kw|s|se)? ?\d\d?)[-/ _,]+(\d{4})", re.I)
+# A week that is given by its first and last day.
+_INTERVAL = re.compile(r"(\d{4}-\d\d-\d\d|.{6,} ) ?(?:/|-|–|to) ?(\d{4}-\d\d-\d\d| .{6,})")
 # A serial date's fraction is its time of day.
 _WHOLE = re.compile(r"(?:day|week)? ?(-?\d{1,8})(?:[.,]0*|(?<=\d{5})[.,]\d+)?", re.I)
 _SERIALS = range(20_000, 80_000)  # a spreadsheet's numbers for the years 1954 to 2118
@@ -48,6 +53,13 @@ class Days:
     is_weekly: bool = False
     spells_dates: bool = True  # and not the numbers of weeks or days
     notes: tuple[str, ...] = ()
+
+    def number_of(self, day: Day, option: str, source: str) -> int:
+        """Return the number of the day that an option gives. It must be of the column's kind."""
+        if isinstance(day, dt.date) != self.is_dated:
+            kind = "dates" if self.is_dated else "day numbers"
+            raise InputError(f"{source} goes by {kind}; {option} {day} is not one.")
+        return day_number(day)
 
 
 def parse_dates(
@@ -80,17 +92,26 @@ def scan_days(cells: pd.Series, *, order: str | None = None, weeks: str | None =
     def cite(text: int) -> str:
         return cell_at(cells, int((same[codes] == text).argmax()))
 
-    days = _distinct_days(list(distinct), cite, order, weeks, name)
+    texts = [ends[2].strip() if (ends := _INTERVAL.fullmatch(t)) else t for t in distinct]
+    days = _distinct_days(texts, cite, order, weeks, name)
     known = np.unique(days.numbers[~np.isnan(days.numbers)])
     are_weeks = days.is_weekly or (known.size > 2 and not (np.diff(known) % 7).any())
-    if are_weeks and days.spells_dates and re.search(_SAYS_START, name):
+    if are_weeks and days.spells_dates and any(map(says_start, [name, *texts[:1]])):
         note = f"{cells.name!r} holds each week's first day. Dated each week by its last day."
         days = replace(days, numbers=days.numbers + 6, is_weekly=True, notes=(*days.notes, note))
+    elif days.spells_dates and says_week(name) and "end" not in name and _are_mondays(known):
+        note = f"Took {cells.name!r} for weeks' last days. For first days, name it 'week_start'."
+        days = replace(days, notes=(*days.notes, note))
     return replace(days, numbers=days.numbers[same][codes])
 
 
 def says_week(name: object) -> bool:
     return bool(re.search(f"(?:{_SAYS_WEEK})(?!day|ly|tag)|^w ?[ce]$", plain_name(str(name))))
+
+
+def says_start(text: str) -> bool:
+    """Tell whether a header or a cell, such as `w/c 5 Jan 2026`, speaks of a period's first day."""
+    return bool(re.search(_SAYS_START, plain_name(text)))
 
 
 def is_date(text: str) -> bool:
@@ -110,6 +131,10 @@ def not_a_day(cells: pd.Series, position: int) -> str:
     )
 
 
+def _are_mondays(days: NDArray[np.float64]) -> bool:
+    return bool((days % 7 == 4).all())  # day 0 was a Thursday
+
+
 def _distinct_days(
     texts: list[str], cite: _Cite, order: str | None, weeks: str | None, name: str
 ) -> Days:
@@ -117,10 +142,10 @@ def _distinct_days(
         return 2 * sum(map(bool, is_such)) >= max(1, sum(map(bool, texts)))
 
     is_weekly = says_week(name)
-    labels = [_WEEK.fullmatch(text) for text in texts]
+    labels = [_WEEK.fullmatch(text) or _year_first(text, is_weekly) for text in texts]
     has_letter = most([label and re.search("[wW]", label[0]) for label in labels])
     is_coded = most([label and len(label[0]) > 5 and int(label[1]) in _YEARS for label in labels])
-    if not (has_letter or is_weekly) and most([_MONTHLY.fullmatch(text) for text in texts]):
+    if not (has_letter or is_weekly) and most(list(map(_MONTHLY.fullmatch, texts))):
         # Weeks 1 to 12 of one year look like months, unless the column's name says otherwise.
         years = {label[1] for label in labels if label}
         if len(years) != 1 or has_word(name, MONTH_WORDS):
@@ -151,6 +176,12 @@ def _distinct_days(
         )
     note = "The weeks have no year, so week 1 is read as day 7, week 2 as day 14, and so on."
     return Days(7 * numbers, is_dated=False, is_weekly=True, notes=(note,), spells_dates=False)
+
+
+def _year_first(text: str, is_weekly: bool) -> re.Match[str] | None:
+    """Match `W51 2025` as `2025 W51`. Unless the header says weeks, `5/2025` is a month."""
+    parts = _WEEK_THEN_YEAR.fullmatch(text)
+    return parts and _WEEK.fullmatch(f"{parts[2]} {parts[1]}") if is_weekly else None
 
 
 def _week_system(name: str, example: str, is_iso_spelling: bool) -> str:

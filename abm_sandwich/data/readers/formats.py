@@ -17,7 +17,8 @@ import pyarrow.csv as pcsv
 from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineWorkbook
 
-from abm_sandwich.data.readers.headers import SAMPLE_ROWS, find_header, is_value, usual_names_in
+from abm_sandwich.data.readers.columns import usual_names_in
+from abm_sandwich.data.readers.headers import SAMPLE_ROWS, find_header, is_value
 from abm_sandwich.data.readers.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_limit
 from abm_sandwich.data.readers.messages import listing
 from abm_sandwich.errors import InputError
@@ -41,6 +42,7 @@ class Grid:
     labels: NDArray[np.int64]
     label_name: str = "row"
     usual_decimal: str | None = None
+    titles: Sequence[Sequence[str]] = ()
 
 
 def text_grid(data: bytes, source: str) -> Grid:
@@ -66,7 +68,8 @@ def text_grid(data: bytes, source: str) -> Grid:
     header = head[position]
     _check_size(rows, len(header), source)
     table, numbers = _split(data, separator, len(header) or 1, position + 1, source)
-    return Grid(header, table.columns[: len(header)], numbers, "line", SEPARATORS[separator])
+    columns = table.columns[: len(header)]
+    return Grid(header, columns, numbers, "line", SEPARATORS[separator], head[:position])
 
 
 def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
@@ -96,7 +99,8 @@ def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
     rows = (list(map(_text, row)) for row in sheets[name].to_python(skip_empty_area=False))
     position = find_header(heads[name])
     header, below = heads[name][position], list(islice(rows, position + 1, None))
-    return Grid(header, _table(below, len(header)).columns, np.arange(len(below)) + position + 2)
+    numbers = np.arange(len(below)) + position + 2
+    return Grid(header, _table(below, len(header)).columns, numbers, titles=heads[name][:position])
 
 
 def parquet_grid(data: bytes, source: str) -> Grid:

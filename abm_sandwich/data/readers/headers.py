@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from abm_sandwich.data.readers.columns import USUAL_NAMES, plain_name
+from abm_sandwich.data.readers.columns import usual_names_in
 
 SAMPLE_ROWS = 200
 
@@ -23,10 +23,6 @@ _ROWS_THAT_PROVE_DATA = 4
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date, and so not like a name."""
     return bool(_VALUE.fullmatch(cell.strip()))
-
-
-def usual_names_in(row: Sequence[str]) -> int:
-    return len(USUAL_NAMES.intersection(map(plain_name, row)))
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -20,7 +19,6 @@ from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.roles import Roles, find_roles, location_columns, time_columns
 from abm_sandwich.data.readers.tables import TOTAL_LABEL
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.days import day_number
 
 
 @dataclass(frozen=True)
@@ -99,10 +97,7 @@ def _kept_rows(
         first = f"{cells.index.name} {cells.index[dropped[0]]}"
         notes.append(f"Left out {counted(dropped.size, 'row')} without a date, first on {first}.")
     if (until := options.until) is not None:
-        if isinstance(until, dt.date) != days.is_dated:
-            kind = "dates" if days.is_dated else "day numbers"
-            raise InputError(f"{source_of(cells)} goes by {kind}; --until {until} is not one.")
-        kept &= ~(days.numbers > day_number(until))
+        kept &= ~(days.numbers > days.number_of(until, "--until", source_of(cells)))
         if not kept.any():
             raise InputError(f"{source_of(cells)} has no rows up to {until}.")
     return kept, tuple(notes)

@@ -13,10 +13,12 @@ from abm_sandwich.data.readers.messages import cell_at, source_of
 from abm_sandwich.errors import InputError
 
 MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|nan|nat|<na>|null|none|missing|unknown|nr|\.+|[-–—]+|\?)"
-_SUPPRESSED = (
-    r"(?i:(?:[<>]=?|[≤≥]|(?:less|fewer) than|under) ?\d+(?:[.,]\d\d?)?|\d ?(?:-|–|to) ?\d\d?|\*+"
-    r"|suppressed|masked|redacted)"
+_SMALL = (
+    r"(?i:n? ?(?:[<>]=?|[≤≥]|(?:less|fewer) than|under) ?\d+(?:[.,]\d\d?)?(?:\*| cases)?|[*†‡]+"
+    r"|\d ?(?:-|–|to) ?\d\d?|(?:data )?(?:suppressed|masked|redacted)\*?|\[c\]|\.\.c)"
 )
+# Age groups are spelled like these wider ranges, so they do not make a column one of numbers.
+_SUPPRESSED = rf"{_SMALL}|[1-9]\d{{0,2}} ?(?:-|–|to) ?[1-9]\d{{0,2}}|\d+\+"
 _SCIENTIFIC = r"[-+]?\d[.,]\d+[eE]\+?\d+"
 _AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -102,7 +104,7 @@ def holds_numbers(cells: pd.Series) -> bool:
     if np.mean([*map(str.isdecimal, cells.array[:100].tolist())]) > 0.5:
         return True
     texts = _normalised(pd.Series(cells.unique())).str.rstrip(" %")
-    numeric = _matches(texts, f"{_spelling('.')}|{_spelling(',')}|{_SUPPRESSED}").sum()
+    numeric = _matches(texts, f"{_spelling('.')}|{_spelling(',')}|{_SMALL}").sum()
     return bool(2 * numeric >= (~_matches(texts, MISSING)).sum())
 
 

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from abm_sandwich.data.readers.populations import Populations
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, as_day
-
-if TYPE_CHECKING:
-    from abm_sandwich.data.readers.populations import Population, Populations
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The arguments of `read_epicurves`."""
+    """The arguments of `read_epicurves`. Numbers that `may_rise` are never refused as totals."""
 
-    population: Population | Populations | None = None
+    population: Populations = field(default_factory=lambda: Populations(None))
     date_column: str | None = None
     count_column: str | None = None
     location_column: str | None = None
@@ -37,6 +35,7 @@ class Options:
     decimal: str | None = None
     sheet: str | None = None
     on_error: Callable[[str, str], object] | None = None
+    may_rise: bool = False
 
     @classmethod
     def of(cls, **arguments: Any) -> Options:
@@ -46,7 +45,7 @@ class Options:
             given[name] = as_day(given[name])
         for name in given.keys() & {"covariates", "locations"}:
             given[name] = [given[name]] if isinstance(given[name], str) else given[name]
-        options = cls(**given)
+        options = cls(**given | {"population": Populations(given.get("population"))})
         if options.line_list and (options.cumulative or options.wide):
             raise InputError("A line list has one row a case; it cannot be cumulative or wide too.")
         return options

@@ -16,21 +16,39 @@ import pandas as pd
 
 from abm_sandwich.data.readers import columns
 from abm_sandwich.data.readers.locations import Location, is_code, location_key, place_names
+from abm_sandwich.data.readers.meaning import named_measure
 from abm_sandwich.data.readers.messages import listing, source_of
 from abm_sandwich.data.readers.numbers import Numbers, holds_numbers, scan_numbers
-from abm_sandwich.data.readers.roles import population_column
 from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 
 Population: TypeAlias = float | Mapping[Any, float] | pd.Series | pd.DataFrame | PathLike
 
+_NOT_A_HEAD_COUNT = (
+    r"dens|dichte|km|\b(sq|square|per|area|growth|change|rank|aged?|over|under|(fe)?males?)\b"
+)
 _UNITS = {
     r"\b(millions?|millionen|millones|mio|mn|m|1 ?000 ?000s?)\b": 1_000_000,
     r"\b100 ?(k|000s?)\b": 100_000,
     r"\b10 ?(k|000s?)\b": 10_000,
     r"\b(thousands?|tausend|tsd|milliers|miles de|k|(x ?)?1? ?000s?)\b": 1000,
 }
+_SMALLEST_ESTIMATE = 10_000  # a smaller population with a fraction is a density, or in thousands
+
+
+def population_column(table: pd.DataFrame) -> str | None:
+    """The one column that counts each location's people, in any unit."""
+    worded = [
+        name
+        for name in table
+        if columns.has_word(name, ["population", "pop", "einwohner"])
+        and not re.search(_NOT_A_HEAD_COUNT, columns.plain_name(name))
+        and (named_measure(name) == "count" or re.search("100 ?(k|,?000)", name))
+        and holds_numbers(table[name])
+    ]
+    exact = columns.find_column(table.filter(regex="^[^%]*$"), columns.POPULATION_NAMES)
+    return exact or (worded[0] if len(worded) == 1 else None)
 
 
 def scan_populations(cells: pd.Series) -> Numbers:
@@ -39,12 +57,17 @@ def scan_populations(cells: pd.Series) -> Numbers:
     unit = next((unit for sign, unit in _UNITS.items() if re.search(sign, label)), 1)
     numbers = scan_numbers(cells, whole=unit == 1, counts=unit == 1000)
     notes = (f"Multiplied {cells.name!r} by {unit:,}, as its header says.",) if unit > 1 else ()
-    return replace(numbers, values=numbers.values * unit, notes=notes)
+    return replace(numbers, values=(numbers.values * unit).round(6), notes=notes)
 
 
 def whole_population(value: object, whose: str) -> int:
     if not (isinstance(value, Real) and 1 <= float(value) < np.inf):
         raise InputError(f"{whose} must be a number of at least 1, got {value}.")
+    if float(value) % 1 and float(value) < _SMALLEST_ESTIMATE:
+        raise InputError(
+            f"{whose} is {value}, which is no number of people. If it is in thousands or millions, "
+            "write it in full, or say so in the header, as in 'population (thousands)'."
+        )
     return round(float(value))
 
 
@@ -66,11 +89,6 @@ class Populations:
         for name, size in entries:
             if name != "" and not pd.isna(size):
                 self._by_key[location_key(name)].add(size)
-
-    @classmethod
-    def of_any(cls, given: Population | Populations | None) -> Populations:
-        """Many snapshots share one table of populations, which is then read once."""
-        return given if isinstance(given, Populations) else cls(given)
 
     def of(self, location: Location) -> int | None:
         names = [location.name, *location.aliases]

@@ -16,14 +16,15 @@ from numpy.typing import ArrayLike
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.readers.archives import snapshot_files
+from abm_sandwich.data.readers.cumulative import without_totals
 from abm_sandwich.data.readers.curves import CurveBuilder
 from abm_sandwich.data.readers.layouts import read_reports, rows_where
 from abm_sandwich.data.readers.limits import MAX_POINTS, check_limit
 from abm_sandwich.data.readers.locations import Location, find_locations
-from abm_sandwich.data.readers.meaning import running_totals, with_caution
+from abm_sandwich.data.readers.meaning import refuse_rolling_sums
 from abm_sandwich.data.readers.messages import source_of
 from abm_sandwich.data.readers.options import Options
-from abm_sandwich.data.readers.populations import Population, Populations
+from abm_sandwich.data.readers.populations import Population
 from abm_sandwich.data.readers.releases import Releases, split_releases
 from abm_sandwich.data.readers.steps import with_one_step
 from abm_sandwich.data.readers.tables import read_table
@@ -114,47 +115,45 @@ class Cases:
 
 
 def read_cases(source: Source, options: Options) -> Cases:
+    """Read the newest curves of any source. Its other vintages are read when they are asked for."""
     if isinstance(source, str | os.PathLike) and str(source) and Path(source).is_dir():
-        return file_cases(snapshot_files(Path(source)), options)
-    is_array = not isinstance(source, str | os.PathLike | pd.DataFrame | pd.Series)
+        return _folder_cases(Path(source), options)
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        options = replace(options, may_rise=not isinstance(source, pd.Series))
         source = _series_frame(source)
-    table = read_table(source, sheet=options.sheet, categorical=True)
-    return table_cases(table, options, is_array)
+    return table_cases(read_table(source, sheet=options.sheet, categorical=True), options)
 
 
-def file_cases(files: Mapping[Path, dt.date | None], options: Options) -> Cases:
-    """The cases of one file for each release. Without a date, a release is of its last count."""
-    as_of, folder = options.as_of, next(iter(files)).parent
-    if isinstance(as_of, dt.date):
-        files = {path: day for path, day in files.items() if day is None or day <= as_of}
-    if not files:
-        raise InputError(f"{folder} has no snapshot from {as_of} or earlier.")
-    own = replace(options, as_of=None, population=Populations.of_any(options.population))
-
-    @cache
-    def snapshots() -> Snapshots:
-        # A snapshot from after `until` is kept for its revisions of the dates before.
-        versions = [read_cases(path, own).curves for path in files]
-        days = [day for day in files.values() if day and versions[0][0].is_dated]
-        gathered = Snapshots.of(versions, days or None)
-        return gathered if as_of is None else gathered.as_of(as_of)
-
-    if None in files.values():
-        return Cases(snapshots()[-1], snapshots)
-    newest = max(files, key=lambda path: files[path] or dt.date.min)
-    return Cases(read_cases(newest, own).curves, snapshots)
-
-
-def table_cases(table: pd.DataFrame, options: Options, is_array: bool = False) -> Cases:
-    """The cases in a table of `read_table`."""
+def table_cases(table: pd.DataFrame, options: Options) -> Cases:
+    """Read the cases in a table from `read_table`."""
     table, releases = split_releases(rows_where(table, options.where), options)
     table = one_target(table)
     if releases is not None:
         return _versioned_cases(table, releases, options)
-    builder, locations = _parsed(table, options)
-    curves = _curves(builder, locations, options, is_array)
+    curves = _curves(*_parsed(table, options), options)
     return Cases(curves, lambda: Snapshots.of([curves]))
+
+
+def _folder_cases(folder: Path, options: Options) -> Cases:
+    """Read one file for each release. Without a date in its name, it dates from its last count."""
+    as_of, files = options.as_of, snapshot_files(folder)
+    if isinstance(as_of, dt.date):
+        files = {path: day for path, day in files.items() if day is None or day <= as_of}
+    if not files:
+        raise InputError(f"{folder} has no snapshot from {as_of} or earlier.")
+    *older, last = files
+    options = replace(options, as_of=None)
+    newest = read_cases(last, options).curves
+
+    @cache
+    def snapshots() -> Snapshots:
+        # A snapshot from after `until` is kept for its revisions of the dates before.
+        versions = [read_cases(path, replace(options, may_rise=True)).curves for path in older]
+        days = [day for day in files.values() if day and newest[0].is_dated]
+        gathered = Snapshots.of([*versions, newest], days or None)
+        return gathered if as_of is None else gathered.as_of(as_of)
+
+    return Cases(newest if files[last] else snapshots()[-1], snapshots)
 
 
 def _versioned_cases(table: pd.DataFrame, releases: Releases, options: Options) -> Cases:
@@ -170,18 +169,18 @@ def _versioned_cases(table: pd.DataFrame, releases: Releases, options: Options) 
     else:
         versions.refuse_strata()
         if versions.are_additions():
-            additions = replace(
-                options, line_list=True, count_column=builder.reports.roles.counts[0]
-            )
+            [column, *_] = builder.reports.roles.counts
+            additions = replace(options, line_list=True, count_column=column)
             return _versioned_cases(table, releases, additions)
         locations = versions.standing()
         day = numbered_day(releases.days.loc[table.index].max(), releases.is_dated)
         note = f"Took {releases.column!r} for each count's version, and read them as of {day}."
     curves = [curve.with_note(note) for curve in _curves(builder, locations, options)]
+    lenient = replace(options, on_error=lambda *_: None, may_rise=True)
 
     def build(locations: list[Location]) -> list[Epicurve]:
         try:
-            return _curves(builder, locations, replace(options, on_error=lambda *_: None), True)
+            return _curves(builder, locations, lenient)
         except InputError:  # such as a first release of one row, whose step cannot be told
             return []
 
@@ -190,16 +189,12 @@ def _versioned_cases(table: pd.DataFrame, releases: Releases, options: Options) 
 
 def _parsed(table: pd.DataFrame, options: Options) -> tuple[CurveBuilder, list[Location]]:
     reports = read_reports(table, options)
-    builder = CurveBuilder(reports, options, Populations.of_any(options.population))
-    others = reports.table[reports.roles.other_names]
+    builder, others = CurveBuilder(reports, options), reports.table[reports.roles.other_names]
     return builder, find_locations(reports.locations, others, options.locations)
 
 
-def _curves(
-    builder: CurveBuilder, locations: list[Location], options: Options, may_rise: bool = False
-) -> list[Epicurve]:
-    """Unless the numbers `may_rise` for good, those that look like running totals are refused."""
-    name = source_of(builder.reports.table)
+def _curves(builder: CurveBuilder, locations: list[Location], options: Options) -> list[Epicurve]:
+    name, roles = source_of(builder.reports.table), builder.reports.roles
     curves, failures, points = [], {}, 0
     for location in locations:
         try:
@@ -210,16 +205,16 @@ def _curves(
         curves.append(curve)
         points += len(curve)
         check_limit(points, MAX_POINTS, "days or weeks", name)
-    if options.cumulative is None and not options.line_list:
-        failures |= {} if may_rise else running_totals(curves, builder.reports.roles.labels, name)
-        curves = [with_caution(curve) for curve in curves if curve.location not in failures]
+    if curves and options.cumulative is None and not options.line_list:
+        refuse_rolling_sums(curves[0], roles.labels, name)
+        curves, totals = without_totals(curves, roles.total_label, name, options)
+        failures |= totals
 
     for place, message in failures.items():
         if options.on_error is None or not curves:
             raise InputError(f"Location {place!r}: {message}" if len(locations) > 1 else message)
         options.on_error(place, message)
-    is_new_counts = not (options.cumulative or options.line_list) and curves[0].measure == "count"
-    return with_one_step(curves) if is_new_counts else curves
+    return curves if options.line_list or curves[0].measure != "count" else with_one_step(curves)
 
 
 def _series_frame(source: pd.Series | ArrayLike) -> pd.DataFrame:

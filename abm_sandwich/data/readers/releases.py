@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime as dt
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,23 +9,23 @@ import pandas as pd
 
 from abm_sandwich.data.readers import columns
 from abm_sandwich.data.readers.dates import Days, is_date, not_a_day, scan_days
-from abm_sandwich.data.readers.messages import counted, source_of
+from abm_sandwich.data.readers.messages import cell_at, counted, source_of
 from abm_sandwich.data.readers.numbers import MISSING
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.roles import time_columns
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.days import day_number
 
 # These date a version of a count.
 VERSION_NAMES = columns.names(
     "as of, as of date, data as of, vintage, vintage date, issue, issue date, version, release, "
     "release date, snapshot, snapshot date, publication date, date of publication, datenstand"
 )
-# These may also date new reports, or be the table's only dates.
-REPORT_NAMES = columns.names(
-    "report date, date reported, reported date, date of report, date report, reporting date, "
-    "reported on, report week, reporting week, report day, notification date, date of notification"
+# A column with one of these words may also date new reports, or be the table's only dates.
+_REPORT_WORDS = columns.words("report reported reporting notification notified")
+_EVENT_NAMES = columns.TIME_NAMES + columns.names(
+    "onset day, onset week, day of onset, week of onset"
 )
+_STRAY_DAYS = 180
 
 
 @dataclass(frozen=True)
@@ -70,16 +69,22 @@ def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame,
             f"of {counted(int(delay), 'day')}.",
         )
     last = int(numbers.max())
+    *_, before_last, _ = np.r_[last, np.unique(numbers)]
+    if options.line_list and last - before_last > _STRAY_DAYS and (numbers == last).sum() == 1:
+        raise InputError(
+            f"{cell_at(cells, int(numbers.argmax()))} lies over {_STRAY_DAYS} days after the "
+            "other reports. Correct it, or remove the row."
+        )
+    if options.line_list and options.until is not None:
+        last = max(last, days.number_of(options.until, "--until", source_of(table)))
     if (as_of := options.as_of) is not None:
-        if isinstance(as_of, dt.date) != days.is_dated:
-            kind = "dates" if days.is_dated else "day numbers"
-            raise InputError(f"{source_of(table)} goes by {kind}; --as-of {as_of} is not one.")
-        if not (is_known := numbers <= day_number(as_of)).any():
+        last = min(last, days.number_of(as_of, "--as-of", source_of(table)))
+        if not (is_known := numbers <= last).any():
             raise InputError(
                 f"{source_of(table)} had nothing reported by {as_of}. Its first {column!r} is "
                 f"{cells.iloc[numbers.argmin()]}."
             )
-        table, numbers, last = table[is_known], numbers[is_known], min(last, day_number(as_of))
+        table, numbers = table[is_known], numbers[is_known]
     known = pd.Series(numbers.astype(np.int64), table.index)
     return table, Releases(known, column, last, days.is_dated)
 
@@ -96,35 +101,31 @@ def _release_column(table: pd.DataFrame, options: Options) -> tuple[str, Days] |
         return column, days_in(column)
     taken = options.date_column and columns.require_column(table, options.date_column)
     versions = columns.columns_named(table, VERSION_NAMES)
-    for column in versions + columns.columns_named(table, REPORT_NAMES):
-        rest = table.drop(columns=column)
-        if column == taken or not (taken or _has_times(rest)):
-            continue
+    for column in versions + [name for name in table if columns.has_word(name, _REPORT_WORDS)]:
         samples = table[column].head(1000)
         samples = samples[~samples.str.fullmatch(MISSING)].unique()[:5]
         is_plain_name = columns.plain_name(column) in ("as of", "report day", "report week")
-        if not len(samples) or not (is_plain_name or all(map(is_date, samples))):
+        if column == taken or not len(samples) or not (is_plain_name or all(map(is_date, samples))):
+            continue
+        if not (taken or _has_times(table.drop(columns=column))):
             continue
         days = days_in(column)
         if np.isnan(days.numbers).mean() < 0.5 and (
-            column in versions or _follows(days, _event_days(rest, options))
+            column in versions or _follows(days, _event_days(table.drop(columns=column), options))
         ):
             return column, days
     return None
 
 
 def _has_times(table: pd.DataFrame) -> bool:
-    if columns.columns_named(table, columns.DATE_NAMES + columns.WEEK_NAMES + columns.DAY_NAMES):
-        return True
     cells = table.head(20).to_numpy().ravel() if table.shape[1] < 100 else ()
-    return any(map(is_date, [*table.columns, *cells])) or any(
-        columns.has_word(name, ["onset"]) and columns.has_word(name, ["day", "week"])
-        for name in table
+    return bool(columns.columns_named(table, _EVENT_NAMES)) or any(
+        map(is_date, [*table.columns, *cells])
     )
 
 
 def _event_days(table: pd.DataFrame, options: Options) -> np.ndarray:
-    """Each row's date, or NaN if no one column holds it."""
+    """Return each row's date, or NaN if no one column holds it."""
     times = time_columns(table, options)
     if len(times) > 1:
         return np.full(len(table), np.nan)
@@ -136,4 +137,5 @@ def _follows(reports: Days, events: np.ndarray) -> bool:
     delays = (reports.numbers - events)[~np.isnan(reports.numbers + events)]
     known = np.unique(events[~np.isnan(events)])
     step = 7 if known.size > 1 and not (np.diff(known) % 7).any() else 1
-    return bool(delays.size and np.mean(delays > -step) >= 0.9 and step <= delays.max() < 10_000)
+    is_later = delays.size and np.mean(delays > -step) >= 0.9 and delays.max() >= step
+    return bool(is_later and np.median(delays) < 10_000)

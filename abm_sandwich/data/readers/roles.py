@@ -10,20 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from abm_sandwich.data.readers import columns
+from abm_sandwich.data.readers import columns, meaning
 from abm_sandwich.data.readers.columns import has_word, plain_name, words
-from abm_sandwich.data.readers.dates import is_date, says_week
-from abm_sandwich.data.readers.meaning import (
-    CASE_WORDS,
-    STOCK_WORDS,
-    TOTAL_WORDS,
-    named_measure,
-    says_cumulative,
-)
+from abm_sandwich.data.readers.cumulative import RUNNING, TOTAL_WORDS, says_cumulative
+from abm_sandwich.data.readers.dates import is_date, says_start, says_week
 from abm_sandwich.data.readers.messages import cell_at, listing, source_of
 from abm_sandwich.data.readers.months import MONTH_WORDS
 from abm_sandwich.data.readers.numbers import MISSING, holds_numbers
 from abm_sandwich.data.readers.options import Options
+from abm_sandwich.data.readers.populations import population_column
 from abm_sandwich.data.readers.tables import UNNAMED
 from abm_sandwich.errors import InputError
 
@@ -37,14 +32,11 @@ _MEASURE_WORDS = words(
     "susceptible exposed ili male males female females temperature humidity rainfall mobility "
     "casi ricoveri decessi guariti tamponi positivi deces gueris hospitalisations muertes "
     "fallecidos defunciones confirmados obitos internacoes todesfalle verstorbene genesene"
-).union(CASE_WORDS, STOCK_WORDS, TOTAL_WORDS)
+).union(meaning.CASE_WORDS, meaning.STOCK_WORDS, TOTAL_WORDS)
 # These describe a row. The names count only alone, for the sake of Long Beach and Day County.
 _ROW_WORDS = words(f"age id index zip code date year month epiweek density {UNNAMED}")
 _ROW_NAMES = words(
     "nr no lat latitude lon long longitude week day t time note notes comment comments"
-)
-_NOT_A_HEAD_COUNT = (
-    r"dens|dichte|km|\b(sq|square|per|area|growth|change|rank|aged?|over|under|(fe)?males?)\b"
 )
 _LABEL_WORDS = words("measure metric indicator unit units target signal variable")
 _SAMPLED_CELLS = 20
@@ -55,7 +47,8 @@ class Roles:
     """Column names by role. A wide table has several `counts`, and a line list may have none.
 
     `places` together tell the locations apart, and `other_names` may name them too. `labels`
-    are the texts that say what the counts are.
+    are the texts that say what the counts are, and `total_label` tells of any that calls them
+    running totals.
     """
 
     counts: list[str]
@@ -68,6 +61,7 @@ class Roles:
     covariates: dict[str, str]
     unused: list[str]
     labels: list[str]
+    total_label: str
     notes: list[str]
 
 
@@ -113,9 +107,8 @@ def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles
     others = [name for name in geography + codes if name not in places + counts]
     unused = [name for name in free if name not in counts]
     series, labels = (companions, covariates), _labels(table, counts, unused, options)
-    return Roles(
-        counts, is_wide, places, others, population, reported, *series, unused, labels, notes
-    )
+    about = (labels, _total_label(table, labels, unused), notes)
+    return Roles(counts, is_wide, places, others, population, reported, *series, unused, *about)
 
 
 def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
@@ -131,20 +124,6 @@ def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
         if distinct[name].is_unique and (distinct[name] != "").all():
             return [name]
     return [name for name in found if not holds_numbers(distinct[name])] or found
-
-
-def population_column(table: pd.DataFrame) -> str | None:
-    """The one column that counts each location's people, in any unit."""
-    worded = [
-        name
-        for name in table
-        if has_word(name, ["population", "pop", "einwohner"])
-        and not re.search(_NOT_A_HEAD_COUNT, plain_name(name))
-        and (named_measure(name) == "count" or re.search("100 ?(k|,?000)", name))
-        and holds_numbers(table[name])
-    ]
-    exact = columns.find_column(table.filter(regex="^[^%]*$"), columns.POPULATION_NAMES)
-    return exact or (worded[0] if len(worded) == 1 else None)
 
 
 def unreported_rows(table: pd.DataFrame, roles: Roles) -> NDArray[np.bool_]:
@@ -167,11 +146,12 @@ def _time_column(table: pd.DataFrame, named: str | None) -> str:
     }
     dated = [name for name, cells in samples.items() if 2 * sum(map(is_date, cells)) > len(cells)]
     ends = [name for name in dated if has_word(name, ["end", "ending"])]
-    if len(dated) == 2 and len(ends) == 1 and any(map(says_week, dated)):
+    if len(dated) == 2 and len(ends) == 1 and any(says_week(n) or says_start(n) for n in dated):
         return ends[0]
     if len(dated) > 1:
         raise InputError(
-            f"{source_of(table)} has dates in {listing(dated)}. Choose one with --date-column."
+            f"{source_of(table)} has dates in {listing(dated)}. Choose one with --date-column. "
+            "If another is the day on which a row was reported, name it with --as-of-column."
         )
     column = (
         dated[0] if dated else columns.find_column(table, columns.WEEK_NAMES + columns.DAY_NAMES)
@@ -195,7 +175,9 @@ def _count_columns(
     derived = [
         n
         for n in measured
-        if named_measure(n) != "count" or has_word(n, ["avg", "average", "mean"])
+        if meaning.named_measure(n) != "count"
+        or has_word(n, meaning.AVERAGE_WORDS)
+        or meaning.is_rolling(n)
     ]
     numeric = [name for name in measured if name not in derived] or derived
     places = [name for name in numeric if not re.fullmatch("(grand )?total", plain_name(name))]
@@ -216,7 +198,7 @@ def _count_columns(
         rest = f", and left out {listing(left_out)}." if left_out else "."
         return places, [f"Took each column of numbers for a location{rest}"]
 
-    fitting = [name for name in named if says_cumulative(name) == bool(options.cumulative)]
+    fitting = [name for name in named if says_cumulative(name, named) == bool(options.cumulative)]
     candidates = fitting or named or ([] if is_individual else numeric)
     if len(candidates) > 1:
         raise InputError(
@@ -230,11 +212,6 @@ def _count_columns(
             "--count-column, or give --line-list if each row is one case."
         )
     [column] = candidates
-    if says_cumulative(column) and options.cumulative is None:
-        raise InputError(
-            f"{source_of(table)}: by its name, {column!r} holds running totals. If it does, give "
-            "--cumulative. If it holds new cases, give --new-cases."
-        )
     if others := [name for name in numeric if name != column]:
         return [column], [f"Counted {column!r}, not {listing(others)}."]
     return [column], [] if named else [f"Counted {column!r}, the only column of numbers."]
@@ -251,6 +228,15 @@ def _labels(
     cells = [table[name].iloc[0] for name in worded if table[name].nunique() == 1]
     cells = [cell for cell in cells if plain_name(cell) not in TOTAL_WORDS]  # as of all ages
     return [table.attrs.get("units", {}).get(counts[0], ""), counts[0], *cells]
+
+
+def _total_label(table: pd.DataFrame, labels: list[str], neighbours: list[str]) -> str:
+    for label in filter(None, labels):
+        if says_cumulative(label):
+            return f"the label {label!r}"
+        if says_cumulative(label, neighbours):
+            return f"the column of rises beside {label!r}"
+    return "the title" if re.search(RUNNING, plain_name(table.attrs.get("title", ""))) else ""
 
 
 def _reported_column(table: pd.DataFrame, options: Options) -> str | None:
@@ -271,7 +257,8 @@ def _without(table: pd.DataFrame, names: Collection[str | None]) -> pd.DataFrame
 
 
 def _names_count(name: str) -> bool:
-    return plain_name(name) in columns.COUNT_NAMES or has_word(name, CASE_WORDS | {"incidence"})
+    stem = plain_name(name).removeprefix("new ").removeprefix("daily ")
+    return stem in columns.COUNT_NAMES or has_word(name, meaning.CASE_WORDS | {"incidence"})
 
 
 def _could_count(table: pd.DataFrame, name: str) -> bool:

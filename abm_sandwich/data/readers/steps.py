@@ -117,10 +117,14 @@ class Calendar:
                 f"{self.name(first + span)}, past the limit of {MAX_SPAN_YEARS} years. "
                 "Check the years, or keep a shorter period."
             )
-        if gaps.size > 1 and gaps.min() >= 28 and np.median(gaps) <= 31 and (gaps % 7).any():
+        if _are_months(gaps):
             raise monthly(cell_at(self.cells, rows[0]))
+        if not self.options.line_list and _are_months(gaps[-3:]) and gaps[-3:].max() <= 31:
+            raise monthly(cell_at(self.cells, rows[-1]))
 
     def _step(self, rows: Rows, gaps: NDArray[np.float64]) -> int:
+        may_be_totals = gaps.max(initial=0) < 28 and not self.days.is_weekly
+        if_totals = " If they are running totals, give --cumulative." if may_be_totals else ""
         shows_step = gaps.size >= _GAPS_THAT_SHOW_A_STEP
         # Such as every fortnight or quarter, whatever the other locations do.
         is_slower = shows_step and gaps.min() > 7 and np.median(gaps) - gaps.min() <= 3
@@ -143,7 +147,7 @@ class Calendar:
             odd = rows[(weekdays != np.bincount(weekdays).argmax()).argmax()]
             raise InputError(
                 f"{cell_at(self.cells, odd)} falls on another weekday than most of these weekly "
-                "rows. Date every week by the same weekday."
+                f"rows. Date every week by the same weekday.{if_totals}"
             )
         elif not is_slower and (1 in self._gaps or (gaps.min() < 7 and not shows_step)):
             return 1
@@ -151,8 +155,12 @@ class Calendar:
             return 1 if (gaps % 7).any() else 7
         raise InputError(
             f"{cell_at(self.cells, rows[1])} comes {gaps[0]:,.0f} days after the row before it, "
-            "and no rows are a day or a week apart. Give daily or weekly counts."
+            f"and no rows are a day or a week apart. Give daily or weekly counts.{if_totals}"
         )
+
+
+def _are_months(gaps: NDArray[np.float64]) -> bool:
+    return gaps.size > 1 and gaps.min() >= 28 and np.median(gaps) <= 31 and bool((gaps % 7).any())
 
 
 def with_one_step(curves: list[Epicurve]) -> list[Epicurve]:

@@ -7,6 +7,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -27,7 +28,7 @@ TOTAL_LABEL = r"(?i:(?:grand |sub-?)?totals?|sum|summe|gesamt|insgesamt|totale|t
 UNNAMED = "unnamed"
 
 _GUARD = f"^'([{re.escape(''.join(FORMULA_SIGNS))}])"
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip")
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # a workbook is a zip file too
 _MOST_CLOSING_ROWS = 30
 _MOST_CATEGORICAL_COLUMNS = 200  # beyond this, pandas spends more on each column than is saved
@@ -41,7 +42,7 @@ def read_table(
     The file may be packed as `.gz`, or as the one table of a `.zip`. An empty cell is "". Titles,
     empty rows, a row of units, a closing total and footnotes are left out. Each row's label is its
     line in the file. `attrs` holds the `source`'s name for messages, `notes` on rows left out, any
-    row of `units`, and the `usual_decimal` mark of such a file, if it has one.
+    `title` and row of `units`, and the `usual_decimal` mark of such a file, if it has one.
     `categorical` columns make a long table much quicker to work on.
     """
     if isinstance(source, pd.DataFrame):
@@ -84,9 +85,16 @@ def read_table(
     if table.empty:
         raise InputError(f"{name} has a header but no rows of data.")
     table.attrs = {"source": name, "notes": notes, "usual_decimal": grid.usual_decimal}
-    if units:
-        table.attrs["units"] = units
+    # pandas copies these at every step, so they are there only when they say something.
+    title = " ".join(cell for row in grid.titles for cell in row).strip()
+    table.attrs |= {key: value for key, value in (("units", units), ("title", title)) if value}
     return table
+
+
+def tables_among(names: Iterable[str]) -> list[str]:
+    """Return the file names that end as tables do, or else all but hidden files and notes."""
+    files = [n for n in names if not re.search(r"(?i)/$|(^|/)([.~][^./]|readme|licen[sc]e)", n)]
+    return [name for name in files if name.lower().endswith(_TABLE_SUFFIXES)] or files
 
 
 def _file_grid(path: Path, name: str, sheet: str | None) -> formats.Grid:
@@ -121,8 +129,7 @@ def _unpacked(data: bytes, name: str) -> bytes:
     archive = zipfile.ZipFile(io.BytesIO(data))
     if _WORKBOOK_PARTS.intersection(archive.namelist()):
         return data
-    files = [each for each in archive.namelist() if not re.search(r"/$|(^|/)\.[^./]", each)]
-    tables = [each for each in files if each.lower().endswith(_TABLE_SUFFIXES)] or files
+    tables = tables_among(archive.namelist())
     if len(tables) != 1:
         raise InputError(f"{name} must hold one table, and holds {listing(tables) or 'none'}.")
     return _read(archive.open(tables[0]), name)

@@ -20,6 +20,7 @@ from abm_sandwich.errors import InputError
 
 # A date's last number ÷ its largest: above the first they are versions, below the second additions.
 _VERSIONS, _ADDITIONS = 0.9, 0.7
+_FEWEST_DATES = 10  # that can show, against the name of their column, that rows are additions
 
 
 class Versions:
@@ -49,23 +50,24 @@ class Versions:
 
     def are_additions(self) -> bool:
         """Whether a date's rows add up, as opposed to each one replacing the one before."""
-        if self._releases.dates_versions:
-            return False
         lasts = np.r_[self._firsts[1:], self._rows.size] - 1
         highest = np.fmax.reduceat(self._values, self._firsts)
         has_several = (lasts > self._firsts) & (highest > 0)
-        kept = (
-            np.nansum(self._values[lasts][has_several]) / highest[has_several].sum()
-            if has_several.any()
-            else 1
+        last, highest = self._values[lasts][has_several], highest[has_several]
+        kept = np.nansum(last) / highest.sum() if highest.size else 1
+        column = self._releases.column
+        if self._releases.dates_versions:
+            if highest.size < _FEWEST_DATES or np.mean(last < _ADDITIONS * highest) <= 0.75:
+                return False
+            remedy = "If they are versions, keep only the newest."
+        elif not _ADDITIONS < kept < _VERSIONS:
+            return bool(kept <= _ADDITIONS)
+        else:
+            remedy = f"If they are versions, rename {column!r} to 'as_of'."
+        raise InputError(
+            f"{source_of(self._reports.table)}: a date's rows may be new reports to add up, or "
+            f"versions of its count. To add them up, give --line-list and --count-column. {remedy}"
         )
-        if _ADDITIONS < kept < _VERSIONS:
-            raise InputError(
-                f"{source_of(self._reports.table)}: a date's rows may be new reports to add up, or "
-                "versions of its count. For the first, give --line-list and --count-column. For "
-                f"the second, rename {self._releases.column!r} to 'as_of'."
-            )
-        return bool(kept <= _ADDITIONS)
 
     def refuse_strata(self) -> None:
         """Rows of one release that share a date are no versions of each other."""

@@ -107,6 +107,10 @@ def test_the_rises_add_up_whatever_the_dates(reports):
         ("< 11", 5, (0, 10)),
         ("≤5", 2.5, (0, 5)),
         ("1 to 4", 2.5, (1, 4)),
+        ("10-14", 12, (10, 14)),
+        ("<5*", 2, (0, 4)),
+        ("[c]", 2.5, (0, 5)),
+        ("50+", nan, (50, np.inf)),
         ("fewer than 3", 1, (0, 2)),
         ("*", 2.5, (0, 5)),
         (">100", nan, (101, np.inf)),
@@ -192,3 +196,57 @@ def test_a_density_is_no_population(read, name):
         read(
             "day,location,cases / 1,A,4", population=pd.DataFrame({"location": ["A"], name: [120]})
         )
+
+
+@pytest.mark.parametrize("shape", [np.inf, 15], ids=["Poisson", "overdispersed"])
+def test_totals_of_a_growing_epidemic_are_told_from_its_new_cases(shape):
+    rng, means = np.random.default_rng(0), 5 * np.exp(0.15 * np.arange(30))
+    refused = {"new": 0, "totals": 0}
+    for _ in range(20):
+        new = rng.poisson(means if np.isinf(shape) else rng.gamma(shape, means / shape))
+        for kind, numbers in (("new", new), ("totals", new.cumsum())):
+            try:
+                read_epicurves(daily(numbers))
+            except InputError:
+                refused[kind] += 1
+    assert refused["new"] == 0
+    assert refused["totals"] >= 17
+
+
+def test_short_totals_get_a_note_alone_and_are_refused_together():
+    totals = 300 + np.random.default_rng(0).poisson(20, (12, 10)).cumsum(axis=0)
+    notes = [read_epicurves(daily(one))[0].notes for one in totals.T]
+    assert sum(any("--cumulative" in note for note in own) for own in notes) >= 5
+    with pytest.raises(InputError, match="running totals"):
+        read_epicurves(pd.DataFrame(totals, columns=list("ABCDEFGHIJ")).rename_axis("day"))
+
+
+@pytest.mark.parametrize("name", ["cases", "confirmed"])
+def test_a_column_beside_its_new_cases_is_their_total(read, name):
+    text = f"day,{name},new_{name} / 1,14,4 / 2,23,9 / 3,28,5"
+    assert list(read(text)[0].counts) == [4, 9, 5]
+    assert list(read(text, cumulative=True)[0].counts[1:]) == [9, 5]
+    with pytest.raises(InputError, match="running totals"):
+        read(text, count_column=name)
+
+
+def test_a_title_can_name_totals(read):
+    with pytest.raises(InputError, match="the title suggests running totals"):
+        read("Cumulative cases of measles /  / day,cases / 1,3 / 2,7 / 3,12")
+
+
+def test_a_total_that_often_falls_is_new_cases(read):
+    [curve] = read("day,Total admissions / 1,4 / 2,9 / 3,5 / 4,8 / 5,6")
+    assert list(curve.counts) == [4, 9, 5, 8, 6]
+
+
+def test_sums_over_a_rolling_week_are_not_a_days_cases(read):
+    with pytest.raises(InputError, match="several days"):
+        read("day,cases_last_7_days / 1,70 / 2,74 / 3,71")
+    assert list(read("day,cases_last_7_days / 7,70 / 14,74 / 21,71")[0].counts) == [70, 74, 71]
+    assert list(read("day,cases,cases_7day_sum / 1,9,70 / 2,12,74")[0].counts) == [9, 12]
+
+
+def test_a_small_population_with_a_fraction_is_refused(read):
+    with pytest.raises(InputError, match="thousands or millions"):
+        read("day,cases,population / 1,4,3.4")

@@ -156,3 +156,33 @@ def test_weekly_reports_that_slip_by_a_day():
     reports = dict.fromkeys(range(1, 15), 100) | {21: 700, 29: 800, 35: 600, 42: 700}
     [curve] = read_epicurves(pd.Series(reports))
     assert (curve.step_days, list(curve.counts)) == (7, [700] * 6)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "week / Week of 2026-01-05 / Week of 2026-01-12 / Week of 2026-01-19",
+        "date / w/c 5 Jan 2026 / w/c 12 Jan 2026 / w/c 19 Jan 2026",
+        "first_day_of_week / 2026-01-05 / 2026-01-12 / 2026-01-19",
+        "week / 2026-01-05/2026-01-11 / 2026-01-12/2026-01-18",
+        "week / 5 Jan 2026 to 11 Jan 2026 / 12 Jan 2026 to 18 Jan 2026",
+        "start_date,end_date / 2026-01-05,2026-01-11 / 2026-01-12,2026-01-18",
+        "week / W02 2026 / W03 2026",
+        "Meldewoche / 2026-02 / 2026-03",
+    ],
+)
+def test_however_a_week_is_spelled_it_is_dated_by_its_last_day(read, rows):
+    header, *weeks = rows.split(" / ")
+    [curve] = read(" / ".join([f"{header},cases", *(f"{week},4" for week in weeks)]))
+    assert (str(curve.start), curve.step_days) == ("2026-01-11", 7)
+
+
+def test_a_change_from_daily_to_monthly_is_refused():
+    with pytest.raises(InputError, match="monthly"):
+        read_epicurves(on_days(*range(1, 32), 59, 90, 120))
+
+
+def test_totals_that_come_to_be_updated_once_a_week_are_read_as_weeks():
+    totals = pd.Series(np.cumsum([100] * 29 + [0, 0, 0, 0, 0, 0, 700] * 4))
+    [curve] = read_epicurves(totals, cumulative=True)
+    assert (curve.step_days, set(curve.counts)) == (7, {700})

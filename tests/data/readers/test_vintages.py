@@ -190,3 +190,35 @@ def test_the_hubs_table_of_vintages_equals_its_archive(real_data):
         for source in ("target-data/time-series.csv", "auxiliary-data/target-data-archive")
     )
     assert counts(table) == counts(archive)
+
+
+@pytest.mark.parametrize("name", ["reported", "dx_report_date", "Date notified"])
+def test_a_report_date_is_known_by_its_words(name):
+    cases = line_list().rename(columns={"report_date": name})
+    assert counts(sw.read_snapshots(cases, line_list=True)[-1]) == counts(version(REPORTS, 7))
+
+
+def test_a_quiet_line_list_has_releases_up_to_until():
+    snapshots = sw.read_snapshots(line_list(), line_list=True, until=day(10))
+    assert snapshots[-1][0].end == day(10)
+    assert snapshots[-1][0].counts[-3:].tolist() == [0, 0, 0]
+
+
+def test_a_mistyped_report_date_does_not_add_a_year_of_zeros():
+    cases = line_list()
+    cases.loc[5, "report_date"] = day(55)
+    with pytest.raises(sw.InputError, match=r"row 6: .* after the other reports"):
+        sw.read_epicurves(cases, line_list=True)
+
+
+def test_new_reports_under_the_name_of_versions_are_refused():
+    rows = additions(arrivals(12, places=2, level=200)).rename(columns={"report_date": "as_of"})
+    with pytest.raises(sw.InputError, match="--line-list"):
+        sw.read_epicurves(rows)
+
+
+def test_other_files_in_a_folder_of_snapshots_are_passed_over(tmp_path):
+    for as_of, rows in copies().groupby("as_of"):
+        rows.drop(columns="as_of").to_csv(tmp_path / f"cases_{as_of}.csv", index=False)
+    (tmp_path / "notes.txt").write_text("Downloaded on Wednesdays.")
+    assert len(sw.read_snapshots(tmp_path)) == 8
