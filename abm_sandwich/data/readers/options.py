@@ -45,7 +45,8 @@ class Options:
             given[name] = as_day(given[name])
         for name in given.keys() & {"covariates", "locations"}:
             given[name] = [given[name]] if isinstance(given[name], str) else given[name]
-        options = cls(**given | {"population": Populations(given.get("population"))})
+        given["population"] = Populations(given.get("population"))
+        options = cls(**given)
         if options.line_list and (options.cumulative or options.wide):
             raise InputError("A line list has one row a case; it cannot be cumulative or wide too.")
         return options

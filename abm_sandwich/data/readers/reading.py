@@ -149,6 +149,9 @@ def _folder_cases(folder: Path, options: Options) -> Cases:
     def snapshots() -> Snapshots:
         # A snapshot from after `until` is kept for its revisions of the dates before.
         versions = [read_cases(path, replace(options, may_rise=True)).curves for path in older]
+        # A first release of one row does not show its step.
+        step = newest[0].step_days
+        versions = [[replace(c, step_days=step) if len(c) == 1 else c for c in v] for v in versions]
         days = [day for day in files.values() if day and newest[0].is_dated]
         gathered = Snapshots.of([*versions, newest], days or None)
         return gathered if as_of is None else gathered.as_of(as_of)

@@ -106,9 +106,11 @@ def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles
         )
     others = [name for name in geography + codes if name not in places + counts]
     unused = [name for name in free if name not in counts]
-    series, labels = (companions, covariates), _labels(table, counts, unused, options)
-    about = (labels, _total_label(table, labels, unused), notes)
-    return Roles(counts, is_wide, places, others, population, reported, *series, unused, *about)
+    labels = _labels(table, counts, unused, options)
+    return Roles(
+        counts, is_wide, places, others, population, reported, companions, covariates, unused,
+        labels, _total_label(table, labels, unused), notes,
+    )  # fmt: skip
 
 
 def location_columns(table: pd.DataFrame, options: Options) -> list[str]:

@@ -160,7 +160,7 @@ class Calendar:
 
 
 def _are_months(gaps: NDArray[np.float64]) -> bool:
-    return gaps.size > 1 and gaps.min() >= 28 and np.median(gaps) <= 31 and bool((gaps % 7).any())
+    return bool(gaps.size > 1 and gaps.min() >= 28 and np.median(gaps) <= 31 and (gaps % 7).any())
 
 
 def with_one_step(curves: list[Epicurve]) -> list[Epicurve]:
