@@ -40,6 +40,7 @@ STEP = re.compile(
 FILE_NAME = re.compile(r"# (\w+\.(?:py|toml))\n")
 PROGRESS_BAR = re.compile(r"^.* ━+ .*\n", re.MULTILINE)
 COLOURS = 128
+FRAME = "padding: 12px 20px; min-width: 720px; position: relative; background: white"
 
 # Takes a file that an example wrote, the part of it to show, and the picture's path.
 Draw = Callable[[Path, str, Path], None]
@@ -108,7 +109,7 @@ def screenshot(report: Path, selector: str) -> bytes:
     with webdriver.Chrome(options, service) as browser:
         browser.get(report.as_uri())
         part = browser.find_element("css selector", selector)
-        browser.execute_script("arguments[0].style.padding = '12px 20px'", part)
+        browser.execute_script("arguments[0].style.cssText += arguments[1]", part, FRAME)
         return part.screenshot_as_png
 
 

@@ -25,10 +25,9 @@ def words_in_code(text):
 def check_picture(source, selector, picture):
     assert picture.is_file()
     assert source.is_file()
-    if selector:
-        assert f'<section id="{selector[1:]}"'.encode() in source.read_bytes() or (
-            f"<{selector}>".encode() in source.read_bytes()
-        )
+    if part := selector.partition(" ")[0]:
+        tag = f'id="{part[1:]}"' if part.startswith("#") else f"<{part}>"
+        assert tag in source.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
