@@ -43,7 +43,10 @@ def run_sandwich(
     progress: bool = False,
     **knowledge: Any,
 ) -> SandwichResult:
-    """Parameters, forecasts and scenarios for each curve, all from the last date of any.
+    """Calibrate the ABM to each curve, forecast with it, and correct that with the heads.
+
+    All curves are forecast from the last date of any. The result has the parameters, the forecasts
+    and the scenarios.
 
     Args:
         curves: An `Epicurve`, a list of them, or a `Panel`. Shares and rates are forecast in their

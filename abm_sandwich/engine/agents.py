@@ -24,6 +24,7 @@ def run_agents(
     threads: int,
     advance: Callable[[int], None],
 ) -> dict[str, NDArray[Any]]:
+    """Check a batch against epiworld's limits, run it on real agents, and return its flows."""
     if batch.population.max() > MAX_AGENTS:
         raise InputError(
             f"population must be at most {MAX_AGENTS:,} on the epiworld engine, not "

@@ -37,7 +37,9 @@ _COUNTS = ("population", "infectious", "exposed", "recovered")
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Arrays are (runs,), and the multiplier (runs, days). A shared value is not copied.
+    """The starting states and rates of many runs, as the engines take them.
+
+    Arrays are (runs,), and the multiplier (runs, days). A shared value is not copied.
 
     `streams` take the place of the `seed`, and have already served `days_before` days. All but
     the `lifelong` immune lose immunity with the daily chance `waning`. The flows come back as
@@ -66,7 +68,7 @@ class Batch:
 
 
 def seed_count(prevalence: ArrayLike, population: ArrayLike) -> NDArray[np.int64]:
-    """floor(prevalence × population), as on paper: 0.29 of 100 is 29, and k/N of N is k."""
+    """Count the first infected: floor(prevalence × population), so that 0.29 of 100 is 29."""
     share = np.asarray(prevalence)
     rounding = 2 * float(np.finfo(np.float32 if share.dtype == np.float32 else np.float64).eps)
     product = np.asarray(np.multiply(share.astype(np.float64, copy=False), population))
@@ -76,6 +78,7 @@ def seed_count(prevalence: ArrayLike, population: ArrayLike) -> NDArray[np.int64
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
+    """Return `value` as an integer from `low` to `high`, or raise an error that names it."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
@@ -84,6 +87,7 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
 
 
 def checked_seed(seed: int | None) -> int:
+    """Return the seed if it is valid, or a fresh one for None."""
     return secrets.randbits(64) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
 
 
@@ -95,7 +99,7 @@ def checked_batch(
     days: int,
     seed: int | None,
 ) -> Batch:
-    """`parameters` holds the per-run arguments that were given."""
+    """Check the per-run `parameters` that were given to `simulate`, and lay them out as a batch."""
     days = whole_number("days", days, 1, MAX_DAYS)
     values = {name: _in_range(name, value) for name, value in parameters.items()}
     multiplier = _multiplier(contact_multiplier, days)

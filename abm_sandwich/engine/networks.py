@@ -31,7 +31,7 @@ _COLUMN_NAME = re.compile(r"(source|target|src|dst|from|to|ego|alter)(.?id)?", r
 def small_world(
     population: int, neighbours: int, rewiring: float, seed: int | None = None
 ) -> Edges:
-    """A Watts–Strogatz network, with no loops and no edge twice.
+    """Make the (edges, 2) array of a Watts–Strogatz network, with no loops and no edge twice.
 
     Each agent on a ring is tied to its `neighbours` nearest, half on either side. Then each edge,
     with probability `rewiring`, moves one end to a random agent, unless those two are tied already.
@@ -58,7 +58,7 @@ def small_world(
 
 
 def read_edges(path: PathLike) -> tuple[Edges, int]:
-    """The edges and the number of agents in a text table with two labels a row.
+    """Read a text table with two labels a row, and return its edges and its number of agents.
 
     Labels are any text. Agents are numbered in the order in which they first appear. A header,
     a title above it, empty rows and lines that start with `# ` are skipped.

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike, NDArray
 from abm_sandwich import _core
 from abm_sandwich.engine.agents import run_agents
 from abm_sandwich.engine.batch import Batch, checked_batch, whole_number
-from abm_sandwich.engine.batch import seed_count as seed_count
 from abm_sandwich.errors import InputError
 from abm_sandwich.progress import progress_bar
 
@@ -30,7 +29,7 @@ _STATES = ("susceptible", "exposed", "infectious")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Runs:
-    """Daily series of shape (runs, days); column 0 is day 1.
+    """What `simulate` returns: daily series of shape (runs, days), where column 0 is day 1.
 
     `infections` leave the susceptible. `incidence` counts those who become infectious: the same
     people in SIR, and onsets in SEIR. `susceptible`, `exposed` and `infectious` are the states at
@@ -47,14 +46,17 @@ class Runs:
 
     @cached_property
     def susceptible(self) -> Counts:
+        """The number of susceptible people at the end of each day."""
         return self._state("susceptible", -self.infections)
 
     @cached_property
     def exposed(self) -> Counts:
+        """The number who are infected but not yet infectious at the end of each day."""
         return self._state("exposed", self.infections - self.incidence)
 
     @cached_property
     def infectious(self) -> Counts:
+        """The number of infectious people at the end of each day."""
         return self._state("infectious", self.incidence - self.recoveries)
 
     def _state(self, name: str, change: Counts) -> Counts:
@@ -62,7 +64,7 @@ class Runs:
         return np.cumsum(change, axis=1, dtype=np.int32, out=change)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each run and day."""
+        """Tabulate the series, with a row for each run and day."""
         import pandas as pd
 
         run, day = np.indices(self.incidence.shape)
@@ -168,14 +170,14 @@ def run_batch(
     agent_series: bool = False,
     on_progress: Callable[[int], None] = lambda runs: None,
 ) -> dict[str, NDArray[Any]]:
-    """The daily flows of a batch whose values are known to be valid."""
+    """Run a batch whose values are known to be valid, and return its daily flows by name."""
     if engine == "counts":
         return _core.run_counts(batch, _core.supported_lanes()[0], threads, on_progress)
     return run_agents(batch, network, agent_series, threads, on_progress)
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None and -1 mean every core that this process may use."""
+    """Turn `n_jobs` into threads. None and -1 mean every core that this process may use."""
     if n_jobs is not None and n_jobs != -1:
         return whole_number("n_jobs, unless -1 for all cores,", n_jobs, 1, MAX_JOBS)
     if hasattr(os, "sched_getaffinity"):

@@ -18,7 +18,7 @@ _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 @dataclass(frozen=True, eq=False)
 class Streams:
-    """One stream for each run. Draws are (rows, runs), and asking again gives the same ones.
+    """One random stream for each run. Draws are (rows, runs), and asking again repeats them.
 
     Row i does not depend on the number of rows. `streams["noise"]` are unrelated streams for
     one purpose, so that a scenario shares each purpose's numbers with its baseline.
@@ -28,6 +28,7 @@ class Streams:
 
     @classmethod
     def of_seed(cls, seed: int) -> Streams:
+        """Make the single stream of a seed."""
         return cls(_mixed(np.array([seed % 2**64], np.uint64) + _STEP))
 
     def __len__(self) -> int:
@@ -37,23 +38,25 @@ class Streams:
         return Streams(_mixed(self.starts ^ np.uint64(zlib.crc32(purpose.encode()))))
 
     def split(self, parts: int) -> Streams:
-        """Each stream as `parts` streams in a row. The first ones do not depend on `parts`."""
+        """Split each stream into `parts` streams. The first ones do not depend on `parts`."""
         return Streams(_mixed(self.starts[:, None] + _mixed(_steps(parts))).ravel())
 
     def for_rows(self, table: NDArray[np.floating]) -> Streams:
-        """From one stream, one for each row of `table` that depends on that row's values alone."""
+        """Derive a stream for each row of `table`, which depends on that row's values alone."""
         values = np.nan_to_num(table.reshape(len(table), -1), nan=-1).astype(np.float64) + 0.0
         words = _mixed(values.view(np.uint64) + _steps(values.shape[1]))
         return Streams(_mixed(words.sum(axis=1) + self.starts))
 
     def uniform(self, rows: int) -> Array:
+        """Draw (rows, runs) uniform variates on (0, 1)."""
         return self._draw(_core.Family.uniform, rows)
 
     def normal(self, rows: int) -> Array:
+        """Draw (rows, runs) standard normal variates."""
         return self._draw(_core.Family.normal, rows)
 
     def gamma(self, rows: int, shape: Array) -> Array:
-        """Gamma variates of scale 1. `shape` is (runs,) or (rows, runs)."""
+        """Draw gamma variates of scale 1. `shape` is (runs,) or (rows, runs)."""
         is_small = shape < 1
         drawn = self._draw(_core.Family.gamma, rows, shape + is_small)
         if is_small.any():
@@ -61,7 +64,7 @@ class Streams:
         return drawn
 
     def binomial(self, trials: Array, chance: Array) -> Array:
-        """Successes in whole numbers of `trials`, which are (rows, runs)."""
+        """Draw binomial variates, for whole numbers of `trials` of shape (rows, runs)."""
         return self._draw(_core.Family.binomial, len(trials), trials, chance)
 
     def _draw(

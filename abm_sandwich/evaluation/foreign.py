@@ -18,7 +18,7 @@ from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.forecasting.table import COLUMNS, day_numbers, matching_curves
 from abm_sandwich.heads.corrector import REACH, Corrector
-from abm_sandwich.heads.tasks import PAST_DRAWS, Mechanistic, Tasks, thirds
+from abm_sandwich.heads.tasks import PAST_DRAWS, Mechanistic, Tasks, quartile_means
 from abm_sandwich.model.days import day_number
 
 NOWCAST_DRAWS = 200
@@ -113,7 +113,7 @@ def _with_forecast(tasks: Tasks, changes: Array) -> Tasks:
     """The tasks with these quantiles in the place of the ABM's forecast."""
     levels = (np.arange(PAST_DRAWS) + 0.5) / PAST_DRAWS
     interpolation = np.array([np.interp(levels, LEVELS, one) for one in np.eye(LEVELS.size)])
-    logs = thirds(tasks.as_counts(changes @ interpolation)) - tasks.level[:, None, None]
+    logs = quartile_means(tasks.as_counts(changes @ interpolation)) - tasks.level[:, None, None]
     return replace(tasks, mechanistic=logs.astype(np.float32))
 
 

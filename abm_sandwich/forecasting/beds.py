@@ -1,4 +1,4 @@
-"""From admissions to occupied beds."""
+"""Hospital occupancy, worked out from admissions and a mean length of stay."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from abm_sandwich.forecasting.trajectories import Array
 
 
 def past_beds(admissions: Epicurve, stay_days: float) -> Array:
-    """The beds expected to be occupied at each date. Before the first, admissions were as then."""
+    """Compute the expected occupancy at each observed date.
+
+    Before the first date, admissions are taken to have been as they were on it.
+    """
     stays_on, is_still_in = _chances(stay_days, admissions.step_days)
     arrivals = is_still_in * without_gaps(admissions)
     beds = np.empty_like(arrivals)
@@ -20,7 +23,7 @@ def past_beds(admissions: Epicurve, stay_days: float) -> Array:
 
 
 def future_beds(admissions: Epicurve, paths: np.ndarray, stay_days: float) -> Array:
-    """Occupied beds (draws, steps) along the paths of admissions that follow the curve.
+    """Simulate the occupied beds (draws, steps) along each forecast path of admissions.
 
     Each patient leaves with the daily chance 1 ÷ `stay_days`. Scenarios share the random numbers.
     """
@@ -37,6 +40,6 @@ def future_beds(admissions: Epicurve, paths: np.ndarray, stay_days: float) -> Ar
 
 
 def _chances(stay_days: float, step_days: int) -> tuple[float, float]:
-    """That a patient stays through a whole step, and that one who came in it is in at its end."""
+    """The chances of staying a whole step, and of being in at the end of the step of arrival."""
     daily = 1 - 1 / stay_days
     return daily**step_days, float(np.mean(daily ** np.arange(step_days)))

@@ -1,9 +1,9 @@
-"""One location's forecast, by each model, and the tables of many."""
+"""One location's forecast, by the ABM and by each head."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,25 +13,26 @@ from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.scales import Scale
-from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.beds import future_beds
-from abm_sandwich.forecasting.levels import MEDIAN
+from abm_sandwich.forecasting.levels import MEDIAN, SUMMARY_LEVELS
+from abm_sandwich.forecasting.result_tables import (
+    forecast_table,
+    scenario_table,
+    summary_table,
+    total_table,
+)
 from abm_sandwich.forecasting.summary import Finding, Questions, findings
-from abm_sandwich.forecasting.table import quantile_tables
 from abm_sandwich.forecasting.trajectories import Array, Trajectories, sample_quantiles
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED, averted_by
 
 Findings = dict[str, dict[str, Finding]]
 
-MAX_SAMPLE_ROWS = 10_000_000
-_SUMMARY = {"median": 0.5, "lower": 0.05, "upper": 0.95}
-
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """The ABM's `trajectories` under `interventions`, draw for draw beside the baseline's."""
+    """The ABM's `trajectories` under `interventions`, paired draw by draw with the baseline's."""
 
     interventions: tuple[Action, ...]
     trajectories: Trajectories
@@ -42,7 +43,10 @@ class Scenario:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
-    """The steps after `curve`: the `abm`'s trajectories, and how each head corrects them.
+    """One location's forecast of the days or weeks after its `curve`.
+
+    `samples`, `quantiles`, `totals()` and `summary()` are all views of the same trajectories. `abm`
+    holds the ABM's own, and `scenarios` those under interventions.
 
     `corrections` hold the quantiles (horizon, 23) to which each model moves the ABM's draws, or
     None where it leaves them as they are. `nowcast` (draws, K) holds what the last K counts will
@@ -59,7 +63,7 @@ class Forecast:
     scale: Scale | None = None
     parts: tuple[Forecast, ...] = ()
     parts_ratio: float = 1.0
-    _views: dict[str, _View] = field(default_factory=dict, init=False)
+    _views: dict[str, View] = field(default_factory=dict, init=False)
     _findings: list[tuple[Questions, Findings]] = field(default_factory=list, init=False)
 
     def __repr__(self) -> str:
@@ -71,10 +75,12 @@ class Forecast:
 
     @property
     def horizon(self) -> int:
+        """The number of days or weeks that are forecast."""
         return self.abm.paths.shape[2]
 
     @property
     def dates(self) -> pd.Index:
+        """The date, or the day number, of each step of the forecast."""
         return self.curve.dates_at(len(self.curve) + np.arange(self.horizon))
 
     @property
@@ -84,25 +90,26 @@ class Forecast:
 
     @property
     def models(self) -> tuple[str, ...]:
+        """The names of the models: "abm", each head, and their blend "sandwich"."""
         return ("abm", *self.corrections)
 
     @property
     def best(self) -> str:
-        """The model to use."""
+        """The name of the model that is reported: "sandwich" if there is one, or else "abm"."""
         return "sandwich" if "sandwich" in self.corrections else "abm"
 
     @property
     def samples(self) -> NDArray[np.floating]:
-        """The paths (draws, horizon) of the model to use, if nothing is done."""
+        """The reported model's paths (draws, horizon), without interventions."""
         return self.trajectories()[BASELINE].paths[:, 0]
 
     @property
     def quantiles(self) -> Mapping[str, Array]:
-        """Each model's quantiles (horizon, 23), if nothing is done."""
+        """Each model's quantiles (horizon, 23) at `LEVELS`, without interventions."""
         return _Quantiles(self)
 
     def trajectories(self, model: str | None = None) -> dict[str, Trajectories]:
-        """A model's paths for the "baseline" and for each scenario.
+        """Return a model's paths by scenario, with "baseline" for no intervention.
 
         A head has no input for an action, so the ABM's effect is carried over to its paths.
         "unchanged_contacts" is the ABM's own, since the heads have learned that growth slows.
@@ -118,6 +125,7 @@ class Forecast:
         return {n: replace(t, paths=self.scale.to_values(t.paths)) for n, t in scenarios.items()}
 
     def _counted(self, model: str) -> dict[str, Trajectories]:
+        """A model's paths by scenario, in counts even where the curve is a share or a rate."""
         quantiles = self.corrections.get(model)
         if self.parts and (model == self.best or self.corrections.get(self.best) is None):
             sums: dict[str, Any] = defaultdict(float)
@@ -135,6 +143,7 @@ class Forecast:
         return {name: self._after_nowcast(paths) for name, paths in scenarios.items()}
 
     def _after_nowcast(self, paths: Trajectories) -> Trajectories:
+        """Scale each path by its nowcast draw's last week, relative to the median draw's."""
         if not self.nowcast.size:
             return paths
         nowcast = self.nowcast if self.scale is None else self.scale.to_counts(self.nowcast)
@@ -143,32 +152,36 @@ class Forecast:
         return paths.times(departure)
 
     def scenario_quantiles(self, model: str, scenario: str = INTERVENTION) -> Array:
-        """A model's quantiles (horizon, 23) in a scenario."""
+        """Return a model's quantiles (horizon, 23) in a scenario."""
         self.require(scenario)
         return self.view(model).quantiles[scenario]
 
-    def view(self, model: str) -> _View:
-        """The quantiles and totals of a model's trajectories. The paths are too large to keep."""
+    def view(self, model: str) -> View:
+        """Summarise a model's trajectories as quantiles and totals.
+
+        The result is kept, whereas the corrected paths are too large to keep.
+        """
         if model not in self._views:
             scenarios = self.trajectories(model)
             sums = {name: paths.totals()[:, 0] for name, paths in scenarios.items()}
             sums |= {averted_by(name): sums[BASELINE] - sums[name] for name in self.planned}
-            self._views[model] = _View(
+            levels = list(SUMMARY_LEVELS.values())
+            self._views[model] = View(
                 {name: paths.quantiles()[0] for name, paths in scenarios.items()},
-                {name: sample_quantiles(s, list(_SUMMARY.values())) for name, s in sums.items()},
+                {name: sample_quantiles(s, levels) for name, s in sums.items()},
             )
         return self._views[model]
 
     def to_frame(self) -> pd.DataFrame:
-        """`model, location, date, quantile, value`, and with interventions `scenario`."""
+        """Tabulate `model, location, date, quantile, value`, and with interventions `scenario`."""
         return scenario_table([self])
 
     def to_table(self) -> pd.DataFrame:
-        """The baseline as a forecast table, which `score` and `to_hubverse` take."""
+        """Return the baseline as a forecast table, which `score` and `to_hubverse` take."""
         return forecast_table([self])
 
     def totals(self) -> pd.DataFrame:
-        """Each model's median and 90% interval of reported cases, summed over the horizon.
+        """Tabulate each model's median and 90% interval of the cases reported over the horizon.
 
         `total` is "baseline", a scenario's name, "averted" for the scenario "intervention", or
         "averted by" another's name.
@@ -176,23 +189,24 @@ class Forecast:
         return total_table([self])
 
     def summary(self, **questions: Any) -> pd.DataFrame:
-        """The peak, the final size and the end; see `SandwichResult.summary`."""
+        """Tabulate the peak, the final size and the end; see `SandwichResult.summary`."""
         return summary_table([self], Questions(**questions))
 
     def findings(self, questions: Questions) -> Findings:
-        """By scenario and quantity, the answers of the model to use."""
+        """Answer the `questions` from the reported model's paths, by scenario and quantity."""
         if not self._findings or self._findings[0][0] != questions:
             found = findings(self.curve, self.nowcast, self.trajectories(), questions)
             self._findings[:] = [(questions, found)]
         return self._findings[0][1]
 
     def beds(self, stay_days: float, scenario: str = BASELINE) -> Array:
-        """Occupied beds (draws, horizon), if the counts are admissions with this mean stay."""
+        """Simulate occupied beds (draws, horizon), for admissions with this mean stay."""
         Questions(stay_days=stay_days).check([self.curve], self.abm.series)
         self.require(scenario)
         return future_beds(self.curve, self.trajectories()[scenario].paths[:, 0], stay_days)
 
     def require(self, scenario: str) -> None:
+        """Raise an error unless the forecast has this scenario."""
         if scenario not in (names := [BASELINE, *self.scenarios]):
             raise InputError(
                 f"{self.curve.location} has no scenario {scenario!r}; it has {', '.join(names)}. "
@@ -201,7 +215,7 @@ class Forecast:
 
 
 @dataclass(frozen=True)
-class _View:
+class View:
     """By scenario: `quantiles` (horizon, 23), and the median, lower and upper end of `totals`."""
 
     quantiles: Mapping[str, Array]
@@ -210,7 +224,7 @@ class _View:
 
 @dataclass(frozen=True, eq=False)
 class _Quantiles(Mapping[str, Array]):
-    """Works a model's quantiles out when they are first asked for."""
+    """Each model's baseline quantiles, which are computed when they are first asked for."""
 
     forecast: Forecast
 
@@ -224,68 +238,3 @@ class _Quantiles(Mapping[str, Array]):
 
     def __len__(self) -> int:
         return len(self.forecast.models)
-
-
-def forecast_table(forecasts: Sequence[Forecast], scenario: str = BASELINE) -> pd.DataFrame:
-    """One scenario's quantiles, by every model, as a forecast table."""
-    return quantile_tables(
-        [(m, f.curve, f.view(m).quantiles[scenario]) for f in forecasts for m in f.models]
-    )
-
-
-def scenario_table(forecasts: Sequence[Forecast]) -> pd.DataFrame:
-    columns = ["model", "location", "date", "quantile", "value"]
-    if not forecasts[0].planned:
-        return forecast_table(forecasts)[columns]
-    names = (BASELINE, *forecasts[0].planned)
-    tables = [forecast_table(forecasts, name)[columns].assign(scenario=name) for name in names]
-    return pd.concat(tables, ignore_index=True)
-
-
-def total_table(forecasts: Sequence[Forecast]) -> pd.DataFrame:
-    rows = [
-        [model, forecast.curve.location, total, *summary]
-        for forecast in forecasts
-        for model in forecast.models
-        for total, summary in forecast.view(model).totals.items()
-    ]
-    return pd.DataFrame(rows, columns=["model", "location", "total", *_SUMMARY])
-
-
-def summary_table(forecasts: Sequence[Forecast], questions: Questions) -> pd.DataFrame:
-    questions.check([forecast.curve for forecast in forecasts], forecasts[0].abm.series)
-    rows = [
-        [scenario, forecast.curve.location, quantity, *finding]
-        for forecast in forecasts
-        for scenario, found in forecast.findings(questions).items()
-        for quantity, finding in found.items()
-    ]
-    columns = ["scenario", "location", "quantity", *Finding._fields]
-    return pd.DataFrame(rows, columns=columns, dtype=object).astype({"chance": float})
-
-
-def bed_table(forecasts: Sequence[Forecast], stay_days: float) -> pd.DataFrame:
-    Questions(stay_days=stay_days).check([forecasts[0].curve], forecasts[0].abm.series)
-    blocks = [
-        (name, f.curve, sample_quantiles(future_beds(f.curve, paths.paths[:, 0], stay_days)))
-        for f in forecasts
-        for name, paths in f.trajectories().items()
-    ]
-    table = quantile_tables(blocks).rename(columns={"model": "scenario"})
-    return table[["scenario", "location", "date", "quantile", "value"]]
-
-
-def sample_table(forecasts: Sequence[Forecast], samples: int) -> pd.DataFrame:
-    draws, _, horizon = forecasts[0].abm.paths.shape
-    most = max(min(draws, MAX_SAMPLE_ROWS // (len(forecasts) * horizon)), 1)
-    samples = whole_number("samples", samples, 1, most)
-    paths = np.array([forecast.samples[:samples].copy() for forecast in forecasts], dtype=float)
-    rows, numbers, steps = np.indices(paths.shape).reshape(3, -1)
-    return pd.DataFrame(
-        {
-            "location": pd.Index([forecast.curve.location for forecast in forecasts])[rows],
-            "sample": numbers + 1,
-            "date": np.array([forecast.dates for forecast in forecasts])[rows, steps],
-            "value": paths.ravel(),
-        }
-    )

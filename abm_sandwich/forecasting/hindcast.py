@@ -40,7 +40,7 @@ class Hindcast:
     scenarios: Mapping[str, Scenario]
 
     def each(self, panel: Panel, expected: Expected) -> list[Forecast]:
-        """One `Forecast` for each origin, which must be the end of its curve in `panel`."""
+        """Split into one `Forecast` an origin, each of which ends its curve in `panel`."""
         return [
             Forecast(
                 panel[row],
@@ -52,7 +52,7 @@ class Hindcast:
         ]
 
     def scenarios_of(self, number: int) -> dict[str, Scenario]:
-        """One origin's scenarios, of which "unchanged_contacts" only while its cases grow."""
+        """Return one origin's scenarios, with "unchanged_contacts" only if its cases grow."""
         return {
             name: scenario[number : number + 1]
             for name, scenario in self.scenarios.items()
@@ -91,7 +91,9 @@ def forecast(
     seed: int | None = None,
     model: Model | PathLike | None = None,
 ) -> Forecast:
-    """The ABM's reports for the `horizon` days or weeks after the curve's end.
+    """Simulate the ABM's reported counts for `horizon` days or weeks after a posterior's curve.
+
+    This is the ABM alone. `run_sandwich` also corrects it with the heads.
 
     `interventions` make the scenario "intervention", and `scenarios` map further names to theirs.
     All have common random numbers with the baseline, so a difference is the effect and not
@@ -134,7 +136,7 @@ def check_request(curve: Epicurve, horizon: int, scenarios: Scenarios | None = N
 def _simulated(
     panel: Panel, posteriors: Posteriors, horizon: int, scenarios: Scenarios | None
 ) -> Hindcast:
-    """Simulations start at the last report that was used, and run through the `lags` after it."""
+    """Simulate from the last report that was used, through any `lags`, to the horizon."""
     model, values, lags = posteriors.calibrator.model, posteriors.values, posteriors.lags
     steps, days = int(lags.max()) + horizon, panel.days[posteriors.origins.positions]
     first_days = (days - lags * panel.step_days + 1).repeat(posteriors.draws)

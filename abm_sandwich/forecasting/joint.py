@@ -23,7 +23,9 @@ def _shared_by_steps(forecast: Forecast) -> float:
 def with_total(
     forecasts: Sequence[Forecast], counted: Panel, seed: int
 ) -> tuple[list[Forecast], list[str]]:
-    """The forecasts, and a note if one of the `counted` curves is the total of all the others.
+    """If one of the `counted` curves is the total of the others, forecast it as their sum.
+
+    Returns the forecasts, and a note if there is such a total.
 
     Each location was simulated alone, whereas real forecasts err together. So the parts' paths
     are put in an order in which high ones meet as often as the parts' past errors did. No path
@@ -52,7 +54,7 @@ def with_total(
 
 
 def _in_order(forecast: Forecast, wanted: Array) -> Forecast:
-    """With the draws reordered so that their heights rank as `wanted` does."""
+    """Reorder a forecast's draws, so that their heights have the ranks of `wanted`."""
     ranks = forecast.abm.paths[:, 0].argsort(axis=0).argsort(axis=0)
     heights = ranks @ (1 / np.arange(1, forecast.horizon + 1))
     order = heights.argsort()[wanted.argsort().argsort()]

@@ -32,23 +32,24 @@ class Nowcast:
 
     @property
     def dates(self) -> pd.Index:
+        """The date, or the day number, of each step that is nowcast."""
         days = _last_days(self.curves, self.draws.shape[2])
         return pd.Index(days.astype("datetime64[D]") if self.curves[0].is_dated else days)
 
     @property
     def reported(self) -> Floats:
-        """The counts (locations, steps) as they stand."""
+        """The counts (locations, steps) as they have been reported so far."""
         return _reported(self.curves, self.draws.shape[2])
 
     def quantiles(self, levels: ArrayLike = LEVELS) -> Floats:
-        """(locations, steps, levels), NaN where no count has been reported."""
+        """Return the quantiles (locations, steps, levels), NaN where nothing was reported."""
         quantiles = np.quantile(
             self.draws, np.asarray(levels, float), axis=0, method="inverted_cdf"
         )
         return np.moveaxis(quantiles, 0, -1)
 
     def to_frame(self) -> pd.DataFrame:
-        """`location, date, quantile, value`."""
+        """Tabulate `location, date, quantile, value`."""
         labels = [[curve.location for curve in self.curves], self.dates, LEVELS]
         rows = pd.MultiIndex.from_product(labels, names=["location", "date", "quantile"])
         values = pd.Series(self.quantiles().ravel(), rows, name="value")
@@ -56,7 +57,7 @@ class Nowcast:
 
 
 def nowcast(snapshots: Snapshots, *, draws: int = DRAWS, seed: int = 0) -> Nowcast:
-    """What the newest counts of the `snapshots` will become once late reports are in.
+    """Estimate what the newest counts of the `snapshots` will be once late reports are in.
 
     It covers the dates that are still being revised, and at least the last four weeks.
     """

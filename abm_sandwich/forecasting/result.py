@@ -1,4 +1,4 @@
-"""What one run of the sandwich gives."""
+"""The result of `run_sandwich`: every location's posterior and forecast."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from functools import cached_property
 import pandas as pd
 
 from abm_sandwich.calibration.posterior import Posterior, parameter_table
-from abm_sandwich.forecasting.forecast import (
-    Forecast,
+from abm_sandwich.forecasting.forecast import Forecast
+from abm_sandwich.forecasting.result_tables import (
     bed_table,
     forecast_table,
     sample_table,
@@ -46,33 +46,34 @@ class SandwichResult:
         )
 
     def trajectories(self, scenario: str = "baseline", model: str | None = None) -> Trajectories:
-        """The paths of every location, by default those of the forecast that is reported."""
+        """Return the paths of every location, by default those of the reported forecast."""
         for forecast in self.forecasts:
             forecast.require(scenario)
         return Trajectories.joined([f.trajectories(model)[scenario] for f in self.forecasts])
 
     def to_frame(self) -> pd.DataFrame:
-        """`model, location, date, quantile, value`, and with interventions `scenario`."""
+        """Tabulate `model, location, date, quantile, value`, and with interventions `scenario`."""
         return scenario_table(self.forecasts)
 
     def to_table(self) -> pd.DataFrame:
-        """The baselines as a forecast table, which `score` and `to_hubverse` take."""
+        """Return the baselines as a forecast table, which `score` and `to_hubverse` take."""
         return forecast_table(self.forecasts)
 
     def totals(self) -> pd.DataFrame:
-        """`model, location, total, median, lower, upper`; see `Forecast.totals`."""
+        """Tabulate `model, location, total, median, lower, upper`; see `Forecast.totals`."""
         return total_table(self.forecasts)
 
     def parameters(self) -> pd.DataFrame:
-        """`location, parameter, median, lower, upper, informed, flag`."""
+        """Tabulate `location, parameter, median, lower, upper, informed, flag`."""
         return parameter_table(self.posteriors)
 
     def rt(self) -> pd.DataFrame:
-        """Rt by date; see `rt_by_date`."""
+        """Tabulate Rt, growth and doubling time by location and date; see `rt_by_date`."""
         return rt_table(self.rt_series)
 
     @cached_property
     def rt_series(self) -> list[RtSeries]:
+        """The same estimates as `rt`, as arrays for each location."""
         return rt_series(self.posteriors)
 
     def summary(
@@ -82,7 +83,7 @@ class SandwichResult:
         stay_days: float | None = None,
         since: Day | str | None = None,
     ) -> pd.DataFrame:
-        """`scenario, location, quantity, median, lower, upper, chance, note`.
+        """Tabulate `scenario, location, quantity, median, lower, upper, chance, note`.
 
         The quantities are the peak's size and date, the final size and the end, which count what
         has been observed. A value that lies beyond the horizon is missing, and `note` says so.
@@ -97,9 +98,9 @@ class SandwichResult:
         return summary_table(self.forecasts, questions)
 
     def beds(self, stay_days: float) -> pd.DataFrame:
-        """`scenario, location, date, quantile, value` of the beds that admissions occupy."""
+        """Tabulate `scenario, location, date, quantile, value` of the occupied beds."""
         return bed_table(self.forecasts, stay_days)
 
     def samples(self, samples: int) -> pd.DataFrame:
-        """`location, sample, date, value`: so many of the reported forecast's paths."""
+        """Tabulate `location, sample, date, value` for so many of the reported paths."""
         return sample_table(self.forecasts, samples)

@@ -15,8 +15,10 @@ from abm_sandwich.calibration.posterior import INTERVAL, Posterior
 from abm_sandwich.calibration.screening import last_reports, screened_at
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Array, Origins, Panel
+from abm_sandwich.engine.runs import thread_count
 from abm_sandwich.model.days import day_number
 from abm_sandwich.model.parameters import MIN_RT, rt_from
+from abm_sandwich.workers import in_batches
 
 # The most dates, over all locations, that are estimated unless more are asked for.
 MAX_DATES = 60_000
@@ -31,7 +33,7 @@ _ENDS = {"median": 1, "lower": 0, "upper": 2}
 
 @dataclass(frozen=True, eq=False)
 class RtSeries:
-    """Estimates at some `positions` of a curve.
+    """One location's Rt and growth rate, at some `positions` of its curve.
 
     `rt` and the daily exponential `growth` are (dates, 3): the lower end of the 90% interval, the
     median, and the upper end.
@@ -45,13 +47,17 @@ class RtSeries:
 
     @property
     def days(self) -> NDArray[np.int64]:
+        """The day number of each estimate; for a date, the days since 1970."""
         return day_number(self.curve.start) + self.curve.step_days * self.positions
 
 
 def rt_by_date(
     posteriors: Posterior | Sequence[Posterior], last: int | None = None
 ) -> pd.DataFrame:
-    """`location, date, median, lower, upper` of Rt, then growth, doubling time and its chance.
+    """Estimate Rt at each past date, from the counts before and after it.
+
+    The columns are `location, date, median, lower, upper`, then the daily growth rate, the doubling
+    or halving time, and the chance of growth.
 
     Dates run from a location's first case to its last usable count, whose row is the posterior's
     own. `last` keeps that many dates of each location; by default all, up to 60,000 rows in all.
@@ -63,7 +69,7 @@ def rt_by_date(
 
 
 def rt_series(posteriors: Sequence[Posterior], last: int | None = None) -> list[RtSeries]:
-    """The series of those posteriors that have an Rt."""
+    """Estimate Rt by date for each posterior whose model has one."""
     posteriors = [posterior for posterior in posteriors if posterior.has_present]
     last = max(MAX_DATES // max(len(posteriors), 1), 1) if last is None else last
     found: dict[Posterior, RtSeries] = {}
@@ -75,7 +81,7 @@ def rt_series(posteriors: Sequence[Posterior], last: int | None = None) -> list[
 
 
 def rt_table(series: Sequence[RtSeries]) -> pd.DataFrame:
-    """The table of `rt_by_date`. Of `doubling_days` and `halving_days`, one is missing."""
+    """Make the table of `rt_by_date`. Of `doubling_days` and `halving_days`, one is missing."""
     rt = np.concatenate([np.empty((0, 3)), *(each.rt for each in series)])
     growth = np.concatenate([np.empty((0, 3)), *(each.growth for each in series)])
     days = np.concatenate([np.empty(0, np.int64), *(each.days for each in series)])
@@ -117,15 +123,15 @@ def _past_coordinates(posteriors: Sequence[Posterior], last: int) -> Array:
     ends = last_reports(panel, Origins(rows, panel.ends.positions[rows] - starts[behind]))
     ends = ends[ends.positions >= 0]
 
+    def growth_at(batch: slice) -> tuple[Origins, Array]:
+        some = screened_at(panel, ends[batch], calibrator.encoding, knowledge)
+        return some.ends, between @ calibrator.past_growth(some.windows)
+
     sums = np.zeros((len(panel), length + 1, 4))
-    for start in range(0, len(ends), _WINDOWS_AT_ONCE):
-        some = screened_at(
-            panel, ends[start : start + _WINDOWS_AT_ONCE], calibrator.encoding, knowledge
-        )
-        quantiles = between @ calibrator.past_growth(some.windows)
+    for used, quantiles in in_batches(growth_at, len(ends), _WINDOWS_AT_ONCE, thread_count(None)):
         weights = 1 / (quantiles[..., 2:] - quantiles[..., :1] + 1e-6) ** 2
-        rows = some.ends.rows[:, None]
-        steps = panel.ends.positions[rows] - some.ends.positions[:, None] + backs
+        rows = used.rows[:, None]
+        steps = panel.ends.positions[rows] - used.positions[:, None] + backs
         np.add.at(
             sums, (rows, np.minimum(steps, length)), np.dstack([quantiles * weights, weights])
         )

@@ -10,7 +10,7 @@ _SMOOTHED_DAYS = 35
 
 
 def season_start(curve: Epicurve) -> int:
-    """The position of the latest quietest time of year, or 0 if all is one outbreak.
+    """Find where the latest season starts: the quietest time of year, or 0 for one outbreak.
 
     A series of under two years is one outbreak unless a wave lies on each side of that time.
     """
@@ -25,7 +25,7 @@ def season_start(curve: Epicurve) -> int:
 
 
 def without_gaps(curve: Epicurve) -> np.ndarray:
-    """The counts, with straight lines across the missing ones."""
+    """Return the counts, with the missing ones interpolated in straight lines."""
     known = np.flatnonzero(~np.isnan(curve.counts))
     if not known.size:
         return np.zeros(len(curve))

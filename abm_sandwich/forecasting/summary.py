@@ -18,6 +18,7 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.beds import future_beds, past_beds
+from abm_sandwich.forecasting.levels import SUMMARY_LEVELS
 from abm_sandwich.forecasting.seasons import season_start
 from abm_sandwich.forecasting.trajectories import Array, Trajectories, sample_quantiles
 from abm_sandwich.model.days import Day
@@ -30,7 +31,7 @@ OVER, QUIET_DAYS = 0.05, 14
 SETTLED = 0.02
 MAX_STAY_DAYS = 365
 ALREADY_ABOVE = " The last count is above it already."
-_LEVELS = (0.5, 0.05, 0.95)
+_LEVELS = tuple(SUMMARY_LEVELS.values())
 
 Marks = NDArray[np.bool]
 
@@ -72,11 +73,13 @@ class Questions:
             raise InputError(f"since is {self.since}, after the last count on {curves[0].end}.")
 
     def threshold_for(self, curve: Epicurve) -> float | None:
+        """Return the threshold that applies to a location, if any."""
         if not isinstance(self.threshold, Mapping):
             return self.threshold
         return next((self.threshold[key] for key in _keys(curve) if key in self.threshold), None)
 
     def first_position(self, curve: Epicurve) -> int:
+        """Return the position in the curve from which the outbreak's cases are counted."""
         if self.since is None:
             return season_start(curve)
         return max(-(-curve.days_to(self.since) // curve.step_days), 0)
@@ -98,28 +101,28 @@ class Finding(NamedTuple):
 def findings(
     curve: Epicurve, nowcast: Array, scenarios: Mapping[str, Trajectories], questions: Questions
 ) -> dict[str, dict[str, Finding]]:
-    """For each scenario of one location, the `Finding` of each quantity."""
+    """Read each quantity's `Finding` off one location's paths, for each scenario."""
     first, level = questions.first_position(curve), questions.threshold_for(curve)
     past, stay = np.nan_to_num(curve.counts[first:]), questions.stay_days
     by_scenario = {}
     for name, trajectories in scenarios.items():
         paths = trajectories.paths[:, 0]
-        course = _Course(curve, first, past, paths, nowcast)
-        found = dict(zip(("peak_size", "peak_date"), course.peak(), strict=True))
+        curves = _WholeCurves(curve, first, past, paths, nowcast)
+        found = dict(zip(("peak_size", "peak_date"), curves.peak(), strict=True))
         if trajectories.series != "prevalence" and curve.measure == "count":
-            found |= course.sizes()
-        found["end_date"] = course.end()
+            found |= curves.sizes()
+        found["end_date"] = curves.end()
         if stay:
             paths = future_beds(curve, paths, stay)
-            course = _Course(curve, first, past_beds(curve, stay)[first:].round(), paths)
-            found |= zip(("peak_beds", "peak_beds_date"), course.peak(), strict=True)
+            curves = _WholeCurves(curve, first, past_beds(curve, stay)[first:].round(), paths)
+            found |= zip(("peak_beds", "peak_beds_date"), curves.peak(), strict=True)
         if level is not None:
-            found |= course.passing(level, "beds" if stay else f"a {curve.unit}")
+            found |= curves.passing(level, "beds" if stay else f"a {curve.unit}")
         by_scenario[name] = found
     return by_scenario
 
 
-class _Course:
+class _WholeCurves:
     """The observed counts from position `first` on, continued by each path: (steps, draws)."""
 
     def __init__(
@@ -153,6 +156,7 @@ class _Course:
         )
 
     def sizes(self) -> dict[str, Finding]:
+        """The final size, and the cases up to the horizon's end."""
         totals = self._counts.sum(axis=0)
         median, lower, upper = _numbers(totals)
         note = f"From {self._curve.day_at(self._first)} to {self._last_day}."
@@ -196,7 +200,7 @@ class _Course:
             f"{1 - chance:.0%} of paths do not {event} by {self._last_day}, and count up to then."
         )
         median, lower, upper = _numbers(values)
-        return Finding(median, lower, upper, chance, note * (chance < _LEVELS[2]))
+        return Finding(median, lower, upper, chance, note * (chance < SUMMARY_LEVELS["upper"]))
 
     def _date(self, positions: NDArray[np.intp], is_reached: Marks, event: str) -> Finding:
         chance = float(is_reached.mean())

@@ -25,7 +25,7 @@ COLUMNS = [*FORECAST, "horizon", "quantile", "value"]
 
 
 def quantile_table(model: str, curve: Epicurve, quantiles: ArrayLike) -> pd.DataFrame:
-    """The table for quantiles of shape (horizon, 23) that start one step after `curve` ends."""
+    """Make a forecast table of quantiles (horizon, 23) that start a step after `curve` ends."""
     values = np.asarray(quantiles, dtype=float)
     if values.shape[1:] != LEVELS.shape:
         raise InputError(f"quantiles needs shape (horizon, {LEVELS.size}), got {values.shape}.")
@@ -33,7 +33,7 @@ def quantile_table(model: str, curve: Epicurve, quantiles: ArrayLike) -> pd.Data
 
 
 def quantile_tables(forecasts: Sequence[tuple[str, Epicurve, NDArray[np.float64]]]) -> pd.DataFrame:
-    """`quantile_table` of many (model, curve, quantiles) at once, all for the same horizon."""
+    """Make one forecast table of many (model, curve, quantiles), all of the same horizon."""
     models, curves, quantiles = zip(*forecasts, strict=True)
     steps, step_days = len(quantiles[0]), curves[0].step_days
     rows = np.arange(len(models)).repeat(steps * LEVELS.size)
@@ -80,16 +80,17 @@ def refuse_rows(table: pd.DataFrame, faulty: ArrayLike, fault: str) -> None:
 
 
 def is_dated(days: pd.Series) -> bool:
+    """Whether a column of a forecast table holds dates, and not day numbers."""
     return not pd.api.types.is_numeric_dtype(days)
 
 
 def day_numbers(days: pd.Series | pd.Index) -> NDArray[np.int64]:
-    """Days since 1970 for timestamps; day numbers as they are."""
+    """Convert timestamps to days since 1970, and leave day numbers as they are."""
     return days.to_numpy().astype("datetime64[D]").astype(np.int64)
 
 
 def matching_curves(table: pd.DataFrame, observed: Sequence[Epicurve]) -> dict[str, Epicurve]:
-    """The counts of each location of the table that has any.
+    """Find the observed curve of each location of the table that has one.
 
     Names match in any letter case, and codes with or without their leading zeros. One location
     matches one curve if either has no name.

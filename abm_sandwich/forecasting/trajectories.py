@@ -18,7 +18,7 @@ Array = NDArray[np.float64]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trajectories:
-    """Reported counts as `paths` (draws, locations, steps).
+    """Simulated futures of reported counts, as `paths` of shape (draws, locations, steps).
 
     A location's first step follows its origin, a day number (days since 1970, for a date). No
     path counts more than the location's `people`: those who are left to infect.
@@ -32,7 +32,7 @@ class Trajectories:
 
     @classmethod
     def joined(cls, parts: Sequence[Trajectories]) -> Trajectories:
-        """The locations of all the `parts`, in order."""
+        """Put the locations of all the `parts` side by side, in order."""
         return replace(
             parts[0],
             paths=np.concatenate([part.paths for part in parts], axis=1),
@@ -53,15 +53,15 @@ class Trajectories:
         return replace(self, paths=self.paths[:, rows], origins=origins, people=people)
 
     def quantiles(self, levels: ArrayLike = LEVELS) -> Array:
-        """(locations, steps, levels)."""
+        """Return the quantiles over the draws, of shape (locations, steps, levels)."""
         return sample_quantiles(self.paths, levels)
 
     def totals(self) -> Array:
-        """Each path's sum over the steps, (draws, locations)."""
+        """Sum each path over its steps, which gives (draws, locations)."""
         return self.paths.sum(axis=2, dtype=float)
 
     def with_quantiles(self, quantiles: Array) -> Trajectories:
-        """Paths of the same shapes that have these (locations, steps, 23) quantiles.
+        """Move the paths so that they have these (locations, steps, 23) quantiles.
 
         At each step a draw takes the value of its own rank (ensemble copula coupling). Between
         and beyond the quantiles, log(1 + count) is linear in the rank's normal score.
@@ -73,24 +73,26 @@ class Trajectories:
         draws = len(self.paths)
         knots, scores = ndtri(LEVELS), ndtri((np.arange(draws) + 0.5) / draws)
         left = np.clip(np.searchsorted(knots, scores) - 1, 0, len(knots) - 2)
-        logs, along = np.log1p(quantiles), (scores - knots[left]) / np.diff(knots)[left]
-        ordered = logs[..., left] + along * np.diff(logs)[..., left]
+        along = (scores - knots[left]) / np.diff(knots)[left]
+        logs = np.log1p(quantiles)
+        counts = np.expm1(logs.take(left, 2) + along * np.diff(logs).take(left, 2))
 
-        own = np.log1p(np.ascontiguousarray(self.paths.transpose(1, 2, 0), np.float32))
         widening = np.maximum(np.diff(logs - np.log1p(self.quantiles())), 0)
-        shifts = widening.cumsum(axis=2)[..., left] - (1 - along.clip(0, 1)) * widening[..., left]
-        heights = own.sum(axis=1, keepdims=True).argsort(axis=2).argsort(axis=2)
-        order = (own + np.take_along_axis(shifts, heights, axis=2)).argsort(axis=2)
-        paths = np.empty_like(ordered)
-        np.put_along_axis(paths, order, np.expm1(ordered), axis=2)
+        shifts = widening.cumsum(2).take(left, 2) - (1 - along.clip(0, 1)) * widening.take(left, 2)
+        paths, steps = np.empty_like(counts), np.arange(counts.shape[1])[:, None]
+        for row, own in enumerate(self.paths.transpose(1, 2, 0)):
+            own = np.log1p(own, dtype=np.float32, order="C")
+            by_height = own.sum(axis=0).argsort()
+            order = (own.take(by_height, 1) + shifts[row]).argsort()
+            paths[row, steps, by_height.take(order)] = counts[row]
         return self._with_counts(paths.transpose(2, 0, 1))
 
     def times(self, factors: NDArray[np.floating]) -> Trajectories:
-        """The paths multiplied by `factors`, in whole cases."""
+        """Multiply the paths by `factors`, and round them to whole cases."""
         return self._with_counts(self.paths * factors)
 
     def moved(self, source: Trajectories, target: Trajectories) -> Trajectories:
-        """The paths changed by the ratio that takes those of `source` to those of `target`.
+        """Scale the paths by the ratio that takes those of `source` to those of `target`.
 
         Half a case keeps the ratio near 1 where both have died out and these paths go on.
         """
@@ -107,7 +109,7 @@ class Trajectories:
 
 
 def sample_quantiles(samples: NDArray[np.floating], levels: ArrayLike = LEVELS) -> Array:
-    """Quantiles over the first axis, on a new last axis. Each is one of the samples."""
+    """Take quantiles over the first axis, onto a new last axis. Each is one of the samples."""
     ordered = np.moveaxis(samples, 0, -1).copy()
     ordered.sort()
     ranks = np.ceil(np.asarray(levels) * len(samples) - 1e-9).astype(int) - 1

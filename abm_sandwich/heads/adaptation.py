@@ -24,12 +24,15 @@ FIRST_WEEKS = 2
 def adapted(
     candidates: Sequence[Corrector], panel: Panel, calibration: Calibration
 ) -> tuple[Corrector, pd.DataFrame]:
-    """The candidate whose hindcasts did best, with its blend fitted to them, and their scores."""
+    """Choose the corrector whose hindcasts did best on the panel's past, and refit its blend.
+
+    Returns that corrector, and each model's scores on those hindcasts before the refit.
+    """
     origins = past_origins(panel, PAST_WEEKS, MOST_ORIGINS, calibration.knowledge.incomplete)
     origins = calibration.replayable(panel, origins, USUAL_HORIZON[panel.step_days])
     if not len(origins):
         return candidates[-1], pd.DataFrame()
-    calibration = as_in_the_past(calibration)
+    calibration = with_few_draws(calibration)
     hindcasts = list(hindcast(panel, origins, USUAL_HORIZON[panel.step_days], calibration))
     mechanistic, trials = Mechanistic.of(hindcasts), []
     for corrector in candidates:
@@ -48,13 +51,13 @@ def adapted(
     return replace(best, blend=best.blend.fitted(changes, tasks)), _scores(quantiles, outcome)
 
 
-def as_in_the_past(calibration: Calibration) -> Calibration:
-    """The same calibration with few draws, as hindcasts to learn from need no more."""
+def with_few_draws(calibration: Calibration) -> Calibration:
+    """Return the calibration with only as many draws as a hindcast to learn from needs."""
     return replace(calibration, draws=PAST_DRAWS)
 
 
 def past_origins(panel: Panel, weeks: int, most: int, incomplete: int | None = None) -> Origins:
-    """Origins a week apart, in the last `weeks`, that have counts before and after them.
+    """Choose origins a week apart, in the last `weeks`, with counts before and after them.
 
     Where there are more than `most`, those of the locations with most cases are kept.
     """

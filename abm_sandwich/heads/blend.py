@@ -37,7 +37,7 @@ class Blend:
         return median + self.spread * (mean - median)
 
     def fitted(self, parts: Mapping[str, Array], tasks: Tasks) -> Blend:
-        """The likeliest blend given how the `parts` did on `tasks`, with this one as the prior.
+        """Fit the blend to how the `parts` did on `tasks`, with this blend as the prior.
 
         Forecasts from one week err together, so the evidence is counted in weeks.
         """

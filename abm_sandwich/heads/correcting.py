@@ -19,7 +19,7 @@ _BATCHES_AT_ONCE = 20
 
 
 def why_not_corrected(model: Model) -> str:
-    """Why the heads cannot correct this model's forecasts, or nothing if they can."""
+    """Say why the heads cannot correct this model's forecasts; empty if they can."""
     # A function's series may have any name, and is taken for new cases.
     if model.observe[0] in ("prevalence", "recoveries"):
         return f"The heads were trained on new cases, and not on {model.observe[0]}"
@@ -31,7 +31,7 @@ def why_not_corrected(model: Model) -> str:
 def corrections(
     corrector: Corrector, panel: Panel, hindcasts: Sequence[Hindcast], ml_alone: bool = False
 ) -> list[Mapping[str, Array | None]]:
-    """For each origin of `hindcasts`, the quantiles (steps, 23) of each head and their blend."""
+    """Predict, for each origin, the quantiles (steps, 23) of each head and of their blend."""
     levels, disease = Levels.of(panel), hindcasts[0].posteriors.knowledge.disease
     reach, by_origin = REACH[panel.step_days], []
     for start in range(0, len(hindcasts), _BATCHES_AT_ONCE):

@@ -53,14 +53,14 @@ class Corrector:
 
     @classmethod
     def packaged(cls, step_days: int) -> Corrector:
-        """The pretrained heads for daily (1) or weekly (7) counts."""
+        """Load the pretrained heads for daily (1) or weekly (7) counts."""
         if step_days not in REACH:
             raise InputError(f"step_days must be 1 or 7, got {step_days!r}.")
         return cls.load(PACKAGED / f"{'daily' if step_days == 1 else 'weekly'}.safetensors")
 
     @classmethod
     def for_panel(cls, panel: Panel, source: CorrectorSource = None) -> Corrector:
-        """A corrector, its file or by default the packaged one, if it suits the panel."""
+        """Load a corrector, by default the packaged one, and check that it suits the panel."""
         if source is None:
             return cls.packaged(panel.step_days)
         corrector = source if isinstance(source, Corrector) else cls.load(source)
@@ -72,7 +72,7 @@ class Corrector:
         return corrector
 
     def caveats(self, origin: object) -> list[str]:
-        """A note, if the weights saw counts from after a forecast's origin."""
+        """Return a note for the user if the weights saw counts from after this origin."""
         day, end = as_day(origin), self.data_end
         if type(day) is not type(end) or day_number(day) >= day_number(end):
             return []
@@ -87,7 +87,7 @@ class Corrector:
         return checksum(self._arrays, {"header": json.dumps(self._header)})
 
     def changes(self, tasks: Tasks, heads: Sequence[str] = network.HEADS) -> dict[str, Array]:
-        """The "abm"'s and each head's quantiles (forecasts, steps, 23) of the change in logs."""
+        """Predict quantiles (forecasts, steps, 23) of the log change, by head and for "abm"."""
         if (tasks.names, tasks.step_names) != (self.features, self.step_features):
             differing = {*tasks.names, *tasks.step_names} ^ {*self.features, *self.step_features}
             raise InputError(f"The corrector takes other features: see {sorted(differing)[:3]}.")

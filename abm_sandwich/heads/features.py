@@ -15,19 +15,19 @@ import numpy as np
 
 from abm_sandwich.calibration.screening import isolated_outliers
 from abm_sandwich.data.panel import Array, Origins, Panel, Positions
-from abm_sandwich.heads.levels import Levels, carried, earlier, weekly_means
+from abm_sandwich.heads.levels import Levels, forward_filled, lagged, weekly_means
 from abm_sandwich.heads.shapes import (
     LAGS,
     MOST_WEEKS_AHEAD,
     WEEKS_IN_YEARS,
     Features,
-    as_in_other_years,
     correlation,
+    earlier_year_changes,
+    earlier_year_features,
     known_mean,
-    of_the_recent,
-    of_the_wave,
-    of_the_years,
     squashed,
+    trend_features,
+    wave_features,
 )
 from abm_sandwich.model.diseases import DISEASES
 from abm_sandwich.process.advance import YEAR_DAYS
@@ -37,8 +37,8 @@ HOLIDAYS = (-36, -11, -4, 3, 10, 17)
 
 
 @dataclass(frozen=True, eq=False)
-class Situation:
-    """A panel as it stood at the last usable report, `ends`, of some forecasts."""
+class FeatureBuilder:
+    """Computes features from a panel as it stood at `ends`, some forecasts' last reports."""
 
     panel: Panel
     levels: Levels
@@ -55,10 +55,10 @@ class Situation:
         return np.fmax(np.fmax.reduce(self._own_weeks[:, :52], axis=1) + self.level, self.level)
 
     def at_origin(self, disease: str | None) -> Features:
-        """The features of each forecast, (forecasts,)."""
+        """Compute the features that all steps of a forecast share, each (forecasts,)."""
         features = self._own() | self._others() | self._population()
-        features |= of_the_years("years", self._own_weeks)
-        features |= of_the_years("others' years", self._other_weeks)
+        features |= earlier_year_features("years", self._own_weeks)
+        features |= earlier_year_features("others' years", self._other_weeks)
         days = self.panel.days[self.ends.positions]
         for turns in (1, 2):
             angle = 2 * np.pi * turns * days / YEAR_DAYS
@@ -70,31 +70,31 @@ class Situation:
         }
 
     def at_steps(self, steps: Positions) -> Features:
-        """The features of the points that lie `steps` (forecasts, steps) after the last report."""
+        """Compute the features of the points `steps` (forecasts, steps) after the last report."""
         weeks = steps / self.panel.week
         features = {"step: log weeks": np.log(weeks), "step: root of weeks": np.sqrt(weeks) / 2}
         features["step: first"] = 1 / steps
         if self.panel.step_days == 1:
             # The window is whole weeks, so a step's weekday is that of its point `step` − 1.
-            weekdays = self._unusual.reshape(len(steps), -1, 7)
+            weekdays = self._weekday_residuals.reshape(len(steps), -1, 7)
             recent = {"last week": weekdays[:, -1], "week before": weekdays[:, -2]}
             recent |= {"month": weekdays[:, -4:].mean(axis=1), "all": known_mean(weekdays, axis=1)}
             for name, pattern in recent.items():
                 features[f"step: weekday, {name}"] = np.take_along_axis(pattern, (steps - 1) % 7, 1)
         ahead = np.minimum(np.round(weeks), MOST_WEEKS_AHEAD).astype(int)
-        features |= as_in_other_years("years", self._own_weeks, ahead)
-        features |= as_in_other_years("others' years", self._other_weeks, ahead)
+        features |= earlier_year_changes("years", self._own_weeks, ahead)
+        features |= earlier_year_changes("others' years", self._other_weeks, ahead)
         days = self.panel.days[self.ends.positions][:, None] + steps * self.panel.step_days
         return features | self._holidays(days)
 
     def covariates(self, scales: Mapping[str, tuple[float, float]]) -> Features:
-        """Each covariate's last value and its change over a week, given its (mean, spread)."""
+        """Compute each covariate's last value and weekly change, given its (mean, spread)."""
         features = {}
         for name, (mean, spread) in scales.items():
             # A series of the history may lack it.
             table = self.panel.covariates.get(name, self.panel.counts * np.nan)
             values = self.panel.before(self.ends, 8 * self.panel.week, table)
-            last, before = carried((values - mean) / spread)[:, [-1, -1 - self.panel.week]].T
+            last, before = forward_filled((values - mean) / spread)[:, [-1, -1 - self.panel.week]].T
             features[f"covariate: {name}"] = np.clip(last, -4, 4)
             features[f"covariate: change of {name}"] = np.clip(last - before, -4, 4)
         return features
@@ -110,10 +110,10 @@ class Situation:
 
     @cached_property
     def _recent(self) -> Array:
-        return carried(np.log1p(weekly_means(self._counts, self.panel.week)))
+        return forward_filled(np.log1p(weekly_means(self._counts, self.panel.week)))
 
     @cached_property
-    def _unusual(self) -> Array:
+    def _weekday_residuals(self) -> Array:
         """Each daily count over the mean of the week around it, in logs."""
         around = np.pad(self._recent[:, 3:], ((0, 0), (0, 3)), mode="edge")
         return np.clip(np.log1p(self._counts) - around, -4, 2)
@@ -138,11 +138,11 @@ class Situation:
 
     def _own(self) -> Features:
         counts, week = self._counts, self.panel.week
-        features = of_the_recent("own", self._recent, self.panel.step_days)
-        features |= of_the_wave("own", self._own_weeks)
+        features = trend_features("own", self._recent, self.panel.step_days)
+        features |= wave_features("own", self._own_weeks)
         logs, reported = np.log1p(counts), ~np.isnan(counts)
-        change = logs - earlier(logs, week)
-        bends = np.abs(change - earlier(change, 1))
+        change = logs - lagged(logs, week)
+        bends = np.abs(change - lagged(change, 1))
         for name, points in {"month": 4 * week, "all": counts.shape[1]}.items():
             bend = known_mean(bends[:, -points:], axis=1)
             features[f"own: roughness, {name}"] = np.log(bend + 0.02) / 2 + 1
@@ -168,8 +168,8 @@ class Situation:
         levels, week = self.levels, self.panel.week
         count = self._now(levels.reporting)
         recent = self.panel.before(self.ends, self._counts.shape[1], levels.others)
-        features = of_the_recent("others", recent, self.panel.step_days)
-        features |= of_the_wave("others", self._other_weeks)
+        features = trend_features("others", recent, self.panel.step_days)
+        features |= wave_features("others", self._other_weeks)
         own, others = self._own_weeks, self._other_weeks
         for weeks in (8, 26, 104):
             features[f"others: own lead, {weeks} weeks"] = known_mean(

@@ -13,7 +13,7 @@ from abm_sandwich.data.panel import Array, Panel
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """Tables (locations, points), NaN before a location's first report.
+    """Smoothed tables (locations, points), which are NaN before a location's first report.
 
     `own` is log(1 + the mean count of the last week). `others` is a log index of all the other
     locations, of which `reporting` had a report that week. `rising` is the mean sign of their
@@ -29,6 +29,7 @@ class Levels:
 
     @classmethod
     def of(cls, panel: Panel) -> Levels:
+        """Compute the levels of every location, and of the others beside it, at every point."""
         means = weekly_means(panel.counts, panel.week)
         is_reporting, logs = ~np.isnan(means), np.log1p(means)
         reporting = _of_others(is_reporting)
@@ -36,18 +37,18 @@ class Levels:
         # Roots keep a large place, or a total among its parts, from standing for all. Chaining
         # the ratios of successive points keeps places that come and go from moving the index.
         roots = np.sqrt(means + 0.25)
-        in_both = is_reporting & ~np.isnan(earlier(means, 1))
+        in_both = is_reporting & ~np.isnan(lagged(means, 1))
         now, before = (
-            _of_others(np.where(in_both, r, 0)) + 1e-6 for r in (roots, earlier(roots, 1))
+            _of_others(np.where(in_both, r, 0)) + 1e-6 for r in (roots, lagged(roots, 1))
         )
         index = 2 * np.log(now / before).cumsum(axis=1)
 
-        change = np.tanh(logs - earlier(logs, panel.week))
+        change = np.tanh(logs - lagged(logs, panel.week))
         changes = np.maximum(_of_others(~np.isnan(change)), 1)
         change = np.nan_to_num(change)
         mean = _of_others(change) / changes
         return cls(
-            own=carried(logs),
+            own=forward_filled(logs),
             others=np.where(reporting.cumsum(axis=1) > 0, index, np.nan),
             reporting=reporting,
             rising=_of_others(np.sign(change)) / changes,
@@ -57,7 +58,7 @@ class Levels:
 
 
 def weekly_means(counts: Array, week: int) -> Array:
-    """The mean of the reports among the last `week` points; NaN where there is none."""
+    """Average the reports among the last `week` points; NaN where there is none."""
     known, reported = np.nan_to_num(counts), ~np.isnan(counts)
     total, reports = known.copy(), reported.astype(float)
     for lag in range(1, week):
@@ -66,13 +67,13 @@ def weekly_means(counts: Array, week: int) -> Array:
     return np.divide(total, reports, out=np.full_like(total, np.nan), where=reports > 0)
 
 
-def carried(values: Array) -> Array:
-    """Each gap of (series, points) filled with the last value before it."""
+def forward_filled(values: Array) -> Array:
+    """Fill each gap of (series, points) with the last value before it."""
     return np.take_along_axis(values, np.maximum(latest_reports(values), 0), axis=1)
 
 
-def earlier(values: Array, points: int) -> Array:
-    """Each value `points` ago, or NaN."""
+def lagged(values: Array, points: int) -> Array:
+    """Shift (series, points) later by so many `points`, with NaN at the start."""
     return np.pad(values, ((0, 0), (points, 0)), constant_values=np.nan)[:, :-points]
 
 

@@ -13,18 +13,18 @@ _HIGHEST_LOG_RATIO = 9.0
 
 
 def pinball(errors: Tensor, levels: Tensor) -> Tensor:
-    """The quantile loss of errors y − q, whose last axis runs over `levels`."""
+    """Compute the quantile loss of errors y − q, whose last axis runs over `levels`."""
     return errors * (levels - 0.5) + abs(errors) / 2
 
 
 def on_loss_scale(xp: Namespace, changes: Tensor, highest: Tensor) -> Tensor:
-    """Changes (forecasts, steps, levels) of log(1 + count), on the scale of the loss."""
+    """Turn changes of log(1 + count) into ((1 + count) ÷ the year's highest) ** POWER."""
     ratios = (changes - highest[:, None, None]).clip(max=_HIGHEST_LOG_RATIO)
     return xp.exp(POWER * ratios)
 
 
 def task_loss(tasks: Tasks, changes: Tensor) -> float:
-    """The mean loss of predicted changes, over the steps whose outcome is known."""
+    """Average the quantile loss of predicted changes over the steps with a known outcome."""
     # No count is below 0, so a quantile that is would be cut off there.
     changes = np.maximum(changes, -tasks.level[:, None, None], dtype=np.float32)
     outcome = on_loss_scale(NUMPY, tasks.outcome[..., None], tasks.highest)

@@ -27,7 +27,7 @@ def changes(
     step_features: Tensor,
     mechanistic: Tensor,
 ) -> Tensor:
-    """Ordered quantiles (forecasts, steps, 23) of the change in log(1 + count); see `Tasks`.
+    """Predict ordered quantiles (forecasts, steps, 23) of the change in log(1 + count).
 
     A residual network sums the origin up once, and a small one turns that into each step's
     quantiles. `error_correction` gives the mechanistic forecast's error, `predictions_as_feature`

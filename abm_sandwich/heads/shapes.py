@@ -21,8 +21,8 @@ WEEKS_IN_YEARS = np.round(np.arange(1, YEARS + 1) * YEAR_DAYS / 7).astype(int)
 MOST_WEEKS_AHEAD = 40
 
 
-def of_the_recent(group: str, levels: Array, step_days: int) -> Features:
-    """The weekly rate of change between each lag and the next, and the change since some."""
+def trend_features(group: str, levels: Array, step_days: int) -> Features:
+    """Describe the recent trend: the rate of change between lags, and the change since some."""
     lags = np.array([0, *LAGS[step_days]])
     before = levels[:, -1 - lags]
     rates = np.diff(before, axis=1) / -np.sqrt(np.diff(lags) * step_days / 7)
@@ -34,8 +34,8 @@ def of_the_recent(group: str, levels: Array, step_days: int) -> Features:
     return features
 
 
-def of_the_wave(group: str, weeks: Array) -> Features:
-    """Where the present stands between the highs and lows of the `weeks` before it."""
+def wave_features(group: str, weeks: Array) -> Features:
+    """Describe where the present stands between the highs and lows of the `weeks` before it."""
     features = {}
     for span in (13, 52):
         past = weeks[:, :span]
@@ -47,8 +47,8 @@ def of_the_wave(group: str, weeks: Array) -> Features:
     return features
 
 
-def of_the_years(group: str, weeks: Array) -> Features:
-    """How the present compares with earlier years, and how alike those were."""
+def earlier_year_features(group: str, weeks: Array) -> Features:
+    """Describe how the present compares with earlier years, and how alike those were."""
     years = np.stack([weeks[:, first - 26 : first + 26] for first in WEEKS_IN_YEARS[:-1]], axis=1)
     is_whole = (~np.isnan(years)).sum(axis=2) > 30
     peaks = np.where(is_whole, np.fmax.reduce(years, axis=2), np.nan)
@@ -70,8 +70,8 @@ def of_the_years(group: str, weeks: Array) -> Features:
     return {f"{group}: {name}": np.where(_has_years(weeks), v, 0) for name, v in features.items()}
 
 
-def as_in_other_years(group: str, weeks: Array, ahead: Positions) -> Features:
-    """What earlier years did from this week to the one that lies `ahead` (forecasts, steps)."""
+def earlier_year_changes(group: str, weeks: Array, ahead: Positions) -> Features:
+    """Describe what earlier years did from this week to that `ahead` (forecasts, steps)."""
     back = (WEEKS_IN_YEARS - ahead[:, :, None]).reshape(len(weeks), -1)
     weeks = np.where(_has_years(weeks)[:, None], weeks, np.nan)
     then = _around(weeks, back).reshape(*ahead.shape, YEARS)
@@ -99,7 +99,7 @@ def _around(weeks: Array, back: Positions) -> Array:
 
 
 def squashed(change: Array) -> Array:
-    """Keeps small changes apart without letting large ones dominate."""
+    """Compress a change by arcsinh, which keeps small ones apart and tames large ones."""
     return np.arcsinh(3 * change)
 
 
@@ -108,12 +108,12 @@ def _total(logs: Array) -> Array:
 
 
 def known_mean(values: Array, axis: int) -> Array:
-    """The mean of what is known, or 0."""
+    """Average the values that are not NaN; 0 if there is none."""
     return np.nansum(values, axis=axis) / np.maximum((~np.isnan(values)).sum(axis=axis), 1)
 
 
 def correlation(first: Array, second: Array) -> Array:
-    """Between the rows of two tables; nearer to 0 where they share few points."""
+    """Correlate the rows of two tables, × 2, shrunk towards 0 where they share few points."""
     gaps = 0 * first * second
     first, second = (v + gaps - known_mean(v + gaps, axis=1)[:, None] for v in (first, second))
     spread = np.sqrt(known_mean(first**2, axis=1) * known_mean(second**2, axis=1)) + 1e-3

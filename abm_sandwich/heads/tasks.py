@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from abm_sandwich.data.panel import Array, Origins, Panel, Positions
 from abm_sandwich.forecasting.hindcast import Hindcast
 from abm_sandwich.forecasting.levels import LEVELS
-from abm_sandwich.heads.features import Situation
+from abm_sandwich.heads.features import FeatureBuilder
 from abm_sandwich.heads.levels import Levels
 from abm_sandwich.heads.shapes import Features
 
@@ -40,6 +40,7 @@ class Mechanistic:
 
     @classmethod
     def of(cls, hindcasts: Iterable[Hindcast]) -> Mechanistic:
+        """Summarise the trajectories of hindcasts, in order."""
         parts = []
         for done in hindcasts:
             origins, lags, paths = (
@@ -48,19 +49,22 @@ class Mechanistic:
                 done.trajectories.paths,
             )
             steps = lags[:, None] + np.arange(1, paths.shape[2] + 1)
-            logs = thirds(np.moveaxis(paths, 0, -1))
+            logs = quartile_means(np.moveaxis(paths, 0, -1))
             parts.append((origins.rows, origins.positions - lags, steps, logs))
         rows, positions, steps, logs = map(np.concatenate, zip(*parts, strict=True))
         return cls(Origins(rows, positions), steps, logs)
 
     def at_steps(self, columns: Positions) -> Mechanistic:
-        """Only the `columns` (forecasts, some) of the steps."""
+        """Keep only the `columns` (forecasts, some) of the steps."""
         rows = np.arange(len(self.steps))[:, None]
         return Mechanistic(self.ends, self.steps[rows, columns], self.logs[rows, columns])
 
 
-def thirds(samples: NDArray[np.floating]) -> Array:
-    """`Mechanistic.logs` of counts whose last axis runs over equally likely draws."""
+def quartile_means(samples: NDArray[np.floating]) -> Array:
+    """Average log(1 + count) over the lowest quarter, middle half and highest quarter.
+
+    The last axis of `samples` runs over equally likely draws, and that of the result has length 3.
+    """
     logs, quarter = np.log1p(np.sort(samples), dtype=float), round(samples.shape[-1] / 4)
     return np.stack([part.mean(axis=-1) for part in np.split(logs, [quarter, -quarter], -1)], -1)
 
@@ -94,11 +98,14 @@ class Tasks:
         covariates: Mapping[str, tuple[float, float]] | None = None,
         levels: Levels | None = None,
     ) -> Tasks:
-        """`covariates` give the mean and spread of each that the heads take."""
+        """Compute the features and outcomes of a mechanistic model's forecasts of a panel.
+
+        `covariates` give the mean and spread of each covariate that the heads take.
+        """
         ends, steps = mechanistic.ends, mechanistic.steps
-        situation = Situation(panel, levels or Levels.of(panel), ends)
-        features = situation.at_origin(disease) | situation.covariates(covariates or {})
-        step_features, level = situation.at_steps(steps), situation.level
+        builder = FeatureBuilder(panel, levels or Levels.of(panel), ends)
+        features = builder.at_origin(disease) | builder.covariates(covariates or {})
+        step_features, level = builder.at_steps(steps), builder.level
         return cls(
             names=tuple(features),
             step_names=tuple(step_features),
@@ -106,13 +113,14 @@ class Tasks:
             step_features=_table(step_features),
             mechanistic=(mechanistic.logs - level[:, None, None]).astype(np.float32),
             level=level,
-            highest=(situation.highest - level).astype(np.float32),
+            highest=(builder.highest - level).astype(np.float32),
             outcome=(np.log1p(panel.at(ends, steps)) - level[:, None]).astype(np.float32),
             days=panel.days[ends.positions],
         )
 
     @classmethod
     def joined(cls, parts: Sequence[Tasks]) -> Tasks:
+        """Concatenate tasks that have the same features."""
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(p, name) for p in parts]) for name in _ARRAYS
         }
@@ -125,7 +133,7 @@ class Tasks:
         return replace(self, **{name: getattr(self, name)[chosen] for name in _ARRAYS})
 
     def without(self, *groups: str) -> Tasks:
-        """The same tasks with these groups of features hidden."""
+        """Hide these groups of features, by setting them to 0."""
         return replace(
             self,
             features=self.features * ~in_groups(self.names, groups),
@@ -140,7 +148,7 @@ class Tasks:
         return centre + scores * np.where(scores < 0, centre - low, high - centre)
 
     def as_counts(self, changes: NDArray[np.floating]) -> Array:
-        """Predicted changes (forecasts, steps, levels) as counts."""
+        """Turn predicted changes (forecasts, steps, levels) into counts."""
         return np.maximum(np.expm1(np.minimum(self.level[:, None, None] + changes, 30)), 0)
 
 
@@ -148,6 +156,7 @@ _ARRAYS = [entry.name for entry in fields(Tasks)][2:]
 
 
 def in_groups(names: Sequence[str], groups: Sequence[str]) -> NDArray[np.bool]:
+    """Mark the feature names that belong to any of the `groups`."""
     return np.array([name.partition(":")[0] in groups for name in names])
 
 

@@ -14,7 +14,7 @@ from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.data.snapshots import last_day
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.hindcast import hindcast
-from abm_sandwich.heads.adaptation import as_in_the_past, past_origins
+from abm_sandwich.heads.adaptation import past_origins, with_few_draws
 from abm_sandwich.heads.correcting import why_not_corrected
 from abm_sandwich.heads.corrector import REACH, USUAL_HORIZON, Corrector, CorrectorSource
 from abm_sandwich.heads.loss import task_loss
@@ -71,7 +71,7 @@ def trained_further(
     calibration: Calibration,
     progress: bool,
 ) -> list[Corrector]:
-    """The heads after training on the history, and on the panel if it has covariates.
+    """Train the heads on the history, and on the panel itself if it has covariates.
 
     The list is empty if that is too little to train on.
     """
@@ -129,7 +129,7 @@ def _past_tasks(
         runs = rng.permutation(len(origins) // 13 + 1)[np.arange(len(origins)) // 13]
         origins = origins[runs < MOST_ORIGINS // 13]
     is_far, populated = np.arange(len(origins)) // 13 % 5 == 4, with_populations(panel)
-    calibration = as_in_the_past(calibration)
+    calibration = with_few_draws(calibration)
     calibration = replace(calibration, knowledge=replace(calibration.knowledge, incomplete=None))
 
     def tasks_of(some: Origins, horizon: int) -> Tasks:

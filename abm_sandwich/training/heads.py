@@ -50,7 +50,7 @@ class Schedule:
 
 
 def new_head(head: str, tasks: Tasks, seed: int, width: int = 160, step_width: int = 64) -> Arrays:
-    """Random weights. Those of a feature that is always 0 are 0, so that it has no effect later."""
+    """Draw a head's first weights. A feature that is always 0 gets 0, and so has no effect."""
     layers = Layers(seed)
     told = network.MECHANISTIC_FEATURES * (head in network.SEE_THE_MECHANISM)
     layers.dense("origin.input", width, len(tasks.names))
@@ -72,17 +72,17 @@ def trained_head(
     chances: NDArray[np.float64] | None = None,
     on_progress: Callable[[int], None] = lambda steps: None,
 ) -> Arrays:
-    """The weights `start` after training on `tasks`, which are drawn with these `chances`."""
+    """Train the weights `start` on `tasks`, which are drawn with these `chances`."""
     rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
     weights, fast = trainable(start, CPU), fast_type(CPU)
     optimiser = Optimiser(weights, ("quantiles",), schedule.weight_decay, fast)
-    disguise = _Disguise(tasks, schedule.jitter, generator)
+    perturb = _FeatureNoise(tasks, schedule.jitter, generator)
     arrays = (tasks.features, tasks.step_features, tasks.mechanistic, tasks.highest, tasks.outcome)
     tensors = [torch.from_numpy(array) for array in arrays]
     order = rng.choice(len(tasks), (schedule.steps, schedule.batch_size), p=chances)
     for step, rows in enumerate(torch.from_numpy(order), start=1):
         features, step_features, mechanistic, *rest = (t.index_select(0, rows) for t in tensors)
-        features, step_features = disguise(features, step_features)
+        features, step_features = perturb(features, step_features)
         with torch.autocast("cpu", torch.bfloat16, enabled=fast == torch.bfloat16):
             changes = network.changes(TORCH, weights, head, features, step_features, mechanistic)
         _loss(head, changes.float(), mechanistic, *rest).backward()
@@ -103,7 +103,7 @@ def _loss(
     return (losses * ~outcome.isnan()).mean()
 
 
-class _Disguise:
+class _FeatureNoise:
     """Hides groups of features at random, and adds noise to those that remain."""
 
     def __init__(
@@ -118,10 +118,10 @@ class _Disguise:
 
     def __call__(self, *tables: Tensor) -> list[Tensor]:
         draws = torch.rand(len(tables[0]), len(self._chances), generator=self._generator)
-        is_hidden, disguised = (draws < self._chances).float(), []
+        is_hidden, noisy = (draws < self._chances).float(), []
         for table, members, noise in zip(tables, self._members, self._noise, strict=True):
             shape = (len(table), *[1] * (table.ndim - 2), -1)
             is_shown = (is_hidden @ members == 0).view(shape) & (table != 0)
             shifts = torch.randn(len(table), len(noise), generator=self._generator) * noise
-            disguised.append((table + shifts.view(shape)) * is_shown)
-        return disguised
+            noisy.append((table + shifts.view(shape)) * is_shown)
+        return noisy

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from abm_sandwich import InputError, _core, simulate
-from abm_sandwich.engine.runs import seed_count
+from abm_sandwich.engine.batch import seed_count
 
 MODEL = {
     "population": 300,
@@ -59,7 +59,7 @@ def test_an_unseeded_batch_tells_its_seed():
 
 
 @pytest.mark.parametrize("population", [300, 10**6])
-def test_a_scenario_shares_its_baselines_luck_after_they_part(population):
+def test_a_scenario_has_common_random_numbers_after_they_part(population):
     def last_days(**changes):
         return run(population=population, runs=2_000, days=6, **changes).recoveries[:, -1]
 

@@ -17,5 +17,5 @@ def check_counts(counts: object, y: ArrayLike) -> None:
 
 
 def as_counts(counts: bool, predictions: NDArray[Any]) -> NDArray[Any]:
-    """Predictions cut off at 0 if they are of counts, which can only lessen their error."""
+    """Cut predictions off at 0 if they are of counts, which can only lessen their error."""
     return np.maximum(predictions, 0) if counts else predictions

@@ -28,6 +28,7 @@ class ErrorCorrection(RegressorMixin, LearnerHead):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the learner to the mechanistic model's errors on X and y."""
         learner = self._new_learner()
         if is_classifier(learner):
             raise InputError(f"estimator must be a regressor, got {learner!r}.")
@@ -42,6 +43,7 @@ class ErrorCorrection(RegressorMixin, LearnerHead):
         return self
 
     def predict(self, X: ArrayLike) -> Array:
+        """Subtract the predicted error from M. Quantiles come as (rows, levels)."""
         X, mechanistic = self._split(X)
         errors = np.asarray(self.estimator_.predict(X))
         if errors.ndim == 1:

@@ -69,6 +69,7 @@ class MechanisticPenalty(NetworkRegressor):
         self.penalty = penalty
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the network to y from every column but M, with the penalty towards M."""
         columns, observed, weights = self._training_rows(X, y, sample_weight)
         position = mechanistic_position(self)
         features = np.delete(columns, position, axis=1)

@@ -63,11 +63,13 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train the ensemble on X and y."""
         features, target, weights = self._training_rows(X, y, sample_weight)
         self.network_ = self._train(features, target[:, None], weights, self._loss())
         return self
 
     def predict(self, X: ArrayLike) -> Array:
+        """Return the members' mean: (rows,), or (rows, levels) for quantiles."""
         check_is_fitted(self, "network_")
         outputs = as_counts(self.counts, self.network_.predict(self._features(X)))
         return outputs[:, 0] if self.quantiles is None else outputs

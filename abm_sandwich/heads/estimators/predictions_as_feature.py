@@ -43,20 +43,24 @@ class PredictionsAsFeature(LearnerHead):
         return self.estimator_.classes_
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the learner to y from all of X, M included."""
         X, _ = self._split(X, reset=True)
         check_counts(self.counts, y)
         self._fit_learner(self._new_learner(), X, y, sample_weight)
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Return the learner's predictions."""
         return as_counts(self.counts, self._ask("predict", X))
 
     @available_if(_learner_has("predict_proba"))
     def predict_proba(self, X: ArrayLike) -> Array:
+        """Return the learner's class probabilities."""
         return self._ask("predict_proba", X)
 
     @available_if(_learner_has("decision_function"))
     def decision_function(self, X: ArrayLike) -> Array:
+        """Return the learner's decision scores."""
         return self._ask("decision_function", X)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

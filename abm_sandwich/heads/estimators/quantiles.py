@@ -14,6 +14,7 @@ from abm_sandwich.heads.estimators.perceptron import Array
 
 
 def checked_levels(quantiles: ArrayLike | None) -> Array | None:
+    """Return quantile levels as an array, if they rise strictly between 0 and 1."""
     if quantiles is None:
         return None
     levels = np.array(quantiles, dtype=float)

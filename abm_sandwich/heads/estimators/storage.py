@@ -41,7 +41,7 @@ def save_head(head: BaseEstimator, path: PathLike) -> None:
 
 
 def load_head(path: PathLike) -> Any:
-    """The fitted estimator that `save_head` wrote."""
+    """Read the fitted estimator that `save_head` wrote. This runs no code from the file."""
     remedy = "Give a file that save_head wrote."
     arrays, metadata = read_arrays(path, remedy)
     if metadata.get("format") != FORMAT:
