@@ -22,7 +22,7 @@ if [ ! -d "$packages" ]; then
     pandas pyarrow pytest rich scipy threadpoolctl
 fi
 
-SETUPTOOLS_EXT_SUFFIX=.so "${pip[@]}" install . --target "$packages" --no-deps --upgrade \
+"${pip[@]}" install . --target "$packages" --no-deps --upgrade \
   -C build-dir="$work/core" \
   -C cmake.define.CMAKE_SYSTEM_NAME=Linux \
   -C cmake.define.CMAKE_SYSTEM_PROCESSOR=aarch64 \
@@ -30,6 +30,8 @@ SETUPTOOLS_EXT_SUFFIX=.so "${pip[@]}" install . --target "$packages" --no-deps -
   -C cmake.define.CMAKE_STRIP=aarch64-linux-gnu-strip \
   -C cmake.define.CMAKE_CXX_FLAGS="-idirafter $root/usr/include" \
   -C cmake.define.Python_INCLUDE_DIR="$root/usr/include/python3.11"
+# The module is named after the interpreter that built it.
+mv "$packages"/abm_sandwich/_core.*.so "$packages/abm_sandwich/_core.so"
 
 export PYTHONPATH=$packages
 qemu-aarch64 -L "$root" "$root/usr/bin/python3" -P -m pytest "${@:-tests/engine}"

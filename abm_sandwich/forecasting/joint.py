@@ -47,8 +47,9 @@ def with_total(
     if whole.nowcast.size and whole.scale is None:
         summed = (total.ratio * np.sum([part.nowcast for part in parts], axis=0)).round()
         whole = replace(whole, nowcast=np.where(np.isnan(summed), whole.nowcast, summed))
+    relation = "sum" if whole.scale is None else "weighted mean"
     note = (
-        f"{whole.curve.location} is the total of the other locations, and is forecast as their sum."
+        f"{whole.curve.location} is the {relation} of the other locations, and is forecast as such."
     )
     return [*parts[: total.row], whole, *parts[total.row :]], [note]
 
