@@ -2,22 +2,25 @@
 
 Each reference date sees only the admissions that had been published before it. The method was
 developed with 2023-24 and 2024-25 in view: scores on those two are development scores.
+If it is cut off, the same command goes on where it stopped.
 """
 
 import argparse
 import datetime as dt
 import time
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
 import abm_sandwich as sw
 from abm_sandwich.data.history import history_panel
+from abm_sandwich.evaluation.digest import code_digest, digest
 from abm_sandwich.evaluation.hubs.config import Hub
 from abm_sandwich.evaluation.hubs.questions import observed_targets
 from abm_sandwich.evaluation.hubs.sources import HubData
 from abm_sandwich.evaluation.hubs.submission import submission
-from abm_sandwich.files import write_csv
+from abm_sandwich.files import replacing, write_csv
 
 TARGET = "wk inc flu hosp"
 WEEK = dt.timedelta(weeks=1)
@@ -56,7 +59,7 @@ def main() -> None:
     started, hub = time.perf_counter(), Hub(args.hub)
     data = HubData(hub)
     known = {
-        date: snapshots[-1]
+        date: snapshots
         for date in sorted(hub.rounds)
         if args.first <= date <= args.last
         and (snapshots := admissions(hub, data, hub.round(date).cutoff))
@@ -64,16 +67,25 @@ def main() -> None:
     }
     if not known:
         raise sw.InputError("No round in that range has a snapshot from the week before it.")
-    heads: list[sw.Corrector | None] = [None]
+    ili = []
     if args.ili:
         ili = sw.read_epicurves(args.ili, count_column="unweighted_ili", until=ILI_ENDS)
-        history = history_panel(ili, sw.Panel.of(known[min(known)]))
-        heads.append(sw.train_corrector(history, disease="flu", progress=True))
 
-    tables = []
-    for date in known:
-        table = submission(hub, data, date, [TARGET], samples=False, corrector=heads).table
-        tables.append(table.query("horizon >= 0 and location != 'US'"))
+    @cache
+    def heads() -> list[sw.Corrector | None]:
+        history = history_panel(ili, sw.Panel.of(known[min(known)][-1]))
+        return [None, sw.train_corrector(history, disease="flu", progress=True)] if ili else [None]
+
+    tables, method = [], digest(ili, code_digest())
+    for date, snapshots in known.items():
+        kept = (
+            args.out / ".dates" / f"{date}-{digest(snapshots[-1], len(snapshots), method)}.parquet"
+        )
+        if not kept.exists():
+            table = submission(hub, data, date, [TARGET], samples=False, corrector=heads()).table
+            with replacing(kept) as scratch:
+                table.query("horizon >= 0 and location != 'US'").to_parquet(scratch)
+        tables.append(pd.read_parquet(kept))
         write_csv(tables[-1], args.out / "sandwich" / f"{date}-sandwich.csv")
     print(f"{len(tables)} dates in {time.perf_counter() - started:.0f} s")
 

@@ -1,4 +1,4 @@
-"""`abm-sandwich backtest`."""
+"""The command `abm-sandwich backtest`."""
 
 from pathlib import Path
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 import abm_sandwich as sw
-from abm_sandwich.cli import outputs, replaying
+from abm_sandwich.cli import forecasting, outputs
 from abm_sandwich.cli.calibrating import calibration_options, usable_curves
-from abm_sandwich.cli.reading import CaseReader, reading_options
+from abm_sandwich.cli.reading import CaseReader, reading_options, tell
 from abm_sandwich.files import write_csv
 
 SCORES = {
@@ -22,14 +22,16 @@ SCORES = {
 @click.argument("cases", type=click.Path(path_type=Path))
 @outputs.horizon_option
 @outputs.out_option
-@click.option("--from", "start", metavar="DATE", help="The first date.  [default: the last twelve]")
-@click.option("--to", "end", metavar="DATE", help="The last date.")
-@click.option("--every", type=int, help="Steps between dates.  [default: a week]")
-@replaying.history_option
-@replaying.history_column_option
-@replaying.corrector_option
-@replaying.adapt_option
-@replaying.snapshots_option
+@click.option(
+    "--from", "start", metavar="DATE", help="The first forecast date.  [default: twelve dates back]"
+)
+@click.option("--to", "end", metavar="DATE", help="The last forecast date.")
+@click.option("--every", type=int, help="Days or weeks between the dates.  [default: a week]")
+@forecasting.history_option
+@forecasting.history_column_option
+@forecasting.corrector_option
+@forecasting.adapt_option
+@forecasting.snapshots_option
 @calibration_options
 @reading_options
 def command(
@@ -50,7 +52,7 @@ def command(
     If it is cut off, the same command goes on where it stopped.
     """
     with outputs.staging(out, ("forecasts.csv", "report.html", *SCORES)) as folder:
-        curves, vintages, _ = replaying.read_vintages(cases, snapshots, reader)
+        curves, vintages, _ = forecasting.read_vintages(cases, snapshots, reader)
         curves = usable_curves(curves, reader, settings)
         result = sw.backtest(
             curves,
@@ -58,16 +60,16 @@ def command(
             snapshots=vintages,
             corrector=corrector,
             adapt=adapt,
-            history=replaying.read_history(history, history_column, reader),
+            history=forecasting.read_history(history, history_column, reader),
             resume_in=out / "dates",
             progress=True,
             **dates,
             **settings,
         )
         write_csv(result.to_frame(), folder / "forecasts.csv")
-        for name, by in SCORES.items():
-            write_csv(result.scores(by), folder / name)
+        scores = {name: result.scores(by) for name, by in SCORES.items()}
+        for name, table in scores.items():
+            write_csv(table, folder / name)
         sw.write_report(result, folder / "report.html", command=outputs.command_line())
-        outputs.show(result.scores())
-        for note in result.notes:
-            click.echo(note)
+        outputs.show_scores(scores["scores.csv"])
+        tell("Note", result.notes)

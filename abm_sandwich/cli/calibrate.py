@@ -1,5 +1,6 @@
-"""`abm-sandwich calibrate`."""
+"""The command `abm-sandwich calibrate`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,9 @@ import click
 
 import abm_sandwich as sw
 from abm_sandwich.cli.calibrating import calibration_options, tell_warnings, usable_curves
+from abm_sandwich.cli.forecasting import read_vintages
 from abm_sandwich.cli.outputs import out_file_option
-from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options
-from abm_sandwich.cli.replaying import read_vintages
+from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options, tell
 from abm_sandwich.files import csv_text, write_csv
 
 
@@ -33,11 +34,13 @@ def command(cases: Path, out: Path | None, settings: dict[str, Any], reader: Cas
         current, notes = share_origin(curves)
         expected = Expected.of(sw.Panel.of(current), earlier, DRAWS, settings["seed"])
         curves = list(expected.panel)
-        click.echo("".join(f"Note: {n}\n" for n in (*notes, *expected.notes)), err=True, nl=False)
+        tell("Note", [*notes, *expected.notes])
     posteriors = sw.calibrate(curves, progress=True, **settings)
     table = parameter_table(posteriors)
     tell_warnings(posteriors)
     if out is None:
+        if sys.stdout.isatty():  # a person reads it
+            table = table.map(lambda x: float(f"{x:.4g}") if isinstance(x, float) else x)
         click.echo(csv_text(table), nl=False)
     else:
         write_csv(table, out)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from abm_sandwich.cli.reading import MOST_LINES, CaseReader
+from abm_sandwich.cli.reading import CaseReader, tell
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.diseases import DISEASES
 
@@ -34,15 +34,24 @@ class SpanType(click.ParamType):
 
 
 known_option = click.option(
-    "--known", metavar="NAME=VALUE", multiple=True, help="A parameter that the model is told."
+    "--known",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Fix a parameter of a model that takes it as known. Repeatable.",
 )
 incomplete_option = click.option(
     "--incomplete",
     type=click.IntRange(min=0),
     metavar="K",
-    help="The last K points are still being reported.  [default: those that look so]",
+    help="The last K counts are still being reported.  [default: those that look so]",
 )
-seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    help="The same seed gives the same result.",
+)
 
 _OPTIONS = [
     click.option(
@@ -53,13 +62,26 @@ _OPTIONS = [
     click.option(
         "--model",
         metavar="PRESET|TOML",
-        help="A model whose calibrator is trained on first use, or the function of --calibrator.",
+        help="Another model, whose calibrator is trained on first use. With --calibrator, "
+        "the model that names its function.",
     ),
-    click.option("--disease", metavar="NAME", help=f"Use what is known of {', '.join(DISEASES)}."),
-    click.option("--latent-days", type=SpanType(), help="What you know of it; 0 is SIR."),
+    click.option(
+        "--disease", metavar="NAME", help=f"Use the published periods of {', '.join(DISEASES)}."
+    ),
+    click.option(
+        "--latent-days", type=SpanType(), help="Days from infection to being infectious; 0 is SIR."
+    ),
     click.option("--immune", type=SpanType(), help="The share immune before the outbreak."),
-    click.option("--infectious-days", type=SpanType(), help="What you know of it, as 4 or 3-5."),
-    click.option("--reported-share", type=SpanType(), help="What you know of it, as 0.2 or 1-5%."),
+    click.option(
+        "--infectious-days",
+        type=SpanType(),
+        help="Days for which a case is infectious, as 4 or 3-5.",
+    ),
+    click.option(
+        "--reported-share",
+        type=SpanType(),
+        help="The share of infections that are counted, as 0.2 or 1-5%.",
+    ),
     known_option,
     incomplete_option,
     click.option(
@@ -113,20 +135,13 @@ def usable_curves(
             refused.append((curve.location, str(error)))
     if not usable:
         raise InputError(refused[0][1])
-    _tell("Left out", [message for _, message in refused])
+    tell("Left out", [message for _, message in refused])
     reader.failures += refused
     return usable
 
 
 def tell_warnings(posteriors: "Sequence[Posterior]") -> None:
-    _tell("Warning", [f"{p.curve.location}: {text}" for p in posteriors for text in p.warnings])
-
-
-def _tell(label: str, lines: list[str]) -> None:
-    for line in lines[:MOST_LINES]:
-        click.echo(f"{label}: {line}", err=True)
-    if len(lines) > MOST_LINES:
-        click.echo(f"{label}: {len(lines) - MOST_LINES:,} more.", err=True)
+    tell("Warning", [f"{p.curve.location}: {text}" for p in posteriors for text in p.warnings])
 
 
 def known_values(texts: Sequence[str]) -> dict[str, float]:

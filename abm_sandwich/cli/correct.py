@@ -1,11 +1,12 @@
-"""`abm-sandwich correct`."""
+"""The command `abm-sandwich correct`."""
 
 from pathlib import Path
 
 import click
 
 import abm_sandwich as sw
-from abm_sandwich.cli import outputs, replaying
+from abm_sandwich.cli import forecasting, outputs
+from abm_sandwich.cli.calibrating import seed_option
 from abm_sandwich.cli.reading import CaseReader, reading_options
 from abm_sandwich.cli.score import observed_option, read_both, target_option
 from abm_sandwich.errors import InputError
@@ -18,10 +19,10 @@ from abm_sandwich.files import write_csv
 @outputs.out_option
 @click.option("--model-id", metavar="NAME", help="The model to correct, if there are several.")
 @target_option
-@replaying.corrector_option
-@click.option("--disease", metavar="NAME", help="As for `forecast`.")
-@replaying.snapshots_option
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@forecasting.corrector_option
+@click.option("--disease", metavar="NAME", help="Tell the heads the disease, as for `forecast`.")
+@forecasting.snapshots_option
+@seed_option
 @reading_options
 def command(
     forecasts: Path,
@@ -66,6 +67,6 @@ def command(
         if not result.scores.empty:
             write_csv(result.backtest, folder / "backtest.csv")
             write_csv(result.scores, folder / "scores.csv")
-            outputs.show(result.scores)
+            outputs.show_scores(result.scores)
         sw.write_report(result, folder / "report.html", command=outputs.command_line())
         click.echo(result.verdict)

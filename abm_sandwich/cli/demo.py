@@ -1,4 +1,4 @@
-"""`abm-sandwich demo`."""
+"""The command `abm-sandwich demo`."""
 
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def command(out: Path) -> None:
 
         scores = replay.scores()
         click.echo(f"Held-out scores over {HELD_OUT_DATES} forecast dates (lower WIS is better):")
-        outputs.show(scores[["model", "tasks", "wis", "relative_wis", "mae", "coverage_90"]])
+        outputs.show_scores(scores)
         outputs.write_sandwich_tables(result, folder)
         write_csv(scores, folder / "scores.csv")
         command = outputs.command_line()

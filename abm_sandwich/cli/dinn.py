@@ -1,4 +1,4 @@
-"""`abm-sandwich dinn`"""
+"""The command `abm-sandwich dinn`."""
 
 import json
 import sys
@@ -9,7 +9,7 @@ import click
 
 from abm_sandwich import compartmental
 from abm_sandwich.cli import outputs
-from abm_sandwich.cli.reading import DECIMAL_MARKS
+from abm_sandwich.cli.reading import DECIMAL_MARKS, reading_option, tell
 from abm_sandwich.files import write_csv
 
 
@@ -30,7 +30,7 @@ def _pairs_option(*names: str, metavar: str, help: str) -> Any:
     )
 
 
-@click.command("dinn")
+@click.command()
 @click.argument("table", type=click.Path(path_type=Path))
 @outputs.out_option
 @click.option(
@@ -38,23 +38,32 @@ def _pairs_option(*names: str, metavar: str, help: str) -> Any:
     type=click.Choice(["sir", "sird", "two-region-sird", "multipatch-sis"], case_sensitive=False),
     default="sird",
     show_default=True,
+    help="The compartmental model.",
 )
-@click.option("--patches", type=click.IntRange(1, 100), help="How many, for multipatch-sis.")
+@click.option(
+    "--patches", type=click.IntRange(1, 100), help="The number of patches of multipatch-sis."
+)
 @click.option("--population", type=float, help="Needed for counts of only some compartments.")
 @_pairs_option("--initial", metavar="COMPARTMENT=VALUE", help="Known exactly on the first day.")
 @_pairs_option("--known", metavar="PARAMETER=VALUE", help="A rate per day, not to be learned.")
 @click.option("--varying", metavar="PARAMETER", multiple=True, help="Changes in time. Repeatable.")
 @_pairs_option("--column", "columns", metavar="COMPARTMENT=NAME", help="A compartment's column.")
-@click.option("--date-column", metavar="NAME", help="The column of dates, weeks or day numbers.")
-@click.option("--date-order", type=click.Choice(["day-first", "month-first"]))
-@click.option("--weeks", type=click.Choice(["mmwr", "iso"], case_sensitive=False))
-@click.option("--decimal-mark", type=click.Choice(list(DECIMAL_MARKS)))
-@click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
+@reading_option("--date-column")
+@reading_option("--date-order")
+@reading_option("--weeks")
+@reading_option("--decimal-mark decimal")
+@reading_option("--sheet")
 @click.option("--width", default=48, show_default=True, help="The network's hidden units.")
 @click.option("--steps", default=100, show_default=True, help="The most steps in each stage.")
-@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**63 - 1),
+    default=0,
+    show_default=True,
+    help="The same seed gives the same fit.",
+)
 def command(
-    table: Path, out: Path, system: str, patches: int | None, decimal_mark: str, **options: Any
+    table: Path, out: Path, system: str, patches: int | None, decimal: str, **options: Any
 ) -> None:
     """Fit a disease-informed neural network to TABLE.
 
@@ -70,7 +79,7 @@ def command(
         fit = compartmental.fit_dinn(
             table,
             equations,
-            decimal=DECIMAL_MARKS.get(decimal_mark),
+            decimal=DECIMAL_MARKS.get(decimal),
             progress=sys.stderr.isatty(),
             **options,
         )
@@ -84,6 +93,5 @@ def command(
     for name, value in fit.parameters.items():
         click.echo(f"{name} = {value:.6g} ± {value * fit.relative_errors[name]:.2g}")
     click.echo("Losses: " + ", ".join(f"{name} {loss:.1e}" for name, loss in fit.losses.items()))
-    for label, lines in (("Note", fit.notes), ("Warning", fit.warnings)):
-        for line in lines:
-            click.echo(f"{label}: {line}", err=True)
+    tell("Note", fit.notes)
+    tell("Warning", fit.warnings)

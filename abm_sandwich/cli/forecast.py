@@ -1,4 +1,4 @@
-"""`abm-sandwich forecast`."""
+"""The command `abm-sandwich forecast`."""
 
 import re
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 import abm_sandwich as sw
-from abm_sandwich.cli import outputs, replaying
+from abm_sandwich.cli import forecasting, outputs
 from abm_sandwich.cli.calibrating import calibration_options, tell_warnings, usable_curves
-from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options
+from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options, tell
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.scenarios import KINDS
@@ -82,22 +82,27 @@ def parse_thresholds(texts: Sequence[str]) -> float | dict[str, float] | None:
     multiple=True,
     help="Give the chance of a count above this, or with --stay-days of more beds than this.",
 )
-@click.option("--stay-days", type=float, help="The mean stay, to turn admissions into beds.")
+@click.option(
+    "--stay-days", type=float, help="The mean stay in hospital, to turn admissions into beds."
+)
 @click.option(
     "--since",
     metavar="DATE",
     help="The peak and the final size count from here.  [default: the latest season's start]",
 )
 @click.option(
-    "--samples", type=click.IntRange(min=1), metavar="N", help="Write N of the forecast's paths."
+    "--samples",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Write N trajectories to samples.csv.",
 )
 @click.option("--title", help="The report's heading.")
 @click.option("--unit", help='What the report calls the counts, as "hospital admissions".')
-@replaying.history_option
-@replaying.history_column_option
-@replaying.corrector_option
-@replaying.adapt_option
-@replaying.snapshots_option
+@forecasting.history_option
+@forecasting.history_column_option
+@forecasting.corrector_option
+@forecasting.adapt_option
+@forecasting.snapshots_option
 @click.option(
     "--format",
     "file_format",
@@ -105,9 +110,17 @@ def parse_thresholds(texts: Sequence[str]) -> float | dict[str, float] | None:
     default="csv",
     help="hubverse also writes the sandwich's forecast as a hub's file.",
 )
-@click.option("--target", default="wk inc flu hosp", show_default=True, help="The hub's target.")
 @click.option(
-    "--model-id", default="abm-sandwich", show_default=True, help="TEAM-MODEL at the hub."
+    "--target",
+    default="wk inc flu hosp",
+    show_default=True,
+    help="With --format hubverse, the hub's target.",
+)
+@click.option(
+    "--model-id",
+    default="abm-sandwich",
+    show_default=True,
+    help="With --format hubverse, your TEAM-MODEL at the hub.",
 )
 @calibration_options
 @reading_options
@@ -146,7 +159,7 @@ def command(
     named = sw.read_scenarios(scenarios) if scenarios else None
     questions = Questions(threshold=parse_thresholds(threshold), stay_days=stay_days, since=since)
     with outputs.staging(out, outputs.SANDWICH_FILES) as folder:
-        curves, _, earlier = replaying.read_vintages(cases, snapshots, reader)
+        curves, _, earlier = forecasting.read_vintages(cases, snapshots, reader)
         curves = usable_curves(curves, reader, settings)
         if file_format == "hubverse" and names_counts(target) != (curves[0].measure == "count"):
             raise InputError(
@@ -160,7 +173,7 @@ def command(
             scenarios=named,
             corrector=corrector,
             adapt=adapt,
-            history=replaying.read_history(history, history_column, reader),
+            history=forecasting.read_history(history, history_column, reader),
             earlier=earlier,
             progress=True,
             **settings,
@@ -178,27 +191,32 @@ def command(
             **vars(questions),
         )
         tell_warnings(result.posteriors)
-        summaries = [_summary(forecast, unit) for forecast in result.forecasts[:MOST_LINES]]
-        for line in (*result.notes, *summaries):
-            click.echo(line)
+        tell("Note", result.notes)
+        for forecast in result.forecasts[:MOST_LINES]:
+            click.echo(_summary(forecast, unit, is_alone=len(result.forecasts) == 1))
         if len(result.forecasts) > MOST_LINES:
             click.echo(
                 f"{len(result.forecasts) - MOST_LINES:,} more locations are in forecast.csv."
             )
 
 
-def _summary(forecast: "sw.Forecast", unit: str | None) -> str:
-    if forecast.scale is not None:
-        from abm_sandwich.report.shares_page import last_step
+def _summary(forecast: "sw.Forecast", unit: str | None, is_alone: bool) -> str:
+    from abm_sandwich.data.readers.messages import counted
+    from abm_sandwich.report.shares_page import last_step
 
-        ahead = f"{forecast.curve.measure} in {forecast.horizon} {forecast.curve.unit}(s)"
-        line = "{location}, {ahead}, with its 90% interval: {median} ({lower} to {upper})"
-        return line.format(ahead=ahead, **last_step(forecast))
-    parts = [
-        f"{total} {median:,.0f} ({lower:,.0f} to {upper:,.0f})"
-        for total, (median, lower, upper) in forecast.view("sandwich").totals.items()
-    ]
-    return (
-        f"{forecast.curve.name}, {unit or 'cases'} in the next {forecast.horizon} "
-        f"{forecast.curve.unit}(s), with 90% intervals: {'; '.join(parts)}"
-    )
+    curve = forecast.curve
+    ahead = counted(forecast.horizon, curve.unit)
+    if forecast.scale is not None:
+        heading = f"{curve.measure} in {ahead}, with its 90% interval:"
+        parts = ["{median} ({lower} to {upper})".format(**last_step(forecast))]
+    else:
+        heading = f"{unit or 'cases'} in the next {ahead}, with 90% intervals:"
+        parts = [
+            f"{total} {median:,.0f} ({lower:,.0f} to {upper:,.0f})"
+            for total, (median, lower, upper) in forecast.view("sandwich").totals.items()
+        ]
+    is_named = curve.name != "all" or not is_alone
+    heading = f"{curve.name}, {heading}" if is_named else heading[0].upper() + heading[1:]
+    if is_alone and len(parts) > 1:
+        return "\n  ".join([heading, *parts])
+    return f"{heading} {'; '.join(parts)}"

@@ -1,4 +1,4 @@
-"""`abm-sandwich inspect`"""
+"""The command `abm-sandwich inspect`."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from abm_sandwich.files import csv_text
 _CURVES_AT_ONCE = 200
 
 
-@click.command("inspect")
+@click.command()
 @click.argument("cases", type=click.Path(path_type=Path))
 @reading_options
 def command(cases: Path, reader: CaseReader) -> None:

@@ -1,4 +1,4 @@
-"""`abm-sandwich nowcast`."""
+"""The command `abm-sandwich nowcast`."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import click
 
 import abm_sandwich as sw
 from abm_sandwich.cli import outputs
+from abm_sandwich.cli.calibrating import seed_option
 from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options
 from abm_sandwich.files import write_csv
 
@@ -13,7 +14,7 @@ from abm_sandwich.files import write_csv
 @click.command()
 @click.argument("cases", type=click.Path(path_type=Path))
 @outputs.out_option
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@seed_option
 @reading_options
 def command(cases: Path, out: Path, seed: int, reader: CaseReader) -> None:
     """Estimate what the recent counts in CASES will become once late reports are in.
@@ -38,7 +39,7 @@ def command(cases: Path, out: Path, seed: int, reader: CaseReader) -> None:
                 sums = np.nansum(result.draws[:, row, -steps:], axis=1)
                 low, median, high = map(number, np.quantile(sums, [0.05, 0.5, 0.95]))
                 click.echo(
-                    f"{curve.location}, {period.removesuffix(' 00:00:00')}: "
+                    f"{curve.name}, {period.removesuffix(' 00:00:00')}: "
                     f"{number(np.nansum(reported))} reported so far, {median} expected "
                     f"(90% interval {low} to {high})"
                 )

@@ -32,7 +32,9 @@ _force_option = click.option(
     help="Overwrite files in --out that this program did not write.",
 )
 horizon_option = click.option(
-    "--horizon", type=int, help="In the file's steps.  [default: 14 days, or 4 weeks]"
+    "--horizon",
+    type=int,
+    help="How far to forecast: days for daily counts, weeks for weekly.  [default: 14, or 4]",
 )
 SANDWICH_FILES = (
     "forecast.csv",
@@ -73,15 +75,6 @@ def out_file_option(**settings: Any) -> Callable[[Command], Command]:
     return decorate
 
 
-def check_not_input(outputs: Iterable[Path]) -> None:
-    """Refuse to write over a file that the running command was given to read."""
-    for output in filter(_is_input, outputs):
-        raise InputError(
-            f"{output} is an input, and would be overwritten. "
-            "Choose another --out, or give --force."
-        )
-
-
 @contextmanager
 def staging(out: Path, names: Iterable[str]) -> Iterator[Path]:
     """Yield a scratch folder, whose files move to `out` only if the block succeeds.
@@ -119,7 +112,11 @@ def _check_replaceable(outputs: Iterable[Path], is_ours: Callable[[Path], bool])
             raise InputError(f"{output} is a folder. Move it, or choose another --out.")
         if click.get_current_context().meta.get(_FORCE):
             continue
-        check_not_input([output])
+        if _is_input(output):
+            raise InputError(
+                f"{output} is an input, and would be overwritten. "
+                "Choose another --out, or give --force."
+            )
         if output.stat().st_size and not is_ours(output):
             raise InputError(
                 f"{output} was not written by abm-sandwich, or has been changed since. "
@@ -160,6 +157,12 @@ def write_sandwich_tables(
 
 def show(table: "pd.DataFrame", number: str = "{:,.3f}") -> None:
     click.echo(table.to_string(index=False, float_format=number.format))
+
+
+def show_scores(scores: "pd.DataFrame") -> None:
+    """Print the main columns of a table of scores."""
+    main = scores[["model", "tasks", "wis", "relative_wis", "mae", "coverage_90"]]
+    show(main.dropna(axis=1, how="all"))
 
 
 def horizon_for(curve: "Epicurve", horizon: int | None) -> int:

@@ -30,7 +30,8 @@ class Ledger:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        path = folder / LEDGER
+        # In a hub's clone, `git add` would put the ledger into the submission.
+        self._path = path = (folder / ".git" if (folder / ".git").is_dir() else folder) / LEDGER
         self._lines = set(path.read_bytes().splitlines()) if path.is_file() else None
 
     def owns(self, path: Path) -> bool:
@@ -49,7 +50,7 @@ class Ledger:
         present = [path for path in self._candidates() if self.owns(path)]
         lines = {self._line(path, path) for path in present}
         self._lines = lines | {self._line(*pair) for pair in sources.items()}
-        with replacing(self._folder / LEDGER) as scratch:
+        with replacing(self._path) as scratch:
             scratch.write_bytes(b"".join(line + b"\n" for line in sorted(self._lines)))
 
     def _candidates(self) -> Iterable[Path]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,17 +23,23 @@ DECIMAL_MARKS = {"point": ".", "comma": ","}
 
 # Each option's name is that of the argument of `read_epicurves`, but for the recoveries.
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "--population": {"metavar": "N|FILE", "help": "A number, or a table of locations with theirs."},
+    "--population": {
+        "metavar": "N|FILE",
+        "help": "The number of people, or a table of each location's population.",
+    },
     "--date-column": {"metavar": "NAME", "help": "The column of dates, weeks or day numbers."},
     "--count-column": {"metavar": "NAME", "help": "The column of counts."},
     "--location-column": {"metavar": "NAME", "help": "The column of locations."},
     "--reported-column": {"metavar": "NAME", "help": "A column that is false on missing days."},
-    "--as-of-column": {"metavar": "NAME", "help": "The day on which each row was reported."},
+    "--as-of-column": {
+        "metavar": "NAME",
+        "help": "The column of the days on which the rows were reported.",
+    },
     "--recoveries-column": {"metavar": "NAME", "help": "The column of recoveries, if observed."},
     "--covariate covariates": {
         "metavar": "NAME",
         "multiple": True,
-        "help": "A numeric column for the heads. Repeatable.",
+        "help": "A column of numbers, such as temperature, for the heads to use. Repeatable.",
     },
     "--location locations": {
         "metavar": "NAME",
@@ -41,7 +47,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Keep only this location. Repeatable.",
     },
     "--until": {"metavar": "DATE", "help": "Leave out the rows after this date or day number."},
-    "--as-of": {"metavar": "DATE", "help": "Read a file of vintages as it stood on this day."},
+    "--as-of": {"metavar": "DATE", "help": "Use only what had been reported by this day."},
     "--where": {
         "metavar": "COLUMN=VALUE",
         "multiple": True,
@@ -51,7 +57,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "default": None,
         "help": "The numbers are running totals, or are new cases whatever they look like.",
     },
-    "--line-list": {"is_flag": True, "help": "Each row is one case."},
+    "--line-list": {
+        "is_flag": True,
+        "help": "Each row is one case, or as many as --count-column says.",
+    },
     "--wide": {"is_flag": True, "help": "Each column of numbers is a location."},
     "--date-order": {
         "type": click.Choice(["day-first", "month-first"]),
@@ -59,7 +68,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--weeks": {
         "type": click.Choice(["mmwr", "iso"], case_sensitive=False),
-        "help": "The calendar of numbered weeks.",
+        "help": "Numbered weeks end on Saturday (mmwr) or on Sunday (iso).",
     },
     "--decimal-mark decimal": {
         "type": click.Choice(list(DECIMAL_MARKS)),
@@ -94,12 +103,21 @@ class CaseReader:
         notes = _note_lines(cases.curves) if with_notes else []
         errors = [f"{name!r}: {message}" for name, message in failed.items()]
         for label, lines in (("Note", notes), ("Not read", errors)):
-            if brief and len(lines) > MOST_LINES:
-                more = f"{len(lines) - MOST_LINES:,} more, which `abm-sandwich inspect` lists."
-                lines = [*lines[:MOST_LINES], more]
-            click.echo("".join(f"{label}: {line}\n" for line in lines), err=True, nl=False)
+            tell(label, lines, brief, ", which `abm-sandwich inspect` lists")
         self.failures += failed.items()
         return cases
+
+
+def tell(label: str, lines: Sequence[str], brief: bool = True, rest: str = "") -> None:
+    """Print labelled lines to standard error. If `brief`, count those past the first twenty."""
+    if brief and len(lines) > MOST_LINES:
+        lines = [*lines[:MOST_LINES], f"{len(lines) - MOST_LINES:,} more{rest}."]
+    click.echo("".join(f"{label}: {line}\n" for line in lines), err=True, nl=False)
+
+
+def reading_option(flags: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Return the decorator that adds one of the options for case files to a command."""
+    return click.option(*flags.split(), **_OPTIONS[flags])
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -122,8 +140,8 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         if reader.failures:
             raise click.exceptions.Exit(1)
 
-    for flags, settings in reversed(_OPTIONS.items()):
-        click.option(*flags.split(), **settings)(with_reader)
+    for flags in reversed(_OPTIONS):
+        reading_option(flags)(with_reader)
     return with_reader
 
 

@@ -1,4 +1,4 @@
-"""`abm-sandwich rounds`."""
+"""The command `abm-sandwich rounds`."""
 
 from pathlib import Path
 
@@ -22,7 +22,9 @@ from abm_sandwich.errors import InputError
 @click.argument("cases", type=click.Path(path_type=Path))
 @click.option("--model", required=True, metavar="TOML", help="A model that names your function.")
 @click.option("-n", "--runs", type=int, default=2_000, show_default=True, help="Runs in all.")
-@click.option("--rounds", type=int, help="[default: 4, or fewer for under 800 runs]")
+@click.option(
+    "--rounds", type=int, help="Rounds to spend the runs in.  [default: 4, or fewer under 800 runs]"
+)
 @click.option(
     "--banks",
     type=click.Path(path_type=Path),
@@ -60,7 +62,9 @@ def command(
     """
     curve, *others = reader.read(cases)
     if others:
-        raise InputError(f"Rounds serve one series, and {cases} has more. Pick one with --where.")
+        raise InputError(
+            f"Rounds serve one series, and {cases} has more. Pick one with --location."
+        )
     posterior = sw.calibrate_in_rounds(
         curve,
         sw.Model.load(model),

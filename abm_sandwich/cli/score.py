@@ -1,4 +1,4 @@
-"""`abm-sandwich score`"""
+"""The command `abm-sandwich score`."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import abm_sandwich as sw
+from abm_sandwich.cli.forecasting import read_vintages
 from abm_sandwich.cli.outputs import out_file_option
-from abm_sandwich.cli.reading import CaseReader, reading_options
-from abm_sandwich.cli.replaying import read_vintages
+from abm_sandwich.cli.reading import CaseReader, reading_options, tell
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import csv_text, write_csv
 
@@ -49,7 +49,7 @@ def _hub_table(observed: Path) -> "pd.DataFrame | None":
 
     if observed.suffix not in (".csv", ".parquet") or not observed.is_file():
         return None
-    table = read_table(observed)
+    table = read_table(observed, categorical=True)
     return table if "target" in table and {"observation", "oracle_value"} & set(table) else None
 
 
@@ -64,7 +64,7 @@ def _spelling(curves: "list[sw.Epicurve]", reader: CaseReader) -> dict[str, Any]
     return {"step_days": curves[0].step_days, **shared}
 
 
-@click.command("score")
+@click.command()
 @click.argument("forecasts", type=click.Path(path_type=Path))
 @observed_option
 @click.option(
@@ -93,6 +93,7 @@ def command(
     """
     from abm_sandwich.data.readers.options import Options
     from abm_sandwich.data.readers.releases import split_releases
+    from abm_sandwich.evaluation.hubs.events import THRESHOLDS_NOTE
     from abm_sandwich.evaluation.hubs.scores import is_event
     from abm_sandwich.evaluation.skill import baseline_model
 
@@ -108,6 +109,8 @@ def command(
         scores = sw.score_events(
             forecasts, curves, target=target, oracle=oracle, by=by, baseline=baseline
         )
+        if "rps" in scores and "peak" not in target and not is_told:
+            tell("Note", [THRESHOLDS_NOTE])
         otherwise = "equal probabilities" if "rps" in scores else "no baseline"
     else:
         curves = reader.read(observed, where=_where(table, target, reader))
@@ -119,7 +122,7 @@ def command(
     rounded = scores.round({name: _decimals(scores[name]) for name in scores.select_dtypes(float)})
     click.echo(csv_text(rounded).encode(), nl=False)
     compared = baseline or baseline_model(scores["model"]) or otherwise
-    click.echo(f"Note: Relative scores compare with {compared}.", err=True)
+    tell("Note", [f"Relative scores compare with {compared}."])
 
 
 def _checked(
@@ -145,7 +148,7 @@ def _checked(
     known = {location_key(curve.location) for curve in curves}
     unscored = sorted(name for name in locations if location_key(name) not in known)
     if unscored and len(unscored) < len(locations):
-        click.echo(f"Note: There are no counts to score {listing(unscored)} against.", err=True)
+        tell("Note", [f"There are no counts to score {listing(unscored)} against."])
 
 
 def _decimals(scores: "pd.Series") -> int:

@@ -1,4 +1,4 @@
-"""`abm-sandwich simulate`"""
+"""The command `abm-sandwich simulate`."""
 
 import sys
 from collections import Counter
@@ -22,7 +22,7 @@ time_limit_option = click.option(
 )
 
 
-@click.command("simulate")
+@click.command()
 @click.option(
     "--model",
     required=True,

@@ -1,4 +1,4 @@
-"""`abm-sandwich submit`."""
+"""The command `abm-sandwich submit`."""
 
 from pathlib import Path
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 import abm_sandwich as sw
-from abm_sandwich.cli import outputs, replaying
+from abm_sandwich.cli import forecasting, outputs
 from abm_sandwich.cli.calibrating import calibration_options
-from abm_sandwich.cli.reading import CaseReader
+from abm_sandwich.cli.reading import CaseReader, tell
 
 _PATH = click.Path(exists=True, path_type=Path)
 
@@ -17,14 +17,22 @@ _PATH = click.Path(exists=True, path_type=Path)
 @click.argument("hub", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--model-id", required=True, metavar="TEAM-MODEL", help="Your name at the hub.")
 @click.option(
-    "--reference-date", metavar="DATE", help="The round.  [default: that after the newest data]"
+    "--reference-date",
+    metavar="DATE",
+    help="The round's date.  [default: the first after the newest data]",
 )
 @outputs.out_option
-@click.option("--target", "targets", multiple=True, metavar="NAME", help="Only this. Repeatable.")
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="NAME",
+    help="Submit only this target. Repeatable.",
+)
 @click.option("--tasks", type=_PATH, help="Another season's tasks.json.")
-@replaying.history_option
-@replaying.history_column_option
-@replaying.snapshots_option
+@forecasting.history_option
+@forecasting.history_column_option
+@forecasting.snapshots_option
 @calibration_options
 def command(
     hub: Path,
@@ -42,16 +50,14 @@ def command(
     schema = Hub(hub, choices["tasks"]).setting(metadata.SCHEMA)
     metadata.check_model_id(model_id, schema)
     reader = CaseReader(dict.fromkeys(("date_order", "weeks", "decimal")))
-    past = replaying.read_history(history, history_column, reader)
+    past = forecasting.read_history(history, history_column, reader)
     submission = sw.submit(hub, history=past, **choices, **settings)
-    notes = list(submission.notes)
+    tell("Note", submission.notes, brief=False)
     with outputs.staging(out, []) as folder:
         written = submission.write(folder, model_id).relative_to(folder)
         described = [Path("model-metadata", f"{model_id}.{end}") for end in ("yml", "yaml")]
         if not any((root / path).exists() for root in (hub, out) for path in described):
             (folder / described[0]).parent.mkdir()
             (folder / described[0]).write_text(metadata.template(model_id, schema), "utf-8")
-            notes.append(f"The hub needs the model's metadata. Fill in {out / described[0]}.")
-    for note in notes:
-        click.echo(f"Note: {note}", err=True)
+            tell("Note", [f"The hub needs the model's metadata. Fill in {out / described[0]}."])
     click.echo(f"{out / written} has {len(submission.table):,} rows, and passes the hub's checks.")

@@ -1,17 +1,18 @@
-"""`abm-sandwich train`."""
+"""The command `abm-sandwich train`."""
 
 from pathlib import Path
 
 import click
 
 import abm_sandwich as sw
+from abm_sandwich.cli.calibrating import seed_option
 from abm_sandwich.cli.outputs import out_file_option, show
 
 
 @click.command()
 @click.argument("bank", type=click.Path(path_type=Path))
 @out_file_option(required=True, help="The safetensors file to write.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@seed_option
 @click.option("--steps", type=int, help="Gradient steps.  [default: by the bank's size]")
 @click.option("--device", help="Such as cpu or cuda.  [default: a GPU where there is one]")
 def command(bank: Path, out: Path, seed: int, steps: int | None, device: str | None) -> None:

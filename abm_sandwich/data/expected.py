@@ -10,7 +10,14 @@ import numpy as np
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.nowcast.draws import eventual_counts
 from abm_sandwich.data.panel import Array, Panel
+from abm_sandwich.data.readers.messages import counted
 from abm_sandwich.data.scales import Scale
+from abm_sandwich.data.snapshots import Snapshots
+from abm_sandwich.data.vintages import counts_on, last_day_number, numbered_day
+from abm_sandwich.model.days import day_number
+
+_SETTLED_SHARE = 0.9  # of a date's eventual count, over all locations
+_FEW_DRAWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +44,11 @@ class Expected:
         ]
         return cls(Panel.of(curves), nowcast)
 
-    def in_counts(self, counted: Panel, scales: Sequence[Scale | None]) -> Expected:
-        """With a `panel` of shares or rates as counts, on the `scales` of the `counted` curves."""
+    def in_counts(self, as_counts: Panel, scales: Sequence[Scale | None]) -> Expected:
+        """Convert a `panel` of shares or rates to counts, on the `scales` that gave `as_counts`."""
         curves = (
             own if scale is None else replace(like, counts=scale.to_counts(own.counts).round())
-            for own, like, scale in zip(self.panel, counted, scales, strict=True)
+            for own, like, scale in zip(self.panel, as_counts, scales, strict=True)
         )
         return replace(self, panel=Panel.of(curves)) if any(scales) else self
 
@@ -50,6 +57,38 @@ class Expected:
         if not (steps := self.nowcast.shape[2]):
             return ()
         return (
-            f"The last {steps} {self.panel[0].unit}(s) are nowcast from the revisions that earlier "
-            "snapshots show. The model starts from the counts that are expected.",
+            f"The counts of the last {counted(steps, self.panel[0].unit)} are nowcast from the "
+            "revisions that earlier snapshots show. The model starts from the nowcast.",
         )
+
+
+def settled_counts(
+    curves: Sequence[Epicurve], snapshots: Snapshots | None, after: int
+) -> tuple[Sequence[Epicurve], tuple[str, ...]]:
+    """Return the curves with their last counts missing where many reports are to come, and a note.
+
+    Scores against such counts would favour a forecast that is too low. Curves that differ from the
+    newest snapshot are taken as final. Some count after the day number `after` is always kept.
+    """
+    if not snapshots:
+        return curves, ()
+    step, names = curves[0].step_days, [curve.location for curve in curves]
+    expected = np.median(eventual_counts(curves, snapshots[:-1], draws=_FEW_DRAWS), axis=0)
+    days = last_day_number(curves) - step * np.arange(expected.shape[1])[::-1]
+    if not days.size:
+        return curves, ()
+    reported = counts_on(curves, names, days)
+    is_low = np.nansum(reported, axis=0) < _SETTLED_SHARE * np.nansum(expected, axis=0)
+    is_newest = np.array_equal(reported, counts_on(snapshots[-1], names, days), equal_nan=True)
+    if not (is_newest and is_low.any()):
+        return curves, ()
+    first = days[is_low.argmax()]
+    note = f"The counts from {numbered_day(first, curves[0].is_dated)} on are still being reported"
+    if first <= after + step:
+        return curves, (f"{note}, so these scores favour forecasts that are too low.",)
+    is_settled = (day_number(c.start) + step * np.arange(len(c)) < first for c in curves)
+    settled = [
+        replace(curve, counts=np.where(kept, curve.counts, np.nan))
+        for curve, kept in zip(curves, is_settled, strict=True)
+    ]
+    return settled, (f"{note}, and are not scored.",)

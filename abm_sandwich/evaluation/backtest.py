@@ -11,6 +11,7 @@ import pandas as pd
 from abm_sandwich.calibration.calibrate import Calibration
 from abm_sandwich.calibration.defaults import CalibratorSource
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.expected import settled_counts
 from abm_sandwich.data.nowcast.draws import eventual_counts
 from abm_sandwich.data.panel import Panel
 from abm_sandwich.data.scales import as_counts
@@ -24,7 +25,7 @@ from abm_sandwich.forecasting.hindcast import check_request
 from abm_sandwich.forecasting.table import quantile_tables
 from abm_sandwich.heads.correcting import why_not_corrected
 from abm_sandwich.heads.corrector import Corrector, CorrectorSource
-from abm_sandwich.model.days import Day
+from abm_sandwich.model.days import Day, day_number
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.sandwich import run_sandwich
 
@@ -107,7 +108,8 @@ def backtest(
     if not tables:
         raise InputError("No count had been reported by any of these dates. Choose later ones.")
     forecasts = pd.concat(tables, ignore_index=True)
-    return Backtest(forecasts, curves, options.get("seed", 0), tuple(heads.caveats(dates[0])))
+    observed, notes = settled_counts(curves, snapshots, after=day_number(dates[0]))
+    return Backtest(forecasts, observed, options.get("seed", 0), (*heads.caveats(dates[0]), *notes))
 
 
 def _dates(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from abm_sandwich.calibration.calibrate import Calibration
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.expected import settled_counts
 from abm_sandwich.data.history import with_populations
 from abm_sandwich.data.panel import Panel
 from abm_sandwich.data.snapshots import Snapshots
@@ -109,7 +110,9 @@ def correct(
 
     verdict = "The forecasts are corrected" if is_corrected else "The input is returned"
     if (day_numbers(after["date"]) <= panel.days[-1]).any():
-        scores = score(both, observed, baseline=model)
+        first = day_numbers(after["date"]).min() - panel.step_days
+        settled, unsettled = settled_counts(observed, snapshots, after=first)
+        scores, notes = score(both, settled, baseline=model), [*notes, *unsettled]
         ratio = scores.set_index("model")["relative_wis"][model + SUFFIX]
         verdict += f". In the backtest, correction gives {ratio:.3f} of the input's error (WIS)."
     else:

@@ -12,9 +12,12 @@ PACKAGE = Path(__file__).parents[1]
 
 
 def code_digest() -> str:
-    """A hash of the package's source, its compiled core, and the libraries that it uses."""
+    """Hash the package's source, weights and compiled core, and its libraries' versions."""
     core = find_spec("abm_sandwich._core")
-    paths = [*sorted(PACKAGE.rglob("*.py")), Path(str(core and core.origin))]
+    paths = [
+        *sorted([*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.safetensors")]),
+        Path(str(core and core.origin)),
+    ]
     content = hashlib.sha256(repr([version(name) for name in ("numpy", "scipy", "torch")]).encode())
     for path in paths:
         content.update(path.read_bytes())

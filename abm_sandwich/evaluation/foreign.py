@@ -89,7 +89,7 @@ def rounds_of(
             given = _as_changes(rows, tasks, heads)
             informed = corrector.blend(corrector.changes(_with_forecast(tasks, given)))
             parts = {"input": given, "heads": heads, "informed": informed}
-            yield Round(origin, list(named), panel, tasks, parts, rows)
+            yield Round(origin, list(named), expected, tasks, parts, rows)
 
 
 def as_they_stood(

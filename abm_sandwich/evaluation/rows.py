@@ -12,6 +12,7 @@ from abm_sandwich.data.readers.messages import cell_at, listing, source_of
 from abm_sandwich.data.readers.numbers import MISSING, parse_numbers
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.origins import with_origins
+from abm_sandwich.evaluation.wide import in_long_form
 from abm_sandwich.forecasting.table import day_numbers, is_dated
 
 # Kinds of output, the most telling first.
@@ -28,17 +29,18 @@ _NAMES = {
     "made": (*HUB_DATES, "forecast date", "origin date", "issue date", "forecast day", "as of"),
     "date": (
         *("target end date", "target date", "target day", "target week"),
-        *(columns.DATE_NAMES + columns.WEEK_NAMES + columns.DAY_NAMES),
+        *columns.TIME_NAMES,
     ),
     "horizon": ("horizon", "weeks ahead", "days ahead", "steps ahead", "lead time", "lead"),
     "kind": ("output type", "type"),
     "level": ("output type id", "quantile", "quantile level", "q"),
     "run": (
         *("run", "run id", "sample", "sample id", "draw", "replicate", "rep", "trajectory"),
-        *("simulation", "sim", "sim id", "sim num", "seed", "iteration"),
+        *("simulation", "sim", "sim id", "sim num", "seed", "iteration", "run number"),
     ),
     "value": (
         *("value", "forecast", "prediction", "predicted", "median", "point", "mean"),
+        *(f"{word} {name}" for word in ("new", "daily") for name in columns.COUNT_NAMES),
         *(name for name in columns.COUNT_NAMES if not name.startswith("observ")),
     ),
 }
@@ -57,6 +59,7 @@ def forecast_rows(
     Dates come as day numbers, and `dated` tells whether they are calendar dates. `level` is a
     quantile's level, and `run` tells samples apart.
     """
+    table = in_long_form(table)
     found = _find_columns(table)
     targets = _targets(table, found)
     kinds = _kinds(table, found)
@@ -114,8 +117,13 @@ def _find_columns(table: pd.DataFrame) -> dict[str, str]:
     }
     if "value" not in found or not {"date", "horizon"} & set(found):
         raise InputError(
-            f"{source_of(table)} needs a value column, and a date or horizon column. "
-            f"Its columns are {listing(table.columns)}."
+            f"{source_of(table)} needs a value column, and a date or horizon column, among "
+            f"{listing(table.columns)}. Name them 'value' and 'date'."
+        )
+    scenario = columns.find_column(table, ["scenario", "scenario id"])
+    if scenario and len(names := table[scenario].unique()) > 1:
+        raise InputError(
+            f"{source_of(table)} holds the scenarios {listing(names)}. Keep the rows of one."
         )
     if "origin" in found:
         found.pop("made", None)

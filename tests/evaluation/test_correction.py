@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from outbreak_tools import towns
+from reporting_tools import arrivals, versions
 
 import abm_sandwich as sw
 
@@ -109,3 +110,16 @@ def test_a_correction_fades_past_the_heads_reach():
     by_horizon = shift.abs().groupby(given["horizon"]).mean()
     assert 0.8 * by_horizon[26] < by_horizon[27] < by_horizon[26]
     assert by_horizon[30] < by_horizon[27]
+
+
+def test_late_reports_are_not_taken_for_the_models_bias():
+    reports = arrivals(20, places=4, delays=(0.3, 0.3, 0.2, 0.2))
+    final, snapshots = reports.sum(axis=2), sw.Snapshots.of(versions(reports)[:19])
+    rows = [
+        (curve.location, curve.day_at(origin), curve.day_at(origin + 1), own[origin + 1])
+        for curve, own in zip(snapshots[-1], final, strict=True)
+        for origin in range(13, 19)
+    ]
+    perfect = pd.DataFrame(rows, columns=["location", "origin", "date", "value"])
+    result = sw.correct(perfect, snapshots[-1], snapshots=snapshots)
+    assert result.forecasts["value"].sum() == pytest.approx(final[:, 19].sum(), rel=0.08)

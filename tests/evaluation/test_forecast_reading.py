@@ -149,3 +149,23 @@ def test_a_fault_in_a_hub_folder_names_its_file_and_row(tmp_path):
 def test_faults_are_named(read, text, message):
     with pytest.raises(sw.InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "header", ["q0.025,q0.5,q0.975", "2.5%,50%,97.5%", "q025,q50,q975", "lower_95,median,upper_95"]
+)
+def test_quantiles_may_have_a_column_each(read, header):
+    table = read(f"day,mean,{header} / 8,6,2,5,9 / 9,7,3,6,11")
+    assert table["quantile"].tolist() == [0.025, 0.5, 0.975] * 2
+    assert table["value"].tolist() == [2, 5, 9, 3, 6, 11]
+
+
+def test_runs_may_have_a_column_each(read):
+    wide = read("day,run_1,run_2,run_3 / 8,2,9,5")
+    assert wide.equals(read("run,day,new_cases / 1,8,2 / 2,8,9 / 3,8,5"))
+    assert wide.query("quantile == 0.5")["value"].tolist() == [5]
+
+
+def test_the_runs_of_two_scenarios_are_not_pooled(read):
+    with pytest.raises(sw.InputError, match="scenarios 'open', 'closed'"):
+        read("scenario,run,day,value / open,1,8,90 / closed,2,8,9")

@@ -100,3 +100,12 @@ def test_a_total_is_the_sum_of_parts_that_move_together_as_they_did():
         assert np.array_equal(paths[:, 0], paths[:, 1:].sum(axis=1))
         together[shared] = pd.DataFrame(paths[:, 1:, 1]).corr("spearman").iloc[0, 1:].mean()
     assert together[0] < 0.25 and together[0.9] > 0.6
+
+
+def test_a_backtest_does_not_score_counts_that_are_still_being_reported():
+    snapshots = sw.Snapshots.of(versions(REPORTS))
+    curves = snapshots[-1]
+    replay = sw.backtest(curves, 4, snapshots=snapshots, start=curves[0].day_at(19), every=9)
+    # The last two weeks hold 50% and 80% of their cases.
+    assert set(replay.scores("horizon")["horizon"]) == {1, 2}
+    assert "still being reported" in replay.notes[-1]

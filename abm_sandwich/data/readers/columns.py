@@ -72,7 +72,7 @@ def has_word(name: str, among: Iterable[str]) -> bool:
 
 def columns_named(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
     """The columns that bear one of `names`, in the order of `names`."""
-    ranks = {_squeezed(name): rank for rank, name in enumerate(names)}
+    ranks = {_squeezed(name): rank for rank, name in reversed(list(enumerate(names)))}
     found = [column for column in table.columns if _squeezed(column) in ranks]
     return sorted(found, key=lambda column: ranks[_squeezed(column)])
 

@@ -10,7 +10,10 @@ RATE_CHANGES = ("large_decrease", "decrease", "stable", "increase", "large_incre
 # change per 100,000 people below which a count is stable, and from which its change is large.
 THRESHOLDS = {0: (0.3, 1.7), 1: (0.5, 3.0), 2: (0.7, 4.0), 3: (1.0, 5.0)}
 SMALLEST_CHANGE = 10
-THRESHOLDS_NOTE = "The rate changes use FluSight's thresholds of 2024–25 and later."
+THRESHOLDS_NOTE = (
+    "A hub's configuration does not state the thresholds of its rate changes. These are FluSight's "
+    "since 2024–25; for another hub or an earlier season, compare them with its README."
+)
 
 
 def rate_change(change: ArrayLike, population: ArrayLike, horizon: ArrayLike) -> NDArray[np.int64]:

@@ -99,7 +99,7 @@ def _kind(target: Target) -> Kind | None:
     if not (target.allowed("horizon") and target.step_days):
         return None
     if set(categories) == set(events.RATE_CHANGES):
-        return "rate change"
+        return "rate change" if target.step_days == 7 else None
     is_total = has_word(target.name, ["cum", "cumulative"])
     return "series" if target.kind in ("continuous", "discrete") and not is_total else None
 

@@ -1,4 +1,4 @@
-"""The options for further series: history, and earlier snapshots of the case file."""
+"""The options that the commands which forecast share: history, heads and snapshots."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 history_option = click.option(
     "--history",
     type=click.Path(path_type=Path),
-    help="Past seasons, or a related signal, for the heads to learn from.",
+    help="A file of past seasons, or of a related signal, for the heads to learn from.",
 )
 history_column_option = click.option(
     "--history-column", metavar="NAME", help="The history's column of counts."
@@ -24,10 +24,12 @@ history_column_option = click.option(
 corrector_option = click.option(
     "--corrector",
     type=click.Path(path_type=Path),
-    help="A file of your own heads.  [default: the packaged ones]",
+    help="Your own heads, the networks that correct the ABM.  [default: the packaged ones]",
 )
 adapt_option = click.option(
-    "--adapt/--no-adapt", default=True, help="Adapt the blend of the heads to the file's own past."
+    "--adapt/--no-adapt",
+    default=True,
+    help="Adapt the heads' weights to how they did on your past counts.  [default: adapt]",
 )
 snapshots_option = click.option(
     "--snapshots",
