@@ -1,1 +1,1 @@
-"""The command line: arguments in, one library call, results out."""
+"""The command line. Each command parses its arguments, calls the library, and writes results."""

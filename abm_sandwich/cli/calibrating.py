@@ -20,11 +20,12 @@ _NUMBER = r"(\d*\.?\d+(?:[eE]-?\d+)?)\s*(%?)"
 
 
 class SpanType(click.ParamType):
-    """A value such as 4 or 5%, or a range such as 3-5 or 1-5%."""
+    """Parses a value such as 4 or 5%, or a range such as 3-5 or 1-5%."""
 
     name = "value|low-high"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> tuple[float, float]:
+        """Return the low and high ends, which are equal for a single value."""
         match = re.fullmatch(rf"{_NUMBER}(?:\s*(?:-|–|:|\.\.|,|to)\s*{_NUMBER})?", value.strip())
         if match is None:
             self.fail(f"{value!r} is neither a number nor a range such as 3-5.", param, ctx)
@@ -119,7 +120,7 @@ def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
 def usable_curves(
     curves: "Sequence[Epicurve]", reader: CaseReader, settings: dict[str, Any]
 ) -> "list[Epicurve]":
-    """The series that can be forecast. The others count as the reader's failures."""
+    """Return the series that can be forecast, and add the others to the reader's failures."""
     from abm_sandwich.calibration.defaults import model_of, resolve
     from abm_sandwich.calibration.knowledge import Knowledge
     from abm_sandwich.calibration.requirements import check_curve
@@ -141,10 +142,12 @@ def usable_curves(
 
 
 def tell_warnings(posteriors: "Sequence[Posterior]") -> None:
+    """Print each location's warnings to standard error."""
     tell("Warning", [f"{p.curve.location}: {text}" for p in posteriors for text in p.warnings])
 
 
 def known_values(texts: Sequence[str]) -> dict[str, float]:
+    """Parse the NAME=VALUE texts of `--known`."""
     return dict(map(_named_value, texts))
 
 

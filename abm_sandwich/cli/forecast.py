@@ -17,7 +17,7 @@ from abm_sandwich.model.scenarios import KINDS
 
 
 def parse_action(option: str, kind: str, text: str) -> Action:
-    """An intervention of one of the `KINDS` from START,SIZE or START,END,SIZE."""
+    """Parse an intervention of one of the `KINDS` from START,SIZE or START,END,SIZE."""
     action, name, argument = KINDS[kind]
     *days, size = re.split(r"[,:]", text.strip())
     try:
@@ -35,6 +35,7 @@ def parse_action(option: str, kind: str, text: str) -> Action:
 
 
 def parse_thresholds(texts: Sequence[str]) -> float | dict[str, float] | None:
+    """Parse `--threshold` into one level for all places, or a level for each."""
     try:
         levels = {place: float(level) for place, _, level in (t.rpartition("=") for t in texts)}
     except ValueError:
@@ -150,7 +151,7 @@ def command(
     reader: CaseReader,
 ) -> None:
     """Take the counts in CASES to parameters, forecasts, scenarios and a report."""
-    from abm_sandwich.data.readers.targets import names_counts
+    from abm_sandwich.data.readers.targets import is_count_target
     from abm_sandwich.forecasting.summary import Questions
 
     planned = [parse_action("--intervention", "contacts", text) for text in interventions]
@@ -161,7 +162,7 @@ def command(
     with outputs.staging(out, outputs.SANDWICH_FILES) as folder:
         curves, _, earlier = forecasting.read_vintages(cases, snapshots, reader)
         curves = usable_curves(curves, reader, settings)
-        if file_format == "hubverse" and names_counts(target) != (curves[0].measure == "count"):
+        if file_format == "hubverse" and is_count_target(target) != (curves[0].measure == "count"):
             raise InputError(
                 f"The series is a {curves[0].measure}, and {target!r} is not. Give its --target."
             )

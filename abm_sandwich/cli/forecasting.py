@@ -39,6 +39,7 @@ snapshots_option = click.option(
 
 
 def read_history(path: Path | None, column: str | None, reader: CaseReader) -> "list[Epicurve]":
+    """Read the file of `--history`, with the case file's options for dates and numbers."""
     if path is None:
         return []
     spelling = {name: reader.options[name] for name in ("date_order", "weeks", "decimal")}
@@ -51,7 +52,7 @@ def read_history(path: Path | None, column: str | None, reader: CaseReader) -> "
 def read_vintages(
     path: Path, folder: Path | None, reader: CaseReader, **overrides: Any
 ) -> "tuple[list[Epicurve], Snapshots | None, Sequence[list[Epicurve]]]":
-    """A file's newest curves, all its vintages if it has several, and those before the newest.
+    """Read a file's newest curves, all its vintages if it has several, and the earlier ones.
 
     The vintages are those in `folder`, if it is given, and else the file's own.
     """

@@ -26,23 +26,31 @@ SUMMARIES = {
 
 
 class BadInput(click.ClickException):
+    """Ends a command with a message and status 2."""
+
     exit_code = 2
 
 
 class Commands(click.Group):
+    """Imports each command only when it runs, so that the program starts quickly."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Return the commands' names, in the order in which `--help` lists them."""
         return list(SUMMARIES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Import the command of this name, if there is one."""
         if cmd_name not in SUMMARIES:
             return None
         return import_module(f"abm_sandwich.cli.{cmd_name}").command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the commands for `--help` without importing them."""
         with formatter.section("Commands"):
             formatter.write_dl(list(SUMMARIES.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the command, and show bad input as a message in place of a traceback."""
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -1,4 +1,4 @@
-"""The folder of tables and the report that a command leaves."""
+"""Write a command's tables and report, whole and never over a file of the user's."""
 
 import functools
 import os
@@ -50,6 +50,7 @@ SANDWICH_FILES = (
 
 
 def command_line() -> str:
+    """Return the running command as it could be typed again."""
     return shlex.join(["abm-sandwich", *sys.argv[1:]])
 
 
@@ -138,6 +139,7 @@ def _is_input(output: Path) -> bool:
 def write_sandwich_tables(
     result: "SandwichResult", folder: Path, samples: int | None = None, **questions: Any
 ) -> None:
+    """Write the CSV files of `forecast` into a folder."""
     if samples:
         write_csv(result.samples(samples), folder / "samples.csv")
     write_csv(result.summary(**questions), folder / "summary.csv")
@@ -156,6 +158,7 @@ def write_sandwich_tables(
 
 
 def show(table: "pd.DataFrame", number: str = "{:,.3f}") -> None:
+    """Print a table in aligned columns."""
     click.echo(table.to_string(index=False, float_format=number.format))
 
 
@@ -166,4 +169,5 @@ def show_scores(scores: "pd.DataFrame") -> None:
 
 
 def horizon_for(curve: "Epicurve", horizon: int | None) -> int:
+    """Return the horizon that was given, or else 14 days or 4 weeks."""
     return {1: 14, 7: 4}[curve.step_days] if horizon is None else horizon

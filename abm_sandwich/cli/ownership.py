@@ -1,4 +1,4 @@
-"""Telling the files that a command wrote from the user's own."""
+"""Tell the files that a command wrote from the user's own."""
 
 import hashlib
 import re
@@ -21,12 +21,12 @@ _DINN_FILES = ("diagnostics.json", "fit.png", "parameters.csv", "trajectories.cs
 
 
 def is_our_single_file(path: Path) -> bool:
-    """Whether the file starts as a table of parameters or scores, or a calibrator, does."""
+    """Tell whether a file starts as a table of parameters or scores, or a calibrator, does."""
     return bool(_SINGLE_FILES.match(_head(path)))
 
 
 class Ledger:
-    """The checksums of the files that commands wrote to a folder, kept in a hidden file there."""
+    """Keeps the checksums of the files that commands wrote to a folder, in a hidden file there."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -35,7 +35,7 @@ class Ledger:
         self._lines = set(path.read_bytes().splitlines()) if path.is_file() else None
 
     def owns(self, path: Path) -> bool:
-        """Whether a command wrote the file, and nobody has changed it since."""
+        """Tell whether a command wrote the file, and nobody has changed it since."""
         if not path.is_file():
             return False
         if self._lines is None:
@@ -64,7 +64,7 @@ class Ledger:
         return f"{digest}  {target.relative_to(self._folder).as_posix()}".encode(errors="replace")
 
     def _owned_without_ledger(self, path: Path) -> bool:
-        """A folder may have been copied without its ledger, or be of version 0.1.0."""
+        """Recognise our files by their content, in a folder of version 0.1.0 or a copied one."""
         if _head(self._folder / _DINN_FILES[0]).split()[:2] == [b"{", b'"converged":']:
             return path.name in _DINN_FILES or is_our_single_file(path)
         report = self._folder / "report.html"

@@ -86,13 +86,13 @@ class CaseReader:
     failures: list[tuple[str, str]] = field(default_factory=list)
 
     def read(self, path: PathLike, **settings: Any) -> list[Epicurve]:
-        """The newest curves; see `cases`."""
+        """Read the newest curves, as `cases` does."""
         return self.cases(path, **settings).curves
 
     def cases(
         self, path: PathLike, *, brief: bool = True, with_notes: bool = True, **overrides: Any
     ) -> Cases:
-        """The readable curves and their vintages. Notes and failures go to standard error."""
+        """Read the curves and their vintages, and print notes and failures to standard error."""
         from abm_sandwich.data.readers.options import Options
         from abm_sandwich.data.readers.reading import read_cases
 

@@ -36,7 +36,7 @@ def read_both(
     reader: CaseReader,
     **options: Any,
 ) -> "tuple[pd.DataFrame, list[sw.Epicurve], sw.Snapshots | None]":
-    """The forecasts, the observed curves, and their vintages: those in `folder`, or their own."""
+    """Read the forecasts, the observed curves, and their vintages: `folder`'s or their own."""
     where = _where(_hub_table(observed), target, reader)
     curves, vintages, _ = read_vintages(observed, folder, reader, where=where)
     table = sw.read_forecasts(forecasts, target=target, **_spelling(curves, reader), **options)

@@ -1,1 +1,1 @@
-"""Observed counts: one series, many locations, and their earlier versions."""
+"""Hold observed counts: one series, many locations, and their earlier versions."""

@@ -23,7 +23,7 @@ _FEWEST_DAYS_OF_A_WEEK = 4
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Epicurve:
-    """Counts from `start` on, one every `step_days`. NaN is a missing report, never a zero.
+    """Holds one location's counts from `start` on, one every `step_days`. NaN is a missing count.
 
     `start` is a date or a day number. `companions` are further series that a model observes,
     such as recoveries, and `covariates` are features for the heads; both share the counts' grid.
@@ -77,11 +77,12 @@ class Epicurve:
 
     @property
     def name(self) -> str:
-        """What a reader calls the place."""
+        """The name to show for the location: its label if it has one, and else its code."""
         return self.label or self.location
 
     @property
     def unit(self) -> str:
+        """The step in words: "day" or "week"."""
         return "day" if self.step_days == 1 else "week"
 
     @property
@@ -100,27 +101,31 @@ class Epicurve:
 
     @property
     def is_dated(self) -> bool:
+        """Whether the counts go by calendar dates, as opposed to day numbers."""
         return isinstance(self.start, dt.date)
 
     @property
     def dates(self) -> pd.Index:
+        """The date, or day number, of each count."""
         return self.dates_at(np.arange(len(self)))
 
     @property
     def end(self) -> Day:
+        """The date, or day number, of the last count."""
         return self.day_at(len(self) - 1)
 
     def day_at(self, position: int) -> Day:
+        """Return the date, or day number, of a position, which may lie past the end."""
         days = self.step_days * int(position)
         return self.start + days if isinstance(self.start, int) else self.start + dt.timedelta(days)
 
     def dates_at(self, positions: ArrayLike) -> pd.Index:
-        """Timestamps, or day numbers, of grid positions, which may lie past the end."""
+        """Return the timestamps, or day numbers, of positions, which may lie past the end."""
         days = day_number(self.start) + self.step_days * np.asarray(positions, dtype=np.int64)
         return pd.Index(days.astype("datetime64[D]") if self.is_dated else days, name="date")
 
     def days_to(self, day: Day | str) -> int:
-        """Days from the first point to `day`."""
+        """Count the days from the first count to `day`."""
         day = as_day(day)
         if isinstance(day, dt.date) != self.is_dated:
             kind = "dates" if self.is_dated else "day numbers"
@@ -128,14 +133,14 @@ class Epicurve:
         return day_number(day) - day_number(self.start)
 
     def until(self, day: Day | str) -> Epicurve:
-        """The points up to and including `day`."""
+        """Return the curve up to and including `day`."""
         length = self.days_to(day) // self.step_days + 1
         if length < 1:
             raise InputError(f"The counts of {self.location} start on {self.start}, after {day}.")
         return self.between(0, min(length, len(self)))
 
     def between(self, first: int, stop: int) -> Epicurve:
-        """The positions from `first` up to `stop`. Those outside the curve are missing."""
+        """Return the positions from `first` up to `stop`. Those outside the curve are missing."""
         before, after = max(-first, 0), max(stop - len(self), 0)
 
         def part(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -148,7 +153,7 @@ class Epicurve:
         return self._mapped(part, part, start=self.day_at(first), suppressed=ranges)
 
     def by_week(self, ending: Day) -> Epicurve:
-        """The sums of a daily curve over the whole weeks that end on the weekday of `ending`.
+        """Sum a daily curve over the whole weeks that end on the weekday of `ending`.
 
         A week with up to three missing days is seven times the mean of the others. Covariates are
         averaged.
@@ -167,14 +172,16 @@ class Epicurve:
         return days._mapped(total, mean, start=days.day_at(6), step_days=7, suppressed={})
 
     def with_note(self, note: str) -> Epicurve:
+        """Return the curve with this note added, unless it has it already."""
         return self if note in self.notes else replace(self, notes=(*self.notes, note))
 
     def to_frame(self) -> pd.DataFrame:
+        """Return a table of `location`, `date`, `count`, and any companions and covariates."""
         columns = {"location": self.location, "date": self.dates, "count": self.counts}
         return pd.DataFrame({**columns, **self.companions, **self.covariates})
 
     def _mapped(self, counted: _Change, averaged: _Change, **fields: Any) -> Epicurve:
-        """With `counted` applied to the counts and companions, and `averaged` to the covariates."""
+        """Apply `counted` to the counts and companions, and `averaged` to the covariates."""
         return replace(
             self,
             counts=counted(self.counts),

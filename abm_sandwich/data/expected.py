@@ -1,4 +1,4 @@
-"""What a panel's counts are expected to become, once their late reports are in."""
+"""Replace a panel's last counts by their nowcast, or leave them out of the scores."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _FEW_DRAWS = 100
 
 @dataclass(frozen=True, eq=False)
 class Expected:
-    """The `nowcast` (draws, locations, K) of the last K counts, and a `panel` with its medians.
+    """Holds the `nowcast` (draws, locations, K) of the last K counts, and a `panel` of medians.
 
     The user's own panel is not changed. Without earlier snapshots, K is 0.
     """
@@ -34,7 +34,7 @@ class Expected:
     def of(
         cls, panel: Panel, earlier: Sequence[Sequence[Epicurve]], draws: int, seed: int
     ) -> Expected:
-        """All the curves of `panel` must end on one date."""
+        """Nowcast `panel` from the `earlier` snapshots. All its curves must end on one date."""
         nowcast = eventual_counts(panel, earlier, draws=draws, seed=seed)
         if not (steps := nowcast.shape[2]):
             return cls(panel, nowcast)
@@ -54,6 +54,7 @@ class Expected:
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """A note for the user, if any count was nowcast."""
         if not (steps := self.nowcast.shape[2]):
             return ()
         return (

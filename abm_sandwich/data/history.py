@@ -1,4 +1,4 @@
-"""Past seasons, or a related signal, as further series for the heads to learn from."""
+"""Prepare past seasons, or a related signal, as further series for the heads to learn from."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ PEOPLE_A_CASE = 3_000
 
 
 def history_panel(history: Sequence[Epicurve], panel: Panel) -> Panel | None:
-    """The history up to the panel's last date, all in counts; None if nothing is left.
+    """Return the history up to the panel's last date, all in counts, or None if none is left.
 
     The heads see changes and not levels, so a signal's unit does not matter to them.
     """
@@ -34,7 +34,7 @@ def history_panel(history: Sequence[Epicurve], panel: Panel) -> Panel | None:
 
 
 def with_populations(panel: Panel) -> Panel:
-    """The panel with a population for each location, which the ABM needs and heads do not."""
+    """Assume a population for each location that has none, since the ABM needs one."""
 
     def assumed(curve: Epicurve) -> int:
         worst_week = np.nanmax(curve.counts, initial=1) * panel.week

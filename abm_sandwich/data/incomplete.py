@@ -1,4 +1,4 @@
-"""Recognising last counts that are low because their reports are still coming in."""
+"""Recognise last counts that are low because their reports are still coming in."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _LEAST_NOISE = 0.08
 
 
 def incomplete_points(windows: ArrayLike, step_days: int) -> NDArray[np.int64]:
-    """How many of the last counts look incomplete, for windows of shape (..., points).
+    """Count the last points that look incomplete, in windows of shape (..., points).
 
     Each number k is tried in turn. The counts before the last k give an expected count for each of
     those: the one a week earlier, times the weekly growth. They look incomplete if they fall ever
@@ -70,13 +70,13 @@ def _falls_short(counts: Array, last: int, step_days: int) -> NDArray[np.bool_]:
 
 
 def _drops_at_the_end(counts: Array) -> NDArray[np.bool_]:
-    """Weeks after a sharp peak fall at a steady rate; late reports take most from the last."""
+    """Tell late reports, which take most from the last week, from a steady fall after a peak."""
     ratios = (counts[..., -2:] + 1) / (counts[..., -3:-1] + 1)
     return ratios[..., 1] < _LAST_DROP * np.minimum(ratios[..., 0], 1)
 
 
 def _mean(values: Array, weights: Array) -> Array:
-    """The weighted mean of the last axis, NaN where fewer than two values are known."""
+    """Return the weighted mean of the last axis, or NaN where fewer than two values are known."""
     is_known = ~np.isnan(values)
     weights = np.where(is_known, weights, 0)
     total = np.where(is_known.sum(-1, keepdims=True) > 1, weights.sum(-1, keepdims=True), np.nan)

@@ -1,4 +1,4 @@
-"""One forecast origin for all locations."""
+"""Give all locations one forecast origin."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ STALE_WEEKS = 8
 
 
 def share_origin(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], list[str]]:
-    """The curves that are not stale, all ending on the last date of any, and notes on the rest.
+    """Extend the curves to the last date of any, and return them with notes on the late ones.
 
     A late location gets missing counts up to that date, and a note of its own too. A stale one,
     whose last report is more than eight weeks before the latest of all, is left out. A curve with

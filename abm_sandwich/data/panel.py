@@ -20,7 +20,7 @@ Positions = NDArray[np.int64]
 
 @dataclass(frozen=True, eq=False)
 class Origins:
-    """Forecast dates: for each, a location's row in a panel and the date's position in it."""
+    """Holds forecast dates, each as a location's row in a panel and the date's position in it."""
 
     rows: Positions
     positions: Positions
@@ -34,13 +34,13 @@ class Origins:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Panel(Sequence[Epicurve]):
-    """Counts by location and date, which never change. It is also the sequence of its curves."""
+    """Holds counts by location and date, which never change. It is also a sequence of curves."""
 
     curves: tuple[Epicurve, ...]
 
     @classmethod
     def of(cls, curves: Epicurve | Iterable[Epicurve]) -> Panel:
-        """The panel of one curve or of several, all daily or all weekly."""
+        """Make a panel of one curve or of several, all daily or all weekly."""
         if isinstance(curves, Panel):
             return curves
         listed = tuple(curves) if isinstance(curves, Iterable) else (curves,)
@@ -63,7 +63,7 @@ class Panel(Sequence[Epicurve]):
         return f"Panel({len(self):,} location(s), {len(self.days):,} {self[0].unit}s)"
 
     def as_of(self, day: Day | str) -> Panel:
-        """The counts up to `day`, without the locations that had not begun."""
+        """Return the counts up to `day`, without the locations that had not begun."""
         curves = tuple(curve.until(day) for curve in self if curve.days_to(day) >= 0)
         if not curves:
             raise InputError(f"No series had begun by {day}.")
@@ -71,15 +71,17 @@ class Panel(Sequence[Epicurve]):
 
     @property
     def step_days(self) -> int:
+        """The days between two counts: 1 or 7."""
         return self.curves[0].step_days
 
     @property
     def week(self) -> int:
-        """Points in a week."""
+        """The number of points in a week: 7 or 1."""
         return 7 // self.step_days
 
     @property
     def is_dated(self) -> bool:
+        """Whether the counts go by calendar dates, as opposed to day numbers."""
         return self.curves[0].is_dated
 
     @cached_property
@@ -91,41 +93,44 @@ class Panel(Sequence[Epicurve]):
 
     @cached_property
     def ends(self) -> Origins:
-        """Each curve's last point."""
+        """Each curve's last point, as a forecast origin."""
         behind = (self.days[-1] - self._last_days) // self.step_days
         return Origins(np.arange(len(self)), len(self.days) - 1 - behind)
 
     @cached_property
     def counts(self) -> Array:
-        """(locations, points), NaN where there is no report."""
+        """The counts (locations, points), with NaN where there is no report."""
         return self._on_grid([curve.counts for curve in self])
 
     @cached_property
     def companions(self) -> Mapping[str, Array]:
+        """The further observed series (locations, points), by name."""
         return self._named([curve.companions for curve in self])
 
     @cached_property
     def covariates(self) -> Mapping[str, Array]:
+        """The covariates (locations, points), by name."""
         return self._named([curve.covariates for curve in self])
 
     @cached_property
     def populations(self) -> Array:
-        """NaN where the population is not known."""
+        """Each location's population, or NaN where it is not known."""
         return np.array([curve.population or np.nan for curve in self], dtype=float)
 
     def positions_of(self, days: Positions) -> Positions:
+        """Return the positions of these day numbers on the panel's grid."""
         return (days - self.days[0]) // self.step_days
 
     def before(self, origins: Origins, points: int, table: Array | None = None) -> Array:
-        """The last `points` counts up to each origin, (origins, points), or those of `table`."""
+        """Return the last `points` counts up to each origin, (origins, points), or `table`'s."""
         return self.at(origins, np.arange(1 - points, 1), table)
 
     def after(self, origins: Origins, steps: int) -> Array:
-        """The `steps` counts that followed each origin, (origins, steps)."""
+        """Return the `steps` counts that followed each origin, (origins, steps)."""
         return self.at(origins, np.arange(1, steps + 1))
 
     def at(self, origins: Origins, offsets: Positions, table: Array | None = None) -> Array:
-        """The values at `offsets` from each origin; NaN outside the panel."""
+        """Return the values at `offsets` from each origin, with NaN outside the panel."""
         table = self.counts if table is None else table
         positions = origins.positions[:, None] + offsets
         inside = np.clip(positions, 0, table.shape[1] - 1)

@@ -1,4 +1,4 @@
-"""Shares and rates as the counts that a model of people needs, and back."""
+"""Convert shares and rates to the counts that a model of people needs, and back."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _NEARLY_ALL = 0.999
 
 @dataclass(frozen=True)
 class Scale:
-    """count = `factor` × value or, for a value up to `bound`, `factor` × −log(1 − value ÷ bound).
+    """Maps a value to `factor` × value or, if bounded, to `factor` × −log(1 − value ÷ bound).
 
     The two agree for small shares, and no count maps back to more than the bound.
     """
@@ -30,17 +30,19 @@ class Scale:
     bound: float = np.inf
 
     def to_counts(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        """Convert shares or rates to counts."""
         if np.isfinite(self.bound):
             values = -np.log1p(-np.minimum(values / self.bound, _NEARLY_ALL))
         return self.factor * values.astype(float)
 
     def to_values(self, counts: NDArray[np.floating]) -> NDArray[np.float64]:
+        """Convert counts back to shares or rates."""
         values = np.asarray(counts, dtype=float) / self.factor
         return -self.bound * np.expm1(-values) if np.isfinite(self.bound) else values
 
 
 def as_counts(curves: Sequence[Epicurve]) -> tuple[Sequence[Epicurve], Sequence[Scale | None]]:
-    """Curves of counts that move as these shares or rates do, and each one's scale.
+    """Return curves of counts that move as these shares or rates do, and each one's scale.
 
     The counts go with the populations, so that the rate of a total is that of its parts' sum.
     Curves that already count people stay as they are, and have no scale.

@@ -1,4 +1,4 @@
-"""Counts as they stood on earlier days."""
+"""Hold the counts as they stood on earlier days."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from abm_sandwich.model.days import Day, as_day, day_number
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Snapshots(Sequence[list[Epicurve]]):
-    """The vintages of one case file: a sequence of its releases, from the oldest on.
+    """Holds the vintages of one case file, as a sequence of its releases from the oldest on.
 
     `snapshots[-1]` are the newest curves, and `snapshots[:-1]` the earlier snapshots, from which
     `nowcast` and `run_sandwich` learn how counts are revised.
@@ -85,16 +85,16 @@ class Snapshots(Sequence[list[Epicurve]]):
 
     @cached_property
     def versions(self) -> Mapping[Day, list[Epicurve]]:
-        """For each last date, the first release that reached it."""
+        """A mapping from each last date to the curves of the first release that reached it."""
         ends, first = np.unique(self.ends, return_index=True)
         return _Versions(self, {self._day(end): int(i) for end, i in zip(ends, first, strict=True)})
 
     def before(self, day: Day) -> Snapshots:
-        """The releases before the first one whose counts reach `day`."""
+        """Return the releases before the first one whose counts reach `day`."""
         return self[: int(np.searchsorted(np.maximum.accumulate(self.ends), day_number(day)))]
 
     def as_of(self, day: Day | str) -> Snapshots:
-        """The releases up to and including `day`."""
+        """Return the releases up to and including `day`."""
         day = as_day(day)
         known = self[: int(np.searchsorted(self.released, day_number(day), side="right"))]
         if not known:
@@ -124,9 +124,10 @@ class _Versions(Mapping[Day, list[Epicurve]]):
 
 
 def last_day(curves: Sequence[Epicurve]) -> Day:
+    """Return the date, or day number, of the latest count of any curve."""
     return max((curve.end for curve in curves), key=day_number)
 
 
 def cut_at(curves: Sequence[Epicurve], day: Day) -> list[Epicurve]:
-    """The curves up to `day`, without those that had not begun."""
+    """Return the curves up to `day`, without those that had not begun."""
     return [curve.until(day) for curve in curves if curve.days_to(day) >= 0]

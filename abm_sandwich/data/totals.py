@@ -1,4 +1,4 @@
-"""A location that is the sum of the others, such as a country beside its states."""
+"""Find a location that is the sum of the others, such as a country beside its states."""
 
 from __future__ import annotations
 
@@ -21,13 +21,14 @@ FEWEST_STEPS, FEWEST_CASES = 8, 200
 
 @dataclass(frozen=True)
 class Total:
-    """The curve in `row` is `ratio` times the sum of all the others; 1 if they add up exactly."""
+    """Says that the curve in `row` is `ratio` times the sum of all the others."""
 
     row: int
     ratio: float
 
 
 def find_total(curves: Sequence[Epicurve]) -> Total | None:
+    """Return the curve whose recent counts are the sum of all the others', if there is one."""
     if len(curves) < 3:
         return None
     counts = recent_counts(curves, RECENT_STEPS)
@@ -48,12 +49,13 @@ def find_total(curves: Sequence[Epicurve]) -> Total | None:
 
 
 def recent_counts(curves: Sequence[Epicurve], steps: int) -> Floats:
+    """Return the counts (locations, steps) up to the last date of any curve."""
     days = last_day_number(curves) - curves[0].step_days * np.arange(steps)[::-1]
     return counts_on(curves, [curve.location for curve in curves], days)
 
 
 def error_correlation(parts: Sequence[Epicurve]) -> float:
-    """How alike the parts' errors were in foretelling each fortnight from the week before it.
+    """Estimate the correlation of the parts' errors in forecasting two weeks ahead.
 
     The errors are those of a damped trend, on square roots, so that seasons count more than lulls.
     This is the one correlation between all pairs that gives their sum the variance that it had.

@@ -1,4 +1,4 @@
-"""Two ways to store the vintages of a case file: whole, or as a log of reports."""
+"""Store the vintages of a case file, either whole or as a log of reports."""
 
 from __future__ import annotations
 
@@ -17,20 +17,21 @@ Integers = NDArray[np.int64]
 
 
 class Vintages(Protocol):
-    """Releases from the oldest on, with the day number of each and of its last count."""
+    """Stores releases from the oldest on, with the day number of each and of its last count."""
 
     released: Integers
     ends: Integers
     is_dated: bool
 
-    def curves(self, release: int) -> list[Epicurve]: ...
+    def curves(self, release: int) -> list[Epicurve]:
+        """Return the curves of one release."""
 
     def counts(self, release: int, locations: Sequence[str], days: Integers) -> Floats:
-        """The release's counts (locations, days), NaN where it has none."""
+        """Return the release's counts (locations, days), with NaN where it has none."""
 
 
 class WholeVintages:
-    """Each release's own curves."""
+    """Stores each release as its own curves."""
 
     def __init__(self, versions: Sequence[Sequence[Epicurve]], released: ArrayLike) -> None:
         self._versions = versions
@@ -39,14 +40,16 @@ class WholeVintages:
         self.is_dated = versions[0][0].is_dated
 
     def curves(self, release: int) -> list[Epicurve]:
+        """Return the curves of one release."""
         return list(self._versions[release])
 
     def counts(self, release: int, locations: Sequence[str], days: Integers) -> Floats:
+        """Return the release's counts (locations, days), with NaN where it has none."""
         return counts_on(self._versions[release], locations, days)
 
 
 class ReportLog:
-    """Reports that say: from this release on, this location's count for this date is that.
+    """Stores releases as reports, each of which sets one location's count for one date.
 
     A report stands until the next one, so memory grows with the changes and not with
     releases × dates. `newest` are the curves of the last release, and give each location's grid.
@@ -96,6 +99,7 @@ class ReportLog:
         self._keys, self._values = keys[is_news], values[is_news]
 
     def curves(self, release: int) -> list[Epicurve]:
+        """Build the curves of one release from the reports up to it."""
         standing, is_reported = self._standing(np.arange(self._lengths.sum()), release)
         lengths = ((self.ends[release] - self._starts) // self._step + 1).clip(0, self._lengths)
         spans = [slice(at, at + n) for at, n in zip(self._offsets, lengths, strict=True)]
@@ -113,6 +117,7 @@ class ReportLog:
         ]
 
     def counts(self, release: int, locations: Sequence[str], days: Integers) -> Floats:
+        """Return the release's counts (locations, days), with NaN where it has none."""
         rows = np.array([self._row_of.get(location, -1) for location in locations])[:, None]
         cells = self._cells(rows, days)
         is_held = (rows >= 0) & (cells >= 0) & (days <= self.ends[release])
@@ -133,16 +138,17 @@ class ReportLog:
 
 
 def numbered_day(number: float, is_dated: bool) -> Day:
-    """The inverse of `day_number`."""
+    """Return the date, or day number, that `day_number` gives this number."""
     return np.datetime64(int(number), "D").item() if is_dated else int(number)
 
 
 def last_day_number(curves: Sequence[Epicurve]) -> int:
+    """Return the day number of the latest count of any curve."""
     return max(day_number(curve.start) + (len(curve) - 1) * curve.step_days for curve in curves)
 
 
 def counts_on(curves: Sequence[Epicurve], locations: Sequence[str], days: Integers) -> Floats:
-    """Counts (locations, days) on consecutive steps, NaN where the curves have none."""
+    """Return the counts (locations, days) on consecutive steps, with NaN where there is none."""
     by_location = {curve.location: curve for curve in curves}
     counts, first_day = np.full((len(locations), len(days)), np.nan), int(days[0])
     for row, location in enumerate(locations):

@@ -1,1 +1,1 @@
-"""Forecast files, scores, backtests, corrections of other models, and hubs."""
+"""Read, score and correct forecasts, replay past dates, and submit to hubs."""

@@ -1,4 +1,4 @@
-"""Replaying past forecast dates, each with only what was known then."""
+"""Replay past forecast dates, each with only what was known then."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ FIRST_WEEKS = 3
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Backtest:
-    """A forecast table of past forecasts, and the counts that they are scored against."""
+    """Holds a forecast table of past forecasts, and the counts that they are scored against."""
 
     forecasts: pd.DataFrame
     observed: Sequence[Epicurve]
@@ -47,10 +47,11 @@ class Backtest:
         return f"Backtest({table['origin'].nunique()} dates: {', '.join(table['model'].unique())})"
 
     def to_frame(self) -> pd.DataFrame:
+        """Return the forecast table."""
         return self.forecasts
 
     def scores(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
-        """See `score`."""
+        """Score each model against the observed counts, as `score` does."""
         return score(self.forecasts, self.observed, by=by)
 
 
@@ -146,7 +147,7 @@ def _dates(
 
 @dataclass(frozen=True)
 class _Replay:
-    """`settings` go to `run_sandwich`, and `key` stands for them, the weights and the code."""
+    """Forecasts one date at a time. `key` is a hash of the `settings`, the weights and the code."""
 
     horizon: int
     calibration: Calibration

@@ -1,4 +1,4 @@
-"""The forecast to beat: tomorrow is like today."""
+"""Make the flat forecast that others are compared with."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _WALKS = 2000
 
 
 def flat_baseline(curve: Epicurve, horizon: int) -> NDArray[np.float64]:
-    """Quantiles (horizon, 23) of a random walk from the last count, floored at 0.
+    """Return the quantiles (horizon, 23) of a random walk from the last count, floored at 0.
 
     Its steps are the curve's own past changes, each with either sign, so the median is flat.
     """

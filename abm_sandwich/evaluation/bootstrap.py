@@ -1,4 +1,4 @@
-"""Intervals for ratios of summed scores, by a moving-block bootstrap over forecast origins."""
+"""Estimate intervals for ratios of scores, by a moving-block bootstrap over forecast origins."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def ratio_intervals(
     reach_days: int,
     seed: int,
 ) -> NDArray[np.float64]:
-    """95% intervals (groups, 2) for each group's Σ numerators ÷ Σ denominators.
+    """Return 95% intervals (groups, 2) for each group's Σ numerators ÷ Σ denominators.
 
     Each array has one entry a task, and groups are numbered from 0. Origins are drawn in blocks,
     with all their tasks, because locations err together and so do forecasts within `reach_days`

@@ -1,4 +1,4 @@
-"""Correcting the forecasts of any other model."""
+"""Correct the forecasts of any other model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from abm_sandwich.data.history import with_populations
 from abm_sandwich.data.panel import Panel
 from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.errors import InputError
-from abm_sandwich.evaluation.foreign import Round, rounds_of
+from abm_sandwich.evaluation.correction_rounds import Round, rounds_of
 from abm_sandwich.evaluation.raw_runs import from_later_origins, starts_with_the_counts
 from abm_sandwich.evaluation.reading import read_forecasts
 from abm_sandwich.evaluation.samples import moved_to
@@ -37,7 +37,7 @@ SUFFIX = "-corrected"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Correction:
-    """`forecasts` are the latest ones. They are corrected unless no count preceded them.
+    """Holds a model's latest `forecasts`, which are corrected unless no count preceded them.
 
     `backtest` holds past forecasts before and after a correction that had not seen their outcomes,
     and `scores` compare the two. `forecasts` and `backtest` are forecast tables. If sample runs
@@ -57,6 +57,7 @@ class Correction:
         return f"Correction({self.verdict})"
 
     def to_frame(self) -> pd.DataFrame:
+        """Return the latest forecasts as a forecast table."""
         return self.forecasts
 
 

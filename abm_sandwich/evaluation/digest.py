@@ -1,4 +1,4 @@
-"""Short names for the content of a job, so that work already done can be found again."""
+"""Hash the content of a job, so that work already done can be found again."""
 
 import hashlib
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ def code_digest() -> str:
 
 
 def digest(curves: Iterable[Epicurve], *settings: object) -> str:
-    """A hash of the curves, and of settings whose `repr` says all about them."""
+    """Hash the curves, and settings whose `repr` says all about them."""
     content = hashlib.sha256(repr(settings).encode())
     for curve in curves:
         series = {"": curve.counts, **curve.companions, **curve.covariates}

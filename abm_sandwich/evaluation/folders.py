@@ -1,4 +1,4 @@
-"""Finding forecast files, and whose forecasts they hold."""
+"""Find forecast files, and the model that each belongs to."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ Tables = Iterator[tuple[pd.DataFrame, str]]
 
 
 def forecast_files(source: PathLike | pd.DataFrame) -> Tables:
-    """Each `read_table`, with the name of its model in case it has no column for that."""
+    """Read each file's table, and yield it with its model's name in case no column gives that."""
     for read in file_groups(source):
         yield from read()
 
 
 def file_groups(source: PathLike | pd.DataFrame) -> list[Callable[[], Tables]]:
-    """A reader like `forecast_files` for each of a hub's models, and one for all other files."""
+    """Return a reader like `forecast_files` for each of a hub's models, and one for the rest."""
     if isinstance(source, pd.DataFrame):
         return [lambda: iter([(read_table(source), "model")])]
     if not (path := Path(source)).is_dir():

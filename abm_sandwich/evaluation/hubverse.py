@@ -1,4 +1,4 @@
-"""Forecasts in the form that hubverse hubs, such as FluSight, take."""
+"""Write the quantiles of any forecast table in the form that hubverse hubs take."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.data.readers.targets import names_counts
+from abm_sandwich.data.readers.targets import is_count_target
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike, write_csv
 from abm_sandwich.forecasting.levels import LEVELS
@@ -27,7 +27,7 @@ _LONGEST_NAME = 100
 
 
 def to_hubverse(table: pd.DataFrame, *, target: str = FLU_ADMISSIONS) -> pd.DataFrame:
-    """A forecast table as `model_id` and the columns of a hub's files. Counts are rounded.
+    """Convert a forecast table to `model_id` and a hub's columns. Counts are rounded.
 
     The reference date is the Saturday after the origin, and is the hub's horizon 0.
     """
@@ -45,7 +45,7 @@ def to_hubverse(table: pd.DataFrame, *, target: str = FLU_ADMISSIONS) -> pd.Data
             "output_type": "quantile",
             "output_type_id": table["quantile"].map({level: f"{level:g}" for level in LEVELS}),
             "value": table["value"].round().astype(np.int64)
-            if names_counts(target)
+            if is_count_target(target)
             else table["value"],
         }
     ).reset_index(drop=True)

@@ -1,4 +1,4 @@
-"""From a file's own dates to the origin: the last date whose count the forecaster could know."""
+"""Work out each forecast's origin, the last date whose count the forecaster could know."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _shown_step(rows: pd.DataFrame, anchor: pd.Series | None) -> int | None:
 
 
 def _before_made(rows: pd.DataFrame, step: int) -> pd.Series:
-    """A count is not complete on the day that dates it, so the origin lies strictly before."""
+    """Return the last date strictly before a forecast was made, whose count was then complete."""
     made = rows["made"]
     origin = made - 1 - (made - 1 - rows["date"]) % step
     # A forecast that opens with a week dated a few days ago did not know that week either:

@@ -1,4 +1,4 @@
-"""An ABM's runs from day 1, as the forecasts that they imply from later dates."""
+"""Turn an ABM's runs from day 1 into the forecasts that they imply from later dates."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ import pandas as pd
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.errors import InputError
-from abm_sandwich.evaluation.foreign import as_they_stood
+from abm_sandwich.evaluation.correction_rounds import as_they_stood
 from abm_sandwich.evaluation.samples import sample_quantiles
 from abm_sandwich.forecasting.table import COLUMNS, day_numbers, is_dated, matching_curves
 from abm_sandwich.model.days import day_number
@@ -18,7 +18,7 @@ PAST_WEEKS = 8
 
 
 def starts_with_the_counts(table: pd.DataFrame, curves: Sequence[Epicurve]) -> bool:
-    """Whether no count precedes any of these forecasts, while some lie within them."""
+    """Tell whether no count precedes any of these forecasts, while some lie within them."""
     first = min(day_number(curve.start) for curve in curves)
     last = max(day_number(curve.end) for curve in curves)
     dates = day_numbers(table["date"])
@@ -31,7 +31,7 @@ def from_later_origins(
     observed: Sequence[Epicurve],
     snapshots: Snapshots | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """Forecast tables from the last count and the weeks before it, and the latest samples.
+    """Make forecast tables from the last count and the weeks before it, and the latest samples.
 
     The first table is the runs as they are. In the second and in the samples, each run is scaled
     to meet the counts of the week up to the origin.

@@ -1,4 +1,4 @@
-"""Anyone's forecasts, from a file, a folder or a DataFrame, as a forecast table."""
+"""Read anyone's forecasts, from a file, a folder or a DataFrame, into a forecast table."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.data.readers.messages import listing
-from abm_sandwich.data.readers.targets import names_counts
+from abm_sandwich.data.readers.targets import is_count_target
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.folders import file_groups
 from abm_sandwich.evaluation.rows import QUANTILE, SAMPLE, forecast_rows
@@ -53,7 +53,7 @@ def forecasts_by_model(
     keep_samples: bool = False,
     **options: Any,
 ) -> Iterator[pd.DataFrame]:
-    """`read_forecasts` for one of a hub's models at a time, so that a large hub fits in memory.
+    """Read as `read_forecasts` does, one model at a time, so that a large hub fits in memory.
 
     Each table's `attrs["target"]` names its target, or is empty if the files name none.
     """
@@ -94,7 +94,7 @@ def _rows_of_target(
             if len(set(filter(is_wanted, seen))) <= 1 and parts:
                 yield pd.concat(parts, ignore_index=True)
 
-    is_wanted = names_counts if target is None else target.__eq__
+    is_wanted = is_count_target if target is None else target.__eq__
     yield from rows_of(is_wanted)
     if not is_read:
         raise InputError(
@@ -137,14 +137,14 @@ def _table(rows: pd.DataFrame, keep_samples: bool) -> pd.DataFrame:
 
 
 def one_spelling(locations: pd.Series) -> pd.Series:
-    """Each location under its longest spelling, which has a code's leading zeros."""
+    """Give each location its longest spelling, which has a code's leading zeros."""
     spellings = sorted(locations.unique(), key=len)
     longest = {location_key(name): name for name in spellings}
     return locations.map({name: longest[location_key(name)] for name in spellings})
 
 
 def _check_levels(quantiles: pd.DataFrame) -> None:
-    """A lost or mislabelled row would otherwise change a score unnoticed."""
+    """Refuse a forecast that lacks some levels, since a lost row would change a score unnoticed."""
     levels = quantiles.groupby("task")["quantile"].transform("nunique")
     refuse_rows(
         quantiles,

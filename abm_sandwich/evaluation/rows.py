@@ -1,4 +1,4 @@
-"""One forecast file's rows, under common names and with their kind of output."""
+"""Parse one forecast file's rows into common columns, each with its kind of output."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def forecast_rows(
     date_order: str | None = None,
     decimal: str | None = None,
 ) -> pd.DataFrame | None:
-    """The rows of a `read_table` that forecast a count for a date, or None if there are none.
+    """Parse the rows of a table that forecast a count for a date, or return None if none does.
 
     Dates come as day numbers, and `dated` tells whether they are calendar dates. `level` is a
     quantile's level, and `run` tells samples apart.

@@ -1,4 +1,4 @@
-"""Sample runs as quantiles, and moved to other quantiles."""
+"""Summarise sample runs as quantiles, and move them to other quantiles."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ SAMPLE_COLUMNS = [*FORECAST, "horizon", "run", "value"]
 
 
 def sample_quantiles(samples: pd.DataFrame) -> pd.DataFrame:
-    """A row for each of the 23 quantiles of each forecast's samples."""
+    """Return a row for each of the 23 quantiles of each forecast's samples."""
     samples = samples.sort_values([*FORECAST, "value"])
     tasks = samples.groupby(FORECAST, sort=False).ngroup()
     _, starts, sizes = np.unique(tasks, return_index=True, return_counts=True)
@@ -23,7 +23,7 @@ def sample_quantiles(samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def moved_to(samples: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """The samples with the quantiles of a forecast table. At each date a run keeps its rank."""
+    """Move the samples to the quantiles of a forecast table. At each date a run keeps its rank."""
     samples = samples[SAMPLE_COLUMNS].reset_index(drop=True)
     values, wanted = samples["value"].to_numpy(copy=True), table.groupby(TASK).indices
     levels, quantiles = table["quantile"].fillna(0.5).to_numpy(), table["value"].to_numpy()

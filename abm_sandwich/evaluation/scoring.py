@@ -1,4 +1,4 @@
-"""Scores of forecasts against what was observed."""
+"""Score forecasts against what was observed."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _INTERVALS = {"coverage_50": 0.25, "coverage_90": 0.05, "coverage_95": 0.025}
 def weighted_interval_score(
     observed: ArrayLike, quantiles: ArrayLike, levels: ArrayLike = LEVELS
 ) -> NDArray[np.float64]:
-    """Twice the mean pinball loss over the last axis of `quantiles`, which runs over `levels`.
+    """Compute twice the mean pinball loss over the last axis of `quantiles`, at these `levels`.
 
     For a median and K central intervals this is the usual
     (|y − median| / 2 + Σ α/2 × interval score) / (K + 1/2). Lower is better.
@@ -56,7 +56,7 @@ def score(
     baseline: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """WIS, MAE, coverage and relative skill of a forecast table: one row a model and group.
+    """Compute a forecast table's WIS, MAE, coverage and relative skill, by model and group.
 
     A task is a location, origin and date whose count was observed. `by` takes any of "horizon",
     "location", "origin" and "date". Relative WIS is summed WIS over the baseline's, on the tasks
@@ -91,7 +91,7 @@ def score(
 def quantile_scores(
     forecasts: pd.DataFrame, outcomes: NDArray[np.float64], offset: float
 ) -> pd.DataFrame:
-    """Each forecast's scores, given the outcome for each row. They are NaN where that is.
+    """Score each forecast, given the outcome for each row. A missing outcome scores NaN.
 
     `log_wis` is the WIS of log(value + `offset`).
     """

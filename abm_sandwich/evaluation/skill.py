@@ -1,4 +1,4 @@
-"""From each task's scores to a table that compares the models."""
+"""Summarise each task's scores in a table that compares the models."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ GROUPINGS = ("horizon", *TASK)
 
 
 def groupings(by: str | Sequence[str]) -> list[str]:
+    """Check the names of the columns by which scores are grouped, and return them as a list."""
     names = [by] if isinstance(by, str) else list(dict.fromkeys(by))
     if not set(names) <= set(GROUPINGS):
         raise InputError(f"by takes any of {GROUPINGS}, got {names}.")
@@ -23,7 +24,7 @@ def groupings(by: str | Sequence[str]) -> list[str]:
 
 
 def baseline_model(models: Iterable[str], name: str | None = None) -> str | None:
-    """The model to compare with: `name`, or the one called "baseline" or "…-baseline", if any."""
+    """Return the model to compare with: `name`, or any one called "baseline" or "…-baseline"."""
     models = sorted(set(models))
     if name is not None:
         if name not in models:
@@ -42,7 +43,7 @@ def summary(
     by: Sequence[str],
     seed: int,
 ) -> pd.DataFrame:
-    """Each model's mean scores, the first of them against the baseline's, and relative skills.
+    """Tabulate each model's mean scores, the first relative to the baseline, and its skills.
 
     `tasks` and `baseline` have a row for each forecast, with its horizon and its scores. `skills`
     name the column of relative skill for each score that gets one.
@@ -102,7 +103,7 @@ def _relative_skill(
 
 
 def pairwise_skill(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each model's geometric mean, over all models, of the ratio of their scores on shared tasks.
+    """Compute each model's geometric mean ratio to every model's score, on their shared tasks.
 
     `scores` is (tasks, models), with NaN for no forecast. A pair is left out if it shares no task,
     or if either has a perfect score on those that it shares.

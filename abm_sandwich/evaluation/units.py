@@ -1,4 +1,4 @@
-"""Keeping counts and shares apart."""
+"""Keep counts and shares from being scored against each other."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def check_units(forecasts: pd.DataFrame, outcomes: NDArray[np.float64]) -> None:
 
 
 def log_offset(outcomes: NDArray[np.float64]) -> float:
-    """What is added before a log is taken: 1, or for shares the smallest one above 0."""
+    """Return what is added before a log is taken: 1, or for shares the smallest one above 0."""
     return float(outcomes[outcomes > 0].min()) if _are_shares(outcomes) else 1.0
 
 

@@ -1,1 +1,1 @@
-"""What the recent counts will become once late reports are in."""
+"""Estimate what the recent counts will become once late reports are in."""

@@ -1,4 +1,4 @@
-"""Chain-ladder estimates of how complete a count is at each age.
+"""Estimate by a chain ladder how complete a count is at each age.
 
 Arrays are (releases, locations, ages), and row r uses nothing published after release r. The last
 row is thus the present estimate, and the others are those that would have been made before.
@@ -31,7 +31,7 @@ UNSEEN_CHURN = 0.04
 
 
 class Links:
-    """Each count beside the same date's count one release earlier."""
+    """Pairs each count with the same date's count one release earlier: the chain ladder's links."""
 
     def __init__(self, triangle: Triangle) -> None:
         self.triangle, self.half_lives = triangle, HALF_LIVES[triangle.step_days]
@@ -50,12 +50,12 @@ class Links:
         self.before = self._without_outliers(OUTLIER)
 
     def usual_share(self) -> Floats:
-        """The share reported by each age, with the longest memory."""
+        """Estimate the share that is reported by each age, with the longest memory."""
         ratios = list(islice(self._ratios(self.before), min(self.before.shape[1], 2)))[-1]
         return self._share(ratios) * self._weekday_effect
 
     def rival_shares(self) -> Iterator[Floats]:
-        """Shares with long and short memories, with and without outliers and weekdays."""
+        """Estimate that share with each memory, with and without outliers and weekdays."""
         for before in (self.before, self._without_outliers(STRICT_OUTLIER)):
             for ratios in self._ratios(before):
                 yield (share := self._share(ratios))
@@ -67,7 +67,7 @@ class Links:
         return np.broadcast_to(np.exp(log_share), self.before.shape)
 
     def churn(self) -> Floats:
-        """The share of a count that revisions up and down still move, without a net change."""
+        """Estimate the share of a count that revisions will still move, without a net change."""
         change = self.after - self.before
         size = self._recent(np.maximum(self.after, self.before), self.half_lives[0])
         rates = []
@@ -175,5 +175,5 @@ def _pooled(values: Floats) -> Floats:
 
 
 def from_each_age_on(values: Floats) -> Floats:
-    """Sums over the ages above each age."""
+    """Sum the values over the ages above each age."""
     return values.sum(axis=-1, keepdims=True) - np.cumsum(values, axis=-1)

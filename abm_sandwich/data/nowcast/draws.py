@@ -1,4 +1,4 @@
-"""Draws of what the recent counts will become."""
+"""Draw what the recent counts will become."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def eventual_counts(
     draws: int = 1000,
     seed: int = 0,
 ) -> Floats:
-    """Joint draws (draws, locations, K) of the eventual counts of the last K steps.
+    """Draw jointly the eventual counts (draws, locations, K) of the last K steps.
 
     The last column is the latest date of any curve, and a count that is missing stays NaN. K
     reaches as far back as the `earlier` snapshots show revisions, and is 0 if they show none.

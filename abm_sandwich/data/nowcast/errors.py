@@ -1,4 +1,4 @@
-"""Joint draws of the present nowcast's errors, modelled on those of past nowcasts."""
+"""Draw the present nowcast's errors jointly, as modelled on those of past nowcasts."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ OWN_SHAPE = 20
 
 
 def error_draws(triangle: Triangle, record: Record, draws: int, rng: np.random.Generator) -> Floats:
-    """Errors (draws, locations, ages): past errors' distribution, under a Gaussian copula."""
+    """Draw errors (draws, locations, ages) like the past ones, under a Gaussian copula."""
     weights, locations = record.weights, record.weights.shape[1]
     weeks = weights.max(axis=1).sum(axis=0) * triangle.step_days / 7
     relative = _relative_error(record, triangle.unit) if weeks[0] >= 1 else UNTESTED_ERROR

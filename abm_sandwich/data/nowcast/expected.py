@@ -1,4 +1,4 @@
-"""The expected eventual counts, from rival estimates weighed by their record on past releases."""
+"""Estimate the eventual counts, weighing rival estimates by their record on past releases."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ NO_CORRECTION_ODDS = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """Nowcasts from every release, and how they fared. Arrays are (releases, locations, ages).
+    """Holds the nowcasts from every release, and their errors, as (releases, locations, ages).
 
     `eventual` are the expected final counts, and `pending` the volume of revisions to come, up or
     down. `errors` are the latest counts less what was expected of them by now, `elapsed` is the
@@ -42,11 +42,11 @@ def past_and_present(triangle: Triangle) -> Record:
     links = Links(triangle)
     churn, usual = links.churn(), links.usual_share()
     level = by_neighbours(triangle, usual, smoothness=1)
-    judge = _Judge(triangle, links, level, np.abs(1 - usual) + churn)
+    weigher = _Weigher(triangle, links, level, np.abs(1 - usual) + churn)
 
     counts = np.nan_to_num(triangle.counts)
-    share = judge.average(
-        (share, (counts + level * (1 - share).clip(0)) * judge.due(share))
+    share = weigher.average(
+        (share, (counts + level * (1 - share).clip(0)) * weigher.due(share))
         for share in links.rival_shares()
     )
     rivals = [
@@ -55,21 +55,21 @@ def past_and_present(triangle: Triangle) -> Record:
         (by_neighbours(triangle, share, smoothness=2), share),
         (by_momentum(triangle, usual, level), usual),
     ]
-    foretold = np.stack([size * judge.due(share) for size, share in rivals])
-    mix = judge.mix(foretold)
+    foretold = np.stack([size * weigher.due(share) for size, share in rivals])
+    mix = weigher.mix(foretold)
     to_come = sum(w * size * (1 - share) for w, (size, share) in zip(mix, rivals, strict=True))
 
     volume = np.maximum(rivals[1][0], counts)
     return Record(
         eventual=triangle.counts + to_come,
         pending=volume * (np.abs(1 - share) + churn),
-        errors=judge.change - (mix[:, None, None] * foretold).sum(axis=0),
-        elapsed=volume * (np.abs(judge.due(share)) - judge.due(churn)),
-        weights=judge.weights,
+        errors=weigher.change - (mix[:, None, None] * foretold).sum(axis=0),
+        elapsed=volume * (np.abs(weigher.due(share)) - weigher.due(churn)),
+        weights=weigher.weights,
     )
 
 
-class _Judge:
+class _Weigher:
     """Weighs rival estimates by how well they foretold the revisions seen since.
 
     With n independent Laplace errors, a rival's likelihood is its mean error to the power −n.

@@ -1,4 +1,4 @@
-"""Estimates of each date's eventual count, given the share of it that is reported.
+"""Estimate each date's eventual count, given the share of it that is reported.
 
 Arrays are (releases, locations, ages).
 """
@@ -18,7 +18,7 @@ FEW_EVENTS = 5
 
 
 def by_neighbours(triangle: Triangle, share: Floats, smoothness: int) -> Floats:
-    """Count ÷ share, which leans on the dates before where little is reported yet.
+    """Estimate count ÷ share, leaning on the dates before where little is reported yet.
 
     This is Bühlmann's credibility: (count + k × prior) ÷ (share + k), where k is the share of the
     date's cases that the prior is worth.
@@ -43,7 +43,7 @@ def by_neighbours(triangle: Triangle, share: Floats, smoothness: int) -> Floats:
 
 
 def by_momentum(triangle: Triangle, share: Floats, otherwise: Floats) -> Floats:
-    """The size that the last week's reports imply: a date whose reports still flow has more."""
+    """Estimate the eventual count from the reports that arrived in the last week alone."""
     week = 7 // triangle.step_days
     arrived, expected = triangle.counts.copy(), share.copy()
     arrived[week:, :, week:] -= triangle.filled[:-week, :, :-week]

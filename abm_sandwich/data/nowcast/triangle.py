@@ -1,4 +1,4 @@
-"""The reporting triangle: each recent date's count at each age."""
+"""Arrange vintages as a reporting triangle, which holds each recent date's count at each age."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ BUSY_RELEASE = 20
 
 @dataclass(frozen=True, eq=False)
 class Triangle:
-    """`counts[r, l, a]` is location l's count for step r − a, as it stood in release r.
+    """Holds in `counts[r, l, a]` location l's count for step r − a, as it stood in release r.
 
     Releases are one step apart, and the last is the present. NaN stands for what was not
     published. The oldest age is taken as final. The present curves end at age `youngest`, and
@@ -39,6 +39,7 @@ class Triangle:
 
     @classmethod
     def of(cls, curves: Sequence[Epicurve], earlier: Snapshots) -> Triangle:
+        """Build the triangle of the present `curves` and their `earlier` snapshots."""
         step, locations = curves[0].step_days, [curve.location for curve in curves]
         end = last_day_number(curves)
         releases, steps_ago, youngest = _schedule(earlier, end, step)

@@ -1,1 +1,1 @@
-"""Reading case files."""
+"""Read the tables that users bring."""

@@ -1,4 +1,4 @@
-"""A folder that holds one file for each release."""
+"""Find the files of a folder that holds one file for each release."""
 
 from __future__ import annotations
 
@@ -13,15 +13,16 @@ _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_]?(\d\d)[-_]?(\d\d)(?!\d)")
 
 
 def snapshot_files(folder: Path) -> dict[Path, dt.date | None]:
-    """The folder's tables in order, each with the date in its name if all the names have one."""
+    """List the folder's tables in order, each with the date in its name if all have one."""
     names = tables_among(sorted(path.name for path in folder.iterdir() if path.is_file()))
     files = [folder / name for name in names]
     if not files:
         raise InputError(f"{folder} is a folder with no snapshots. Give a case file.")
-    return dated(files)
+    return by_release_date(files)
 
 
-def dated(files: list[Path]) -> dict[Path, dt.date | None]:
+def by_release_date(files: list[Path]) -> dict[Path, dt.date | None]:
+    """Sort the files by the dates in their names. If any lacks a date, all get None."""
     days = {path: day for path in files if (day := _named_date(path))}
     if len(days) < len(files):
         return dict.fromkeys(files)

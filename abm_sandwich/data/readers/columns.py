@@ -1,4 +1,4 @@
-"""Finding a table's columns by their usual names."""
+"""Find a table's columns by their usual names."""
 
 from __future__ import annotations
 
@@ -14,10 +14,12 @@ from abm_sandwich.errors import InputError
 
 
 def words(text: str) -> frozenset[str]:
+    """Split a text into a set of words."""
     return frozenset(text.split())
 
 
 def names(text: str) -> tuple[str, ...]:
+    """Split a text at its commas into names."""
     return tuple(name.strip() for name in text.split(","))
 
 
@@ -67,18 +69,19 @@ def usual_names_in(row: Sequence[str]) -> int:
 
 
 def has_word(name: str, among: Iterable[str]) -> bool:
+    """Tell whether any word of a name is among these."""
     return not set(plain_name(name).split()).isdisjoint(among)
 
 
 def columns_named(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """The columns that bear one of `names`, in the order of `names`."""
+    """Return the columns that bear one of `names`, in the order of `names`."""
     ranks = {_squeezed(name): rank for rank, name in reversed(list(enumerate(names)))}
     found = [column for column in table.columns if _squeezed(column) in ranks]
     return sorted(found, key=lambda column: ranks[_squeezed(column)])
 
 
 def find_column(table: pd.DataFrame, names: Sequence[str]) -> str | None:
-    """The column with the first of `names` that the table has, in any case or punctuation."""
+    """Return the column that bears the first of `names`, in any case or punctuation, or None."""
     found = columns_named(table, names)
     if len(found) > 1 and _squeezed(found[0]) == _squeezed(found[1]):
         raise InputError(
@@ -88,7 +91,7 @@ def find_column(table: pd.DataFrame, names: Sequence[str]) -> str | None:
 
 
 def require_column(table: pd.DataFrame, name: str) -> str:
-    """The column that a user named."""
+    """Return the column that a user named, or refuse a name that the table lacks."""
     column = name if name in table.columns else find_column(table, [str(name)])
     if column is None:
         raise InputError(

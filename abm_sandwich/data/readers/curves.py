@@ -1,4 +1,4 @@
-"""Turning one location's reports into an Epicurve."""
+"""Turn one location's reports into an Epicurve."""
 
 from __future__ import annotations
 
@@ -87,6 +87,7 @@ class CurveBuilder:
         return self._counts.values
 
     def build(self, location: Location) -> Epicurve:
+        """Make the curve of one location, with a note on each repair."""
         if not location.name:
             cell = cell_at(self.reports.table[self.reports.roles.places[-1]], location.rows[0])
             raise InputError(f"{cell} leaves the row without a location. Fill it in.")

@@ -1,4 +1,4 @@
-"""Dates, day numbers and weeks as people and spreadsheets spell them."""
+"""Read dates, day numbers and weeks as people and spreadsheets spell them."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ _Cite = Callable[[int], str]  # names the first cell that holds one of a column'
 
 @dataclass(frozen=True)
 class Days:
-    """A column's days, as `day_number` counts them; NaN where a cell is not a day."""
+    """Holds a column's days as `day_number` counts them, with NaN where a cell is not a day."""
 
     numbers: NDArray[np.float64]
     is_dated: bool = True
@@ -65,7 +65,7 @@ class Days:
 def parse_dates(
     cells: pd.Series, *, order: str | None = None, weeks: str | None = None
 ) -> pd.Series:
-    """The timestamps, or else the day numbers, in a column of `read_table`.
+    """Parse a column from `read_table` into timestamps, or else into day numbers.
 
     A week gives its last day, also where the column holds its first. `order` is "day-first" or
     "month-first" and `weeks` is "mmwr" or "iso", for a column that does not show which. A cell
@@ -74,14 +74,14 @@ def parse_dates(
     days = scan_days(cells, order=order, weeks=weeks)
     unreadable = np.isnan(days.numbers)
     if unreadable.any():
-        raise InputError(not_a_day(cells, int(unreadable.argmax())))
+        raise not_a_day_error(cells, int(unreadable.argmax()))
     numbers = days.numbers.astype(np.int64)
     values = numbers.astype("datetime64[D]") if days.is_dated else numbers
     return pd.Series(values, index=cells.index, name=cells.name)
 
 
 def scan_days(cells: pd.Series, *, order: str | None = None, weeks: str | None = None) -> Days:
-    """As `parse_dates`, but marking the cells that are not days."""
+    """Parse as `parse_dates` does, but mark the cells that are not days in place of refusing."""
     for name, value, choices in (("order", order, DATE_ORDERS), ("weeks", weeks, WEEK_SYSTEMS)):
         if value not in (None, *choices):
             raise InputError(f"The dates' {name} must be {' or '.join(choices)}, got {value!r}.")
@@ -106,6 +106,7 @@ def scan_days(cells: pd.Series, *, order: str | None = None, weeks: str | None =
 
 
 def says_week(name: object) -> bool:
+    """Tell whether a column's name speaks of weeks."""
     return bool(re.search(f"(?:{_SAYS_WEEK})(?!day|ly|tag)|^w ?[ce]$", plain_name(str(name))))
 
 
@@ -115,17 +116,19 @@ def says_start(text: str) -> bool:
 
 
 def is_date(text: str) -> bool:
-    """Whether the text is a whole calendar date, in either order of day and month."""
+    """Tell whether the text is a whole calendar date, in either order of day and month."""
     [text], *_ = with_month_numbers([re.sub(_TIME, "", text)])
     return any(not np.isnan(_calendar_day(text, order)) for order in DATE_ORDERS)
 
 
-def monthly(where: str) -> InputError:
+def monthly_error(where: str) -> InputError:
+    """Return the error for a cell that belongs to monthly data."""
     return InputError(f"{where} belongs to monthly data. The model needs daily or weekly counts.")
 
 
-def not_a_day(cells: pd.Series, position: int) -> str:
-    return (
+def not_a_day_error(cells: pd.Series, position: int) -> InputError:
+    """Return the error for a cell that is not a day."""
+    return InputError(
         f"{cell_at(cells, position)} is not a date, a week or a day number like the others. "
         "Write dates as in 2026-01-31, or remove the row."
     )
@@ -149,7 +152,7 @@ def _distinct_days(
         # Weeks 1 to 12 of one year look like months, unless the column's name says otherwise.
         years = {label[1] for label in labels if label}
         if len(years) != 1 or has_word(name, MONTH_WORDS):
-            raise monthly(cite(0))
+            raise monthly_error(cite(0))
     if has_letter or is_coded:
         system = weeks or _week_system(name, cite(0), has_letter)
         numbers = np.array([_week_end(label, system, cite, n) for n, label in enumerate(labels)])
@@ -166,7 +169,7 @@ def _distinct_days(
         note = "Took the numbers in the date column for a spreadsheet's serial dates."
         return Days(numbers - _SERIAL_OF_1970, is_weekly=is_weekly, notes=(note,))
     if has_word(name, MONTH_WORDS):
-        raise monthly(cite(0))
+        raise monthly_error(cite(0))
     if not is_weekly:
         return Days(numbers, is_dated=False, spells_dates=False)
     new_year = np.isin(numbers[:-1], (52, 53)) & (numbers[1:] == 1)

@@ -1,4 +1,4 @@
-"""The cells of delimited text, workbooks, Parquet files and DataFrames, as text."""
+"""Split delimited text, workbooks, Parquet files and DataFrames into cells of text."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _SAMPLE_BYTES = 1_000_000
 
 @dataclass(frozen=True)
 class Grid:
-    """A header and the columns of text below it, with the number of each line or row."""
+    """Holds a header, the columns of text below it, and the number of each line or row."""
 
     header: Sequence[str]
     columns: Sequence[pa.ChunkedArray]
@@ -46,6 +46,7 @@ class Grid:
 
 
 def text_grid(data: bytes, source: str) -> Grid:
+    """Decode delimited text, find its separator and its header, and split it into cells."""
     rows = data.count(b"\n") - SAMPLE_ROWS
     check_limit(rows, MAX_ROWS, "rows", source)
     # Judging only the first bytes, the library takes any valid UTF-8, however many signs it has.
@@ -73,6 +74,7 @@ def text_grid(data: bytes, source: str) -> Grid:
 
 
 def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
+    """Read the named sheet of a workbook, or its only sheet with a table."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         if sheet is not None and sheet not in book.sheet_names:
@@ -104,6 +106,7 @@ def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
 
 
 def parquet_grid(data: bytes, source: str) -> Grid:
+    """Read a Parquet file's cells as text."""
     import pyarrow.parquet as pq
 
     try:
@@ -116,6 +119,7 @@ def parquet_grid(data: bytes, source: str) -> Grid:
 
 
 def frame_grid(frame: pd.DataFrame, source: str) -> Grid:
+    """Convert a DataFrame's cells to text. An index of dates or names becomes a column."""
     _check_size(len(frame), len(frame.columns), source)
     index = frame.index
     if index.name is None and index.inferred_type in ("datetime64", "datetime", "date", "period"):

@@ -1,4 +1,4 @@
-"""Telling a table's header from the titles above it and the data below it."""
+"""Tell a table's header from the titles above it and the data below it."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ _ROWS_THAT_PROVE_DATA = 4
 
 
 def is_value(cell: str) -> bool:
-    """Whether a cell looks like a number or a date, and so not like a name."""
+    """Tell whether a cell looks like a number or a date, and so not like a name."""
     return bool(_VALUE.fullmatch(cell.strip()))
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:
-    """The position of the row with the most usual names or, failing those, the most words."""
+    """Return the position of the row with the most usual names, or else the most words."""
     filled = [[cell for cell in row if cell.strip()] for row in rows[:SAMPLE_ROWS]]
     widths = sorted(len(cells) for cells in filled if cells)
     typical_width = widths[len(widths) // 2] if widths else 0

@@ -1,4 +1,4 @@
-"""Long, wide and line-list tables, brought to one dated row for each report."""
+"""Bring long, wide and line-list tables to one dated row for each report."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from abm_sandwich.errors import InputError
 
 @dataclass(frozen=True)
 class Reports:
-    """A long table, with each row's day, the cell that spells it, its location and its count."""
+    """Holds a long table, and each row's day, the cell that spells it, its location and count."""
 
     table: pd.DataFrame
     roles: Roles
@@ -66,7 +66,7 @@ def read_reports(table: pd.DataFrame, options: Options) -> Reports:
 
 
 def rows_where(table: pd.DataFrame, where: Mapping[str, object]) -> pd.DataFrame:
-    """The rows that have the value, or one of the list of values, in each column of `where`."""
+    """Keep the rows that have the value, or one of the values, in each column of `where`."""
     for name, wanted in where.items():
         cells = table[require_column(table, name)]
         held = {text: location_key(text) for text in cells.unique()}

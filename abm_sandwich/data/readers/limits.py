@@ -1,4 +1,4 @@
-"""How much input is read. Each limit lies well above real use."""
+"""Limit how much input is read. Each limit lies well above real use."""
 
 from abm_sandwich.errors import InputError
 
@@ -12,6 +12,7 @@ MAX_POINTS = 20_000_000  # days or weeks of all the curves together, gaps includ
 
 
 def check_limit(amount: float, limit: int, what: str, source: str) -> None:
+    """Refuse a source that holds more of something than its limit."""
     if amount > limit:
         raise InputError(
             f"{source} holds more than the limit of {limit:,} {what}. "

@@ -1,4 +1,4 @@
-"""Matching locations by code, name or abbreviation."""
+"""Match locations by code, name or abbreviation."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ _WIDER_PLACES = frozenset(["state", "region", "province", "country", "bundesland
 
 
 def location_key(name: object) -> str:
-    """What two spellings of one location share. Spreadsheets drop a code's leading zeros."""
+    """Return a name in lower case, or a code without the leading zeros that spreadsheets drop."""
     key = " ".join(str(name).casefold().split())
     return key.lstrip("0") or "0" if key.isdigit() else key
 
 
 @dataclass(frozen=True)
 class Location:
-    """A location's rows, the spellings of its name in them, and what other columns call it."""
+    """Holds a location's rows, the spellings of its name, and what other columns call it."""
 
     spellings: list[str]
     aliases: list[str]
@@ -37,16 +37,17 @@ class Location:
 
     @property
     def name(self) -> str:
+        """The first spelling in the file."""
         return self.spellings[0]
 
 
 def is_code(name: str) -> bool:
-    """Whether a place's name is one such as 49, UT or E06000001, which tells a reader little."""
+    """Tell whether a place's name is a code such as 49, UT or E06000001."""
     return bool(re.fullmatch(r"[A-Z]{2,3}|[A-Z\d._-]*\d[A-Z\d._-]*", name))
 
 
 def place_names(table: pd.DataFrame) -> list[str]:
-    """Each row's place in words, or nothing if no column gives that."""
+    """Return each row's place in words, or empty texts if no column gives that."""
     headers = [*(f"{place} name" for place in LOCATION_NAMES), *LOCATION_NAMES, "name"]
     for column in columns_named(table, headers):
         names = table[column].fillna("").astype(str).tolist()
@@ -56,7 +57,7 @@ def place_names(table: pd.DataFrame) -> list[str]:
 
 
 def find_locations(cells: pd.Series, others: pd.DataFrame, wanted: Sequence[str]) -> list[Location]:
-    """The locations of `cells` in their order of appearance: those `wanted`, or else all.
+    """Group the rows by location, in order of appearance, and keep those `wanted` or else all.
 
     A column of `others` that differs for every location holds further names for them.
     """

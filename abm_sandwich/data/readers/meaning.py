@@ -1,4 +1,4 @@
-"""What a column's numbers stand for: new cases, running totals, ranges, shares or rates."""
+"""Decide what a column's numbers stand for: new cases, ranges, shares or rates."""
 
 from __future__ import annotations
 
@@ -27,13 +27,13 @@ _LARGEST_THRESHOLD = 20  # agencies suppress counts below 3, 5, 10, 11 or 20
 
 
 def named_measure(label: str) -> Measure:
-    """What a column's name or unit says that it measures."""
+    """Return what a column's name or unit says that it measures."""
     name = plain_name(label.replace("%", " percent "))
     return next((kind for kind, sign in _MEASURES.items() if re.search(sign, name)), "count")
 
 
 def measure_of(labels: Sequence[str], values: NDArray[np.float64]) -> Measure:
-    """What a column measures, by the `labels` that describe it and by its values."""
+    """Decide what a column measures, by the `labels` that describe it and by its values."""
     named: Measure = next((kind for kind in map(named_measure, labels) if kind != "count"), "count")
     highest = np.fmax.reduce(values)
     if named == "share" and highest > 1:
@@ -77,7 +77,7 @@ def notes_on_meaning(
 
 
 def suppressed_ranges(cells: pd.Series, shown: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The lowest and highest value, of shape (cells, 2), that each suppressed cell allows.
+    """Return the lowest and highest value, (cells, 2), that each suppressed cell allows.
 
     A bare mark such as `*` has the range that other cells state, or else lies below the smallest
     of the `shown` counts. Where neither gives a small number, it has no highest value.

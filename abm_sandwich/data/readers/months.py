@@ -1,4 +1,4 @@
-"""Month names in many languages, from the Unicode CLDR tables."""
+"""Read month names in many languages, with the Unicode CLDR tables."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ LANGUAGES = words(
 
 
 def with_month_numbers(texts: list[str]) -> list[list[str]]:
-    """The texts, with dates such as `5 janv. 2026` rewritten as `2026-1-5`.
+    """Rewrite dates such as `5 janv. 2026` as `2026-1-5`, and leave other texts alone.
 
     There is one list for each reading. Languages that know the most of the words rarely disagree,
     but `listopad` is October in Croatian and November in Polish.
@@ -49,6 +49,7 @@ def with_month_numbers(texts: list[str]) -> list[list[str]]:
 
 
 def full_year(year: str) -> int:
+    """Expand a year of two digits to one from 1969 to 2068."""
     return dt.datetime.strptime(f"{int(year):02}", "%y").year if len(year) == 2 else int(year)
 
 

@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets spell them."""
+"""Read numbers as people and spreadsheets spell them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 
 @dataclass(frozen=True)
 class Numbers:
-    """A column's values, NaN where a cell is missing, suppressed or unreadable."""
+    """Holds a column's values, with NaN where a cell is missing, suppressed or unreadable."""
 
     cells: pd.Series
     values: NDArray[np.float64]
@@ -35,13 +35,13 @@ class Numbers:
     notes: tuple[str, ...]
 
     def at(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        """The values of these rows. An unreadable cell among them is refused."""
+        """Return the values of these rows, and refuse an unreadable cell among them."""
         if self._has_unreadable:
             self._refuse(rows[self.unreadable[rows]])
         return self.values[rows]
 
     def exact(self) -> NDArray[np.float64]:
-        """All the values. An unreadable or suppressed cell is refused."""
+        """Return all the values, and refuse any unreadable or suppressed cell."""
         self._refuse(np.flatnonzero(self.unreadable | self.suppressed))
         return self.values
 
@@ -60,7 +60,7 @@ class Numbers:
 def parse_numbers(
     cells: pd.Series, *, decimal: str | None = None, counts: bool = False, whole: bool = False
 ) -> NDArray[np.float64]:
-    """The numbers in a column of `read_table`, NaN where missing. Any other text is refused.
+    """Parse a column from `read_table` into numbers, NaN where missing. Other text is refused.
 
     `decimal` is the decimal mark, where the column does not show it. `counts` says that the
     numbers are usually whole, which speaks for 1,040 being a thousand and forty; `whole` says
@@ -72,7 +72,7 @@ def parse_numbers(
 def scan_numbers(
     cells: pd.Series, *, decimal: str | None = None, counts: bool = False, whole: bool = False
 ) -> Numbers:
-    """As `parse_numbers`, but marking the cells that are not numbers."""
+    """Parse as `parse_numbers` does, but mark the cells that are not numbers."""
     if decimal not in (None, *_OTHER_MARK):
         raise InputError(f"The decimal mark must be '.' or ',', got {decimal!r}.")
     codes, distinct = pd.factorize(cells)
@@ -99,7 +99,7 @@ def scan_numbers(
 
 
 def holds_numbers(cells: pd.Series) -> bool:
-    """Whether a column's cells are numbers at least as often as other text."""
+    """Tell whether a column's cells are numbers at least as often as other text."""
     # Spares a wide table many regex searches.
     if np.mean([*map(str.isdecimal, cells.array[:100].tolist())]) > 0.5:
         return True

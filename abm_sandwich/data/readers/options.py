@@ -1,4 +1,4 @@
-"""What a user can say about a case file."""
+"""Hold what a user can say about a case file."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from abm_sandwich.model.days import Day, as_day
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The arguments of `read_epicurves`. Numbers that `may_rise` are never refused as totals."""
+    """Holds the arguments of `read_epicurves`.
+
+    If the numbers `may_rise`, they are never refused as running totals.
+    """
 
     population: Populations = field(default_factory=lambda: Populations(None))
     date_column: str | None = None
@@ -39,7 +42,7 @@ class Options:
 
     @classmethod
     def of(cls, **arguments: Any) -> Options:
-        """From arguments that may be None, a day as text, or one name in place of a list."""
+        """Take arguments that may be None, a day as text, or one name in place of a list."""
         given = {name: value for name, value in arguments.items() if value is not None}
         for name in given.keys() & {"until", "as_of"}:
             given[name] = as_day(given[name])

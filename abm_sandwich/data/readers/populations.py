@@ -1,4 +1,4 @@
-"""Populations, from a number, a mapping, a table, or a column of the case file."""
+"""Read populations from a number, a mapping, a table, or a column of the case file."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _SMALLEST_ESTIMATE = 10_000  # a smaller population with a fraction is a density
 
 
 def population_column(table: pd.DataFrame) -> str | None:
-    """The one column that counts each location's people, in any unit."""
+    """Return the one column that counts each location's people, in any unit, or None."""
     worded = [
         name
         for name in table
@@ -52,7 +52,7 @@ def population_column(table: pd.DataFrame) -> str | None:
 
 
 def scan_populations(cells: pd.Series) -> Numbers:
-    """A column's populations in people, where its name or unit may say thousands or millions."""
+    """Parse a column of populations, and multiply it if its header says thousands or millions."""
     label = columns.plain_name(f"{cells.name} {cells.attrs.get('units', {}).get(cells.name, '')}")
     unit = next((unit for sign, unit in _UNITS.items() if re.search(sign, label)), 1)
     numbers = scan_numbers(cells, whole=unit == 1, counts=unit == 1000)
@@ -61,6 +61,7 @@ def scan_populations(cells: pd.Series) -> Numbers:
 
 
 def whole_population(value: object, whose: str) -> int:
+    """Round a population, and refuse one that cannot be a number of people."""
     if not (isinstance(value, Real) and 1 <= float(value) < np.inf):
         raise InputError(f"{whose} must be a number of at least 1, got {value}.")
     if float(value) % 1 and float(value) < _SMALLEST_ESTIMATE:
@@ -72,7 +73,7 @@ def whole_population(value: object, whose: str) -> int:
 
 
 class Populations:
-    """The populations that a user gave: one for all locations, or one for each."""
+    """Looks up the populations that a user gave: one for all locations, or one for each."""
 
     def __init__(self, given: Population | None) -> None:
         self.notes: tuple[str, ...] = ()
@@ -91,6 +92,7 @@ class Populations:
                 self._by_key[location_key(name)].add(size)
 
     def of(self, location: Location) -> int | None:
+        """Return a location's population, matched by any of its names, or None."""
         names = [location.name, *location.aliases]
         matches = [self._by_key[key] for key in map(location_key, names) if key in self._by_key]
         if not matches:
@@ -105,7 +107,7 @@ class Populations:
         return whole_population(min(sizes), f"The population of {names[0]!r}")
 
     def label_of(self, location: Location) -> str:
-        """The name of a location that goes by a code, from its own rows or from this table."""
+        """Return the name of a location that goes by a code, from its rows or from this table."""
         if not is_code(location.name):
             return ""
         return location.label or self._labels.get(location_key(location.name), "")

@@ -1,4 +1,4 @@
-"""The one reader of case counts."""
+"""Read case counts from any source. Every command reads through this module."""
 
 from __future__ import annotations
 
@@ -108,7 +108,7 @@ def read_snapshots(source: Source, **options: Any) -> Snapshots:
 
 @dataclass(frozen=True)
 class Cases:
-    """The newest curves of a source, and a function that gathers all its vintages."""
+    """Holds the newest curves of a source, and a function that gathers all its vintages."""
 
     curves: list[Epicurve]
     snapshots: Callable[[], Snapshots]

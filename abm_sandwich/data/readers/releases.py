@@ -1,4 +1,4 @@
-"""The day on which each row of a table was published or reported."""
+"""Find the day on which each row of a table was published or reported."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from abm_sandwich.data.readers import columns
-from abm_sandwich.data.readers.dates import Days, is_date, not_a_day, scan_days
+from abm_sandwich.data.readers.dates import Days, is_date, not_a_day_error, scan_days
 from abm_sandwich.data.readers.messages import cell_at, counted, source_of
 from abm_sandwich.data.readers.numbers import MISSING
 from abm_sandwich.data.readers.options import Options
@@ -30,7 +30,7 @@ _STRAY_DAYS = 180
 
 @dataclass(frozen=True)
 class Releases:
-    """The day number on which each row was known, by the row's label, and the column's name.
+    """Holds the day number on which each row was known, by the row's label, and the column's name.
 
     `last` is the day as of which the table is read.
     """
@@ -42,11 +42,12 @@ class Releases:
 
     @property
     def dates_versions(self) -> bool:
+        """Whether the column's name says that rows are versions of a count, as `as_of` does."""
         return bool(columns.columns_named(self.days.to_frame(self.column), VERSION_NAMES))
 
 
 def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Releases | None]:
-    """The rows known by `options.as_of`, without the column that tells when, and those days."""
+    """Keep the rows that were known by `options.as_of`, and split off their days of release."""
     found = _release_column(table, options)
     if found is None:
         if options.as_of is not None:
@@ -60,7 +61,7 @@ def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame,
     if (is_unknown := np.isnan(numbers)).any():
         is_wrong = is_unknown & ~(cells.str.fullmatch(MISSING) & options.line_list).to_numpy(bool)
         if is_wrong.any():
-            raise InputError(not_a_day(cells, int(is_wrong.argmax())))
+            raise not_a_day_error(cells, int(is_wrong.argmax()))
         onsets = _event_days(table, options)
         delay = np.nanmedian(numbers - onsets).round()
         numbers[is_unknown] = np.fmin(onsets + delay, np.nanmax(numbers))[is_unknown]

@@ -1,4 +1,4 @@
-"""New cases from running totals, and from reports that cover several days."""
+"""Derive new cases from running totals, and from reports that cover several days."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _FEWEST_BACKLOGGED_CASES = 30
 
 
 def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs]:
-    """The rises of a running total.
+    """Return the rises of a running total, and the points that each kind of repair touched.
 
     A fall counts as 0 and is taken off the next rise, so the counts add up to the total's growth.
     A fall by more than half, and a second step below the highest total, are missing. From the
@@ -40,7 +40,7 @@ def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs
 
 
 def backlogged_days(counts: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """The weekdays that never have a report, if the next day's report holds their cases too."""
+    """Mark the weekdays that never have a report, if the next report holds their cases too."""
     weekdays, is_known = np.arange(counts.size) % 7, ~np.isnan(counts)
     reports = np.bincount(weekdays[is_known], minlength=7)
     is_closed = reports == 0

@@ -1,4 +1,4 @@
-"""Which column of a case table holds the time, the count, the location, and the rest."""
+"""Decide which column of a case table holds the time, the count, the location, and the rest."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ _SAMPLED_CELLS = 20
 
 @dataclass(frozen=True)
 class Roles:
-    """Column names by role. A wide table has several `counts`, and a line list may have none.
+    """Names the columns by role. A wide table has several `counts`; a line list may have none.
 
     `places` together tell the locations apart, and `other_names` may name them too. `labels`
     are the texts that say what the counts are, and `total_label` tells of any that calls them
@@ -66,7 +66,7 @@ class Roles:
 
 
 def time_columns(table: pd.DataFrame, options: Options) -> list[str]:
-    """The column of times, or those of a year and a week, or of a year, a month and a day."""
+    """Return the column of times, or those of a year and a week, or of a year, month and day."""
     column = _time_column(table, options.date_column)
     year = columns.find_column(table, columns.YEAR_NAMES)
     month = columns.find_column(table, sorted(MONTH_WORDS))
@@ -80,6 +80,7 @@ def time_columns(table: pd.DataFrame, options: Options) -> list[str]:
 
 
 def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles:
+    """Give each column other than the `times` its role, by the options or else by its name."""
     count = options.count_column and columns.require_column(table, options.count_column)
     if count in times:
         raise InputError(f"{source_of(table)}: {count!r} cannot be both the date and the count.")
@@ -114,7 +115,7 @@ def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles
 
 
 def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
-    """The fewest columns that tell locations apart: one, or such as a county and its state."""
+    """Return the fewest columns that tell locations apart, such as a county and its state."""
     if options.location_column is not None:
         return [columns.require_column(table, options.location_column)]
     found = columns.columns_named(table, columns.LOCATION_NAMES)
@@ -129,7 +130,7 @@ def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
 
 
 def unreported_rows(table: pd.DataFrame, roles: Roles) -> NDArray[np.bool_]:
-    """The rows on which the `reported` column, if there is one, is false."""
+    """Mark the rows on which the `reported` column, if there is one, is false."""
     if not roles.reported:
         return np.zeros(len(table), bool)
     cells = table[roles.reported]

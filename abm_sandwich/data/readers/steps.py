@@ -1,4 +1,4 @@
-"""The step of a location's rows, a day or a week; their grid; and changes of step."""
+"""Decide whether a location's rows are daily or weekly, and handle changes between the two."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.data.readers.dates import Days, monthly, not_a_day
+from abm_sandwich.data.readers.dates import Days, monthly_error, not_a_day_error
 from abm_sandwich.data.readers.limits import MAX_SPAN_YEARS
 from abm_sandwich.data.readers.locations import Rows
 from abm_sandwich.data.readers.messages import cell_at, counted
@@ -28,7 +28,7 @@ _FEWEST_CASES = 15  # in a report that shows by its size alone that it covers a 
 
 @dataclass(frozen=True)
 class Grid:
-    """`length` points from day number `first` on, and the position of each of a location's rows."""
+    """Places a location's rows at `positions` among `length` points from day number `first` on."""
 
     first: float
     step_days: int
@@ -36,7 +36,7 @@ class Grid:
     positions: Rows
 
     def spread(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The rows' values at their points, and NaN at the others."""
+        """Put the rows' values at their points, and NaN at the others."""
         spread = np.full(self.length, np.nan)
         spread[self.positions] = values
         return spread
@@ -44,26 +44,29 @@ class Grid:
 
 @dataclass(frozen=True)
 class Calendar:
-    """The days of all the rows of a table, with the cells that spell them."""
+    """Finds each location's grid from the days of all the table's rows."""
 
     days: Days
     cells: pd.Series
     options: Options
 
     def day(self, number: float) -> Day:
+        """Return the date, or day number, of one of the table's days."""
         return numbered_day(number, self.days.is_dated)
 
     def name(self, number: float) -> str:
+        """Write a day for a message, as `2026-01-05` or `day 5`."""
         return f"{'' if self.days.is_dated else 'day '}{self.day(number)}"
 
     def in_order(self, rows: Rows) -> Rows:
+        """Sort rows by their day, and refuse one that has none."""
         days = self.days.numbers[rows]
         if np.isnan(days).any():
-            raise InputError(not_a_day(self.cells, rows[np.isnan(days).argmax()]))
+            raise not_a_day_error(self.cells, rows[np.isnan(days).argmax()])
         return rows[days.argsort(kind="stable")]
 
     def grid(self, rows: Rows) -> Grid:
-        """The grid of rows that are in order. A line list's covers the table, and up to `until`."""
+        """Return the grid of sorted rows. A line list's covers the whole table, up to `until`."""
         days = self.days.numbers[rows]
         first, last, step = self._line_list_span if self.options.line_list else self._span(rows)
         positions = ((days - first) / step).astype(np.intp)
@@ -118,9 +121,9 @@ class Calendar:
                 "Check the years, or keep a shorter period."
             )
         if _are_months(gaps):
-            raise monthly(cell_at(self.cells, rows[0]))
+            raise monthly_error(cell_at(self.cells, rows[0]))
         if not self.options.line_list and _are_months(gaps[-3:]) and gaps[-3:].max() <= 31:
-            raise monthly(cell_at(self.cells, rows[-1]))
+            raise monthly_error(cell_at(self.cells, rows[-1]))
 
     def _step(self, rows: Rows, gaps: NDArray[np.float64]) -> int:
         may_be_totals = gaps.max(initial=0) < 28 and not self.days.is_weekly

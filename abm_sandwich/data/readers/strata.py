@@ -1,4 +1,4 @@
-"""Rows that share a location and a date: repeats, strata, and conflicts."""
+"""Handle rows that share a location and a date: repeats, strata, and conflicts."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _EVERYONE = r"(?i)(?:all|all[ _](?:ages?|sexes|groups?)|both(?: sexes)?|total|ov
 def without_repeats(
     reports: Reports, rows: Rows, series: list[Numbers], calendar: Calendar, notes: list[str]
 ) -> Rows:
-    """Rows in order of day, less those that repeat another. Two that differ are refused."""
+    """Drop the sorted rows that repeat another, and refuse two that differ for one day."""
     days = reports.days.numbers[rows]
     repeats = np.flatnonzero(days[1:] == days[:-1]) + 1
     if not repeats.size:

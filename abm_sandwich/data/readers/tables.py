@@ -1,4 +1,4 @@
-"""Any table that a user brings, as a DataFrame of text."""
+"""Read any table that a user brings into a DataFrame of text."""
 
 from __future__ import annotations
 

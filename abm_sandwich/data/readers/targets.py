@@ -1,4 +1,4 @@
-"""The hubs' files of observed data, which hold several targets."""
+"""Pick one target from a hub's file of observed data."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ ORACLE_VALUE = "oracle_value"
 _OUTPUT_COLUMNS = ["horizon", "output_type", "output_type_id"]
 
 
-def names_counts(target: str) -> bool:
+def is_count_target(target: str) -> bool:
+    """Tell whether a target's name or unit is that of a count, and not of a share or rate."""
     return named_measure(target) == "count"
 
 
 def one_target(table: pd.DataFrame) -> pd.DataFrame:
-    """A hub's `time-series` or `oracle-output` as the series of its only target, or only count.
+    """Reduce a hub's `time-series` or `oracle-output` to its only target, or its only count.
 
     Any other table stays as it is.
     """
@@ -28,7 +29,7 @@ def one_target(table: pd.DataFrame) -> pd.DataFrame:
     if not {"target", "observation"} <= set(table) or table["target"].nunique() == 1:
         return table
     targets = sorted(table["target"].unique())
-    counts = list(filter(names_counts, targets))
+    counts = list(filter(is_count_target, targets))
     example = shlex.quote(f"target={next(t for t in targets if [t] != counts)}")
     if len(counts) != 1:
         raise InputError(

@@ -1,4 +1,4 @@
-"""A table with several versions of each count, or with the day on which each case was reported."""
+"""Read a table that has several versions of each count, or each case's day of report."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _FEWEST_DATES = 10  # that can show, against the name of their column, that rows
 
 
 class Versions:
-    """The rows of some `locations`, in the order of their location, their date and their release.
+    """Sorts the rows of some `locations` by their location, their date and their release.
 
     `values` holds the count of every row of the `reports`.
     """
@@ -49,7 +49,7 @@ class Versions:
         self._repeats = np.flatnonzero(~is_first[1:] & (np.diff(self._released) == 0)) + 1
 
     def are_additions(self) -> bool:
-        """Whether a date's rows add up, as opposed to each one replacing the one before."""
+        """Tell whether a date's rows add up, as opposed to each replacing the one before."""
         lasts = np.r_[self._firsts[1:], self._rows.size] - 1
         highest = np.fmax.reduceat(self._values, self._firsts)
         has_several = (lasts > self._firsts) & (highest > 0)
@@ -70,13 +70,13 @@ class Versions:
         )
 
     def refuse_strata(self) -> None:
-        """Rows of one release that share a date are no versions of each other."""
+        """Refuse rows of one release that share a date, such as those of several age groups."""
         if self._repeats.size:
             earlier, later = self._rows[self._repeats - 1], self._rows[self._repeats]
             strata.refuse_differences(self._reports, earlier, later)
 
     def standing(self, day: float = np.inf) -> list[Location]:
-        """The locations with only each date's latest rows up to `day`."""
+        """Return the locations with only each date's latest rows up to `day`."""
         known = np.where(self._released <= day, self._released, -np.inf)
         latest = np.maximum.reduceat(known, self._firsts)[self._cells]
         stands = self._released == latest
@@ -91,7 +91,7 @@ class Versions:
         is_line_list: bool,
         build: Callable[[list[Location]], list[Epicurve]],
     ) -> Snapshots:
-        """Every release. `build` makes the curves of some rows, as it made the `newest`."""
+        """Gather every release. `build` makes the curves of some rows, as it made the `newest`."""
         row_of = {curve.location: row for row, curve in enumerate(newest)}
         rows = np.array([row_of.get(each.name, -1) for each in self._locations])[self._places]
         values = self._values

@@ -1,1 +1,1 @@
-"""Hubverse hubs: their rules, their data, and whole submissions."""
+"""Read a hubverse hub's rules and data, and write and score whole submissions."""

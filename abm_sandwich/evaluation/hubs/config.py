@@ -1,4 +1,4 @@
-"""What a hub asks for in one round, as its `hub-config/` states it."""
+"""Read what a hub asks for in each round from its `hub-config/`."""
 
 from __future__ import annotations
 
@@ -18,13 +18,14 @@ DATE_COLUMNS = ("target_end_date", "target_date")
 
 @dataclass(frozen=True)
 class Choice:
-    """The values that a column must have, and all that it may have. With none, it stays empty."""
+    """Lists the values that a column must have, and all that it may. With none, it stays empty."""
 
     required: tuple[Any, ...]
     allowed: tuple[Any, ...]
 
     @classmethod
     def of(cls, spec: Mapping[str, Any] | None) -> Choice:
+        """Read the `required` and `optional` values of an entry in `tasks.json`."""
         required, optional = (
             tuple(value for value in (spec or {}).get(kind) or () if value not in (None, "NA"))
             for kind in ("required", "optional")
@@ -34,7 +35,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Output:
-    """One output type of a task. `samples` are the hub's `output_type_id_params`, if any."""
+    """Describes one output type of a task. `samples` are its `output_type_id_params`, if any."""
 
     ids: Choice
     is_required: bool
@@ -45,6 +46,7 @@ class Output:
 
     @classmethod
     def of(cls, spec: Mapping[str, Any]) -> Output:
+        """Read one entry of a task's `output_type` in `tasks.json`."""
         value, samples = spec.get("value", {}), spec.get("output_type_id_params", {})
         ids = spec.get("output_type_id") or {}
         # Before version 4 of the schema, an output type was required if any of its ids was.
@@ -55,7 +57,7 @@ class Output:
 
 @dataclass(frozen=True)
 class Target:
-    """One target, with the values of each task column and the output types that it takes.
+    """Describes one target: the values of each task column, and the output types that it takes.
 
     `keys` are the cells that name it. `group` numbers the hub's model task that it belongs to.
     """
@@ -72,12 +74,13 @@ class Target:
     group: int
 
     def allowed(self, column: str) -> tuple[Any, ...]:
+        """Return the values that a task column may have for this target."""
         return self.columns[column].allowed if column in self.columns else ()
 
 
 @dataclass(frozen=True)
 class Round:
-    """The `targets` of the round of `date`. Data published up to `cutoff` may be used."""
+    """Lists the `targets` of the round of `date`. Data published up to `cutoff` may be used."""
 
     date: dt.date
     date_column: str | None
@@ -86,12 +89,13 @@ class Round:
 
     @property
     def columns(self) -> list[str]:
+        """The columns that a submitted file must have."""
         names = (name for target in self.targets for name in target.columns)
         return [*dict.fromkeys(names), *OUTPUT_COLUMNS]
 
 
 class Hub:
-    """A hub's folder. `tasks` is another season's `tasks.json`, to use in place of its own."""
+    """Reads a hub's configuration. `tasks` is another season's `tasks.json`, to use instead."""
 
     def __init__(self, folder: PathLike, tasks: PathLike | None = None) -> None:
         self.folder = Path(folder)
@@ -110,11 +114,12 @@ class Hub:
             raise InputError(f"{self.tasks} lists no round.")
 
     def setting(self, name: str) -> dict[str, Any]:
-        """Another file of `hub-config/`, or nothing if the hub lacks it."""
+        """Read another file of `hub-config/`, or return nothing if the hub lacks it."""
         path = self.folder / "hub-config" / name
         return read_json(path) if path.exists() else {}
 
     def round(self, date: dt.date) -> Round:
+        """Return the round of a reference date, and refuse a date that is no round."""
         if date not in self.rounds:
             nearest = min(self.rounds, key=lambda day: abs(day - date))
             raise InputError(
@@ -142,6 +147,7 @@ class Hub:
 
 
 def read_json(path: Path) -> Any:
+    """Read one of a hub's JSON files, and refuse one that is missing or damaged."""
     try:
         return json.loads(path.read_bytes())
     except OSError as error:

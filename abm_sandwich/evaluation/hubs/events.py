@@ -1,4 +1,4 @@
-"""The events that hubs ask about besides the weekly counts: rate changes and peaks."""
+"""Work out the events that hubs ask about besides the weekly counts: rate changes and peaks."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ THRESHOLDS_NOTE = (
 
 
 def rate_change(change: ArrayLike, population: ArrayLike, horizon: ArrayLike) -> NDArray[np.int64]:
-    """Positions in `RATE_CHANGES` of changes in the count since the week before horizon 0."""
+    """Classify changes since the week before horizon 0, as positions in `RATE_CHANGES`."""
     change = np.asarray(change)
     stable, large = np.moveaxis(np.array(list(THRESHOLDS.values()))[np.asarray(horizon)], -1, 0)
     rate = np.abs(change) * 100_000 / np.asarray(population)
@@ -26,6 +26,6 @@ def rate_change(change: ArrayLike, population: ArrayLike, horizon: ArrayLike) ->
 
 
 def peak_weeks(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    """1 for the highest count on the last axis, shared among ties, and 0 for the others."""
+    """Give 1 to the highest count on the last axis, shared among ties, and 0 to the others."""
     is_highest = counts == np.fmax.reduce(counts, axis=-1, keepdims=True)
     return is_highest / np.maximum(is_highest.sum(axis=-1, keepdims=True), 1)

@@ -1,4 +1,4 @@
-"""A model's name at a hub, and the file that describes the model."""
+"""Check a model's name at a hub, and draft the file that describes the model."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def check_model_id(model_id: str, schema: Mapping[str, Any]) -> None:
 
 
 def template(model_id: str, schema: Mapping[str, Any]) -> str:
-    """YAML with each field that the schema requires. Those that only the team knows are empty."""
+    """Write YAML with each field that the schema requires, empty where only the team knows it."""
     team, model = model_id.split("-")
     fields = schema.get("properties", {})
     known = {

@@ -1,4 +1,4 @@
-"""One series' past and future as trajectories, from which all of its targets are read."""
+"""Join a series' counts, nowcast and forecast into the trajectories that answer its targets."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from abm_sandwich.forecasting.forecast import Forecast
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """`recent` (draws, locations, steps) holds the nowcast and then the forecast, from `first` on.
+    """Holds in `recent` (draws, locations, steps) the nowcast and the forecast, from `first` on.
 
     Before that day number, every draw has the curves' counts.
     """
@@ -26,6 +26,7 @@ class Paths:
 
     @classmethod
     def of(cls, forecasts: Sequence[Forecast]) -> Paths:
+        """Join each location's nowcast to its forecast, draw by draw."""
         curves = [forecast.curve for forecast in forecasts]
         step, last = curves[0].step_days, last_day_number(curves)
         future = np.stack([forecast.samples for forecast in forecasts], axis=1)
@@ -39,14 +40,16 @@ class Paths:
 
     @property
     def locations(self) -> list[str]:
+        """The names of the locations."""
         return [curve.location for curve in self.curves]
 
     @property
     def populations(self) -> Floats:
+        """The population of each location."""
         return np.array([curve.population for curve in self.curves], dtype=float)
 
     def on(self, days: ArrayLike) -> Floats:
-        """(draws, locations, days) for day numbers; NaN for a past count that is missing."""
+        """Return the values (draws, locations, days) on day numbers; NaN for a missing count."""
         step = self.curves[0].step_days
         positions = (np.asarray(days) - self.first) // step
         values = self.recent[..., positions.clip(0)]

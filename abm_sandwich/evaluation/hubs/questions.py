@@ -1,4 +1,4 @@
-"""What each of a hub's targets asks about a series, and the answer that its paths give."""
+"""Decide what each of a hub's targets asks about a series, and answer it from trajectories."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from abm_sandwich.data.readers.columns import has_word
-from abm_sandwich.data.readers.targets import names_counts
+from abm_sandwich.data.readers.targets import is_count_target
 from abm_sandwich.data.vintages import Floats
 from abm_sandwich.evaluation.hubs import events
 from abm_sandwich.evaluation.hubs.config import DATE_COLUMNS, Round, Target
@@ -30,7 +30,7 @@ class UnanswerableError(Exception):
 
 @dataclass(frozen=True)
 class Question:
-    """`target` asks for this `kind` of thing about the `series` on some `days`, as day numbers.
+    """Says that `target` asks for this `kind` of thing about `series` on some day numbers.
 
     A target that looks ahead has a day for each of its `horizons`; a peak has those of its season.
     """
@@ -43,12 +43,13 @@ class Question:
 
     @property
     def categories(self) -> tuple[str, ...]:
+        """The categories of the answer, in order, or none if the answer is a number."""
         if self.kind == "peak week":
             return tuple(str(np.datetime64(day, "D")) for day in self.days)
         return events.RATE_CHANGES if self.kind == "rate change" else ()
 
     def answer(self, paths: Paths) -> Floats:
-        """Draws (draws, locations, tasks), or chances (locations, tasks, categories)."""
+        """Return draws (draws, locations, tasks), or chances (locations, tasks, categories)."""
         values = paths.on(self.days)
         if self.kind == "series":
             return values
@@ -64,12 +65,13 @@ class Question:
 
 
 def observed_targets(round_: Round) -> list[Target]:
-    """The targets that are series with data of their own, one for each name."""
+    """Return the targets that are series with data of their own, one for each name."""
     series = (target for target in round_.targets if _kind(target) == "series")
     return list({target.name: target for target in series}.values())
 
 
 def question(target: Target, round_: Round, rounds: Iterable[dt.date]) -> Question:
+    """Work out what a target asks in this round, or raise UnanswerableError."""
     kind = _kind(target)
     if kind is None:
         raise UnanswerableError("it is neither a weekly or daily series, a rate change nor a peak")
@@ -107,7 +109,7 @@ def _kind(target: Target) -> Kind | None:
 def _series_of(target: Target, kind: Kind | None, observed: Sequence[Target]) -> Target:
     if kind == "series":
         return next(each for each in observed if each.name == target.name)
-    fitting = [each for each in observed if kind != "rate change" or names_counts(each.units)]
+    fitting = [each for each in observed if kind != "rate change" or is_count_target(each.units)]
     if not fitting:
         raise UnanswerableError("the round has no series to derive it from")
     return max(

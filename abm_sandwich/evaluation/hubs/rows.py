@@ -1,4 +1,4 @@
-"""The rows of a submission that answer one target."""
+"""Write the rows of a submission that answer one target."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ USUAL_SAMPLES = 100
 
 
 def answer_rows(question: Question, paths: Paths, round_: Round) -> Iterator[pd.DataFrame]:
-    """A table for each output type. A sample's `output_type_id` is still the number of its draw."""
+    """Yield a table for each output type. A sample's id is still the number of its draw."""
     tasks = _tasks(question, paths, round_)
     answer = question.answer(paths)
     if question.categories:

@@ -1,4 +1,4 @@
-"""The checks that a hub makes of a submitted file."""
+"""Check a submitted file as its hub would."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _ID = "output_type_id"
 
 
 def faults(cells: pd.DataFrame, round_: Round, populations: Mapping[str, int]) -> Iterator[str]:
-    """How a file, given as cells of text, breaks the round's rules."""
+    """Yield a sentence for each way in which a file's cells break the round's rules."""
     if sorted(cells) != sorted(round_.columns):
         yield f"The columns must be exactly {', '.join(round_.columns)}."
         return

@@ -1,4 +1,4 @@
-"""Scores of a hub's categories and of its targets for a whole season."""
+"""Score a hub's categories, and its targets for a whole season."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.readers.dates import parse_dates
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.data.readers.messages import listing, source_of
 from abm_sandwich.data.readers.numbers import MISSING, parse_numbers
-from abm_sandwich.data.vintages import counts_on
+from abm_sandwich.data.vintages import Floats, counts_on
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation import skill
 from abm_sandwich.evaluation.folders import forecast_files
@@ -26,7 +26,6 @@ from abm_sandwich.evaluation.scoring import QUANTILE_SKILLS, quantile_scores
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.table import FORECAST, day_numbers, refuse_rows
 
-Floats = NDArray[np.float64]
 Source: TypeAlias = PathLike | pd.DataFrame
 
 _COLUMNS = ("reference_date", "location", "target", "output_type", "output_type_id", "value")
@@ -36,7 +35,7 @@ _SUM_TOLERANCE = 1e-3
 
 
 def ranked_probability_score(observed: ArrayLike, probabilities: ArrayLike) -> Floats:
-    """Σ (cumulative probability − cumulative outcome)² over the ordered categories.
+    """Compute Σ (cumulative probability − cumulative outcome)² over the ordered categories.
 
     The last axis of `probabilities` runs over the categories, and `observed` is the position of
     the true one. Lower is better.
@@ -46,7 +45,7 @@ def ranked_probability_score(observed: ArrayLike, probabilities: ArrayLike) -> F
 
 
 def is_event(forecasts: Source, target: str) -> bool:
-    """Whether a hub's files give this target in categories, or for a whole season."""
+    """Tell whether a hub's files give this target in categories, or for a whole season."""
     for table, _ in forecast_files(forecasts):
         if set(_COLUMNS) <= set(table) and len(rows := table[table["target"] == target]):
             kinds = set(rows["output_type"])
@@ -253,7 +252,7 @@ def _season_counts(tasks: pd.DataFrame, weeks: list[str], curves: dict[str, Epic
 
 
 def _true_peak_weeks(tasks: pd.DataFrame, weeks: list[str], curves: dict[str, Epicurve]) -> Floats:
-    """A tied peak has no true week."""
+    """Return the position of each task's peak week, or NaN if weeks tie for the peak."""
     peaks = events.peak_weeks(_season_counts(tasks, weeks, curves))
     return np.where(peaks.max(axis=1) == 1, peaks.argmax(axis=1), np.nan)
 

@@ -1,4 +1,4 @@
-"""Finding a hub's observed data for a target, as they stood by a round's cutoff."""
+"""Find a hub's observed data for a target, as they stood by a round's cutoff."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from abm_sandwich.data.readers.populations import Populations
 from abm_sandwich.data.readers.reading import read_cases, table_cases
 from abm_sandwich.data.readers.releases import VERSION_NAMES
 from abm_sandwich.data.readers.tables import read_table
-from abm_sandwich.data.readers.targets import names_counts
+from abm_sandwich.data.readers.targets import is_count_target
 from abm_sandwich.data.snapshots import Snapshots, cut_at
 from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
@@ -32,7 +32,7 @@ _COMMON_WORDS = {"targ", "data", "week", "wk", "inc", "inci", "of", "to", "due"}
 
 
 class HubData:
-    """A hub's populations and observed series. `archive` is another folder of snapshots."""
+    """Reads a hub's populations and observed series. `archive` is another folder of snapshots."""
 
     def __init__(self, hub: Hub, archive: Path | None = None) -> None:
         self.folder, self.archive = hub.folder, archive or hub.folder / ARCHIVE
@@ -46,12 +46,13 @@ class HubData:
         self._read: dict[str, Snapshots] = {}
 
     def population(self, location: str) -> int | None:
+        """Return the population that the hub lists for a location, or None."""
         return self._populations.of(Location([location], [], pd.RangeIndex(0).to_numpy()))
 
     def series(
         self, target: Target, rivals: list[Target], cutoff: dt.date = dt.date.max
     ) -> Snapshots | None:
-        """The vintages that reach furthest by `cutoff`. `rivals` are all the observed targets.
+        """Return the vintages that reach furthest by `cutoff`. `rivals` are all observed targets.
 
         A file without release dates may hold later revisions. It serves if it ends by the cutoff,
         or if the hub keeps no vintages of the target.
@@ -59,7 +60,9 @@ class HubData:
         last = day_number(cutoff)
         rows = None if self._is_given else self._time_series_of(target, rivals)
         plain = [] if self._is_given else self._plain_files(target, rivals)
-        archive = archives.dated(_of_target(_tables(self.archive), target, rivals, self._is_given))
+        archive = archives.by_release_date(
+            _of_target(_tables(self.archive), target, rivals, self._is_given)
+        )
         has_vintages, best = bool(archive), None
         if rows is not None and find_column(rows, VERSION_NAMES):
             has_vintages, best = True, _known(self._snapshots(target.name, rows), last)
@@ -118,7 +121,7 @@ class HubData:
 
 
 def shared_words(one: str, other: str) -> int:
-    """How many telling words start alike, as "hosp" and "hospital" do."""
+    """Count the telling words of two names that start alike, as "hosp" and "hospital" do."""
     first, second = ({word[:4] for word in plain_name(text).split()} for text in (one, other))
     return len(first & second - _COMMON_WORDS)
 
@@ -132,7 +135,7 @@ def _tables(folder: Path) -> list[Path]:
 
 
 def _first_count(targets: list[Target]) -> Target:
-    return next((target for target in targets if names_counts(target.units)), targets[0])
+    return next((target for target in targets if is_count_target(target.units)), targets[0])
 
 
 def _of_target(
@@ -141,7 +144,9 @@ def _of_target(
     """The files whose names fit this target best. Names that fit none are of the main target."""
 
     def owner(path: Path) -> Target | None:
-        fitting = [each for each in rivals if names_counts(each.units) == names_counts(path.stem)]
+        fitting = [
+            each for each in rivals if is_count_target(each.units) == is_count_target(path.stem)
+        ]
         fits = [shared_words(path.stem, f"{each.name} {each.description}") for each in fitting]
         return fitting[fits.index(max(fits))] if any(fits) else None
 

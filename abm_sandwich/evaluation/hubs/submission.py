@@ -1,4 +1,4 @@
-"""A whole submission for one round of a hub."""
+"""Make a whole submission for one round of a hub."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ _OLDEST_DATA = 7 * (STALE_WEEKS + 1)  # in days before the reference date
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Submission:
-    """The checked `table` for one `round` of a `hub`, and `notes` on how it was made."""
+    """Holds the checked `table` for one `round` of a `hub`, and `notes` on how it was made."""
 
     hub: Hub
     round: Round
@@ -56,6 +56,7 @@ class Submission:
         return f"Submission({self.round.date}: {len(self.table):,} rows)"
 
     def to_frame(self) -> pd.DataFrame:
+        """Return the rows of the submission."""
         return self.table
 
     def write(self, folder: PathLike, model_id: str) -> Path:
@@ -70,7 +71,7 @@ class Submission:
 
 
 def file_path(hub: Hub, date: dt.date, model_id: str) -> Path:
-    """Where in the hub a model's file belongs. It is CSV unless the hub takes only Parquet."""
+    """Return a model's file's path in the hub. It is CSV unless the hub takes only Parquet."""
     metadata.check_model_id(model_id, hub.setting(metadata.SCHEMA))
     suffix = "csv" if "csv" in hub.setting("admin.json").get("file_format", "csv") else "parquet"
     return Path("model-output", model_id, f"{date}-{model_id}.{suffix}")
@@ -106,7 +107,7 @@ def submission(
     samples: bool = True,
     **options: Any,
 ) -> Submission:
-    """`submit` for a hub that has been read. A replay of many rounds can do without `samples`."""
+    """Do as `submit` does, for a hub that has been read. A replay can do without `samples`."""
     round_, notes = hub.round(date), []
     names = [target.name for target in round_.targets]
     if unknown := [name for name in targets if name not in names]:
@@ -162,7 +163,7 @@ def check_submission(path: PathLike, hub: PathLike, *, tasks: PathLike | None = 
 
 
 def next_round(hub: Hub, data: HubData) -> dt.date:
-    """The first round after the newest count."""
+    """Return the reference date of the first round after the newest count."""
     observed = observed_targets(hub.round(max(hub.rounds)))
     found = (data.series(target, observed) for target in observed)
     if (newest := next(filter(None, found), None)) is None:

@@ -1,4 +1,4 @@
-"""Another model's forecast table beside the heads' own forecasts of the same tasks."""
+"""Set another model's forecasts beside the heads' own forecasts of the same tasks."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ NOWCAST_DRAWS = 200
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """The forecasts from one `origin`, for the `locations` that had counts by then.
+    """Holds the forecasts from one `origin`, for the `locations` that had counts by then.
 
     `parts` hold quantiles (locations, steps, 23) of the change, as `tasks` define it: the "input",
     and the heads' forecast from our ABM's ("heads") and from the input in its place ("informed").
@@ -41,7 +41,7 @@ class Round:
     rows: pd.DataFrame
 
     def tasks_as_of(self, later: Round) -> Tasks:
-        """The tasks, with their outcomes as they stood at a later round."""
+        """Return the tasks, with their outcomes as they were nowcast at a later round."""
         panel, steps = later.panel, np.arange(1, self.tasks.outcome.shape[1] + 1)
         places = pd.Index(later.locations).get_indexer(self.locations)
         position = panel.positions_of(np.full(len(places), self.origin))
@@ -54,7 +54,7 @@ class Round:
         )
 
     def table_with(self, changes: Array) -> pd.DataFrame:
-        """The rows with the values of these changes, at the levels that they came with."""
+        """Return the rows with the values that these changes give, at the rows' own levels."""
         quantiles = self.tasks.as_counts(changes)[self.rows["task"], self.rows["horizon"] - 1]
         place = np.interp(self.rows["quantile"].fillna(0.5), LEVELS, np.arange(LEVELS.size))
         row, below = np.arange(len(place)), np.minimum(place.astype(int), LEVELS.size - 2)
@@ -69,7 +69,7 @@ def rounds_of(
     calibration: Calibration,
     corrector: Corrector,
 ) -> Iterator[Round]:
-    """One round for each origin of the table that has counts before it, in time order."""
+    """Yield a round for each origin of the table that has counts before it, in time order."""
     table = table[table["horizon"].between(1, REACH[corrector.step_days])]
     steps = int(table["horizon"].max()) if len(table) else 0
     for origin, rows in table.groupby(day_numbers(table["origin"])):
@@ -95,7 +95,7 @@ def rounds_of(
 def as_they_stood(
     observed: Sequence[Epicurve], snapshots: Snapshots | None, origin: int
 ) -> tuple[Sequence[Epicurve], Sequence[Sequence[Epicurve]]]:
-    """The counts that a forecast from `origin` could know, and the snapshots before them."""
+    """Return the counts that a forecast from `origin` could know, and the snapshots before them."""
     if not snapshots:
         return observed, ()
     ends = [end for end in snapshots.versions if day_number(end) <= origin]
