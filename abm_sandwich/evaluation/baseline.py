@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,22 +21,29 @@ def flat_baseline(curve: Epicurve, horizon: int) -> NDArray[np.float64]:
     """
     if horizon < 1:
         raise InputError(f"horizon must be at least 1, got {horizon}.")
-    known = np.flatnonzero(~np.isnan(curve.counts))
-    if not known.size:
+    if np.isnan(curve.counts).all():
         raise InputError(f"{curve.location} has no count to forecast from.")
-    counts = curve.counts[known]
+    return walk_quantiles(curve.counts, horizon, latin_hypercube)
+
+
+def walk_quantiles(
+    series: NDArray[np.float64], horizon: int, uniforms: Callable[[int], NDArray[np.float64]]
+) -> NDArray[np.float64]:
+    """Do as `flat_baseline` does for an array, with the random numbers that `uniforms` gives."""
+    known = np.flatnonzero(~np.isnan(series))
+    counts = series[known]
     # A walk's change over a gap grows as the root of its length.
     changes = np.diff(counts) / np.sqrt(np.diff(known)) if known.size > 1 else np.zeros(1)
     choices = np.sort(np.concatenate([changes, -changes]))
 
-    unreported = len(curve) - 1 - known[-1]
-    steps = choices[(_uniforms(unreported + horizon) * choices.size).astype(np.intp)]
+    unreported = len(series) - 1 - known[-1]
+    steps = choices[(uniforms(unreported + horizon) * choices.size).astype(np.intp)]
     distances = np.sort(np.abs(steps.cumsum(axis=0)[unreported:]), axis=1)
     spread = distances[:, (np.abs(2 * LEVELS - 1) * _WALKS).round().astype(np.intp)]
     return np.maximum(counts[-1] + np.sign(LEVELS - 0.5) * spread, 0)
 
 
-def _uniforms(steps: int) -> NDArray[np.float64]:
-    """A fixed Latin hypercube (steps, walks), so that a curve always gets the same baseline."""
+def latin_hypercube(steps: int) -> NDArray[np.float64]:
+    """Return fixed uniform numbers (steps, walks), so that a curve always gets one baseline."""
     strata = (np.arange(_WALKS) + 0.5) / _WALKS
     return np.random.default_rng(0).permuted(np.tile(strata, (steps, 1)), axis=1)

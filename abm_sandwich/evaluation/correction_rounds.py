@@ -72,9 +72,10 @@ def rounds_of(
     """Yield a round for each origin of the table that has counts before it, in time order."""
     table = table[table["horizon"].between(1, REACH[corrector.step_days])]
     steps = int(table["horizon"].max()) if len(table) else 0
+    places = table.drop_duplicates("location")
     for origin, rows in table.groupby(day_numbers(table["origin"])):
         curves, earlier = as_they_stood(observed, snapshots, origin)
-        named = _up_to(origin, matching_curves(table, curves) if curves else {})
+        named = _up_to(origin, matching_curves(places, curves) if curves else {})
         if rows["location"].isin(named).any():
             panel = Panel.of(named.values())
             expected = Expected.of(panel, earlier, NOWCAST_DRAWS, calibration.seed).panel

@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from abm_sandwich.data.readers.columns import find_column
 from abm_sandwich.data.readers.tables import read_table
@@ -33,9 +34,9 @@ def forecast_files(source: PathLike | pd.DataFrame) -> Tables:
 def file_groups(source: PathLike | pd.DataFrame) -> list[Callable[[], Tables]]:
     """Return a reader like `forecast_files` for each of a hub's models, and one for the rest."""
     if isinstance(source, pd.DataFrame):
-        return [lambda: iter([(read_table(source), "model")])]
+        return [lambda: iter([(read_table(source, categorical=True), "model")])]
     if not (path := Path(source)).is_dir():
-        return [lambda: iter([(read_table(path), _hub_model(path) or path.stem)])]
+        return [lambda: iter([(read_table(path, categorical=True), _hub_model(path) or path.stem)])]
     by_model: dict[str | None, list[Path]] = {}
     for file in _files(path):
         by_model.setdefault(_hub_model(file), []).append(file)
@@ -75,13 +76,13 @@ def _tables(files: list[Path]) -> list[pd.DataFrame]:
 
     Others stay apart: each may spell numbers in its own way, or have an origin that it omits.
     """
-    tables = [read_table(file) for file in files]
+    tables = [read_table(file, categorical=True) for file in files]
     layouts = {(frozenset(table), table.attrs["usual_decimal"]) for table in tables}
     if len(layouts) > 1 or not (find_column(tables[0], HUB_DATES) and "output_type" in tables[0]):
         return tables
-    joined = pd.concat(
-        table.set_axis(f"{file.name}, {table.index.name} " + table.index.astype(str))
-        for file, table in zip(files, tables, strict=True)
-    ).rename_axis("file")
+    cells = {name: union_categoricals([table[name] for table in tables]) for name in tables[0]}
+    names = [f"{file.name}, {t.index.name}" for file, t in zip(files, tables, strict=True)]
+    lines = pd.concat([table[[]] for table in tables], keys=names).index
+    joined = pd.DataFrame(cells, lines)
     joined.attrs = tables[0].attrs | {"source": str(files[0].parent)}
     return [joined]

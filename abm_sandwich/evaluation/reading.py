@@ -138,9 +138,10 @@ def _table(rows: pd.DataFrame, keep_samples: bool) -> pd.DataFrame:
 
 def one_spelling(locations: pd.Series) -> pd.Series:
     """Give each location its longest spelling, which has a code's leading zeros."""
-    spellings = sorted(locations.unique(), key=len)
-    longest = {location_key(name): name for name in spellings}
-    return locations.map({name: longest[location_key(name)] for name in spellings})
+    codes, spellings = pd.factorize(locations)
+    longest = {location_key(name): name for name in sorted(spellings, key=len)}
+    names = pd.Index([longest[location_key(name)] for name in spellings])
+    return pd.Series(names.take(codes), locations.index)
 
 
 def _check_levels(quantiles: pd.DataFrame) -> None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
@@ -61,16 +64,15 @@ def forecast_rows(
     """
     table = in_long_form(table)
     found = _find_columns(table)
-    targets = _targets(table, found)
     kinds = _kinds(table, found)
-    wanted = kinds.notna()
+    wanted = ~np.isnan(kinds)
     if "target" in found:
         # A hub's targets for a whole season, such as its peak, have no date.
         timing = found.get("date", found.get("horizon"))
         wanted &= ~(_is_missing(table[timing]) & _is_missing(table[found.get("horizon", timing)]))
     if not wanted.any():
         return None
-    table, kinds = table[wanted], kinds[wanted].to_numpy(dtype=int)
+    table, kinds = table[wanted], kinds[wanted].astype(int)
 
     for role in found.keys() & {"model", "location"}:
         _refuse(table[found[role]], table[found[role]] == "", f"the name of a {role}")
@@ -80,12 +82,12 @@ def forecast_rows(
     values = parse_numbers(table[found["value"]], decimal=decimal)
     _refuse(table[found["value"]], np.isnan(values), "a number")
     rows = {
-        "model": table[found["model"]] if "model" in found else model,
-        "location": table[found["location"]] if "location" in found else "all",
-        "target": targets[wanted],
+        "model": _per_text(table[found["model"]]) if "model" in found else model,
+        "location": _per_text(table[found["location"]]) if "location" in found else "all",
+        "target": _per_text(table[found["target"]], _without_horizon) if "target" in found else "",
         "kind": kinds,
         "level": levels,
-        "run": table[run] if (run := found.get("run", found.get("level"))) else "",
+        "run": _per_text(table[run]) if (run := found.get("run", found.get("level"))) else "",
         "value": values,
     }
     if "horizon" in found:
@@ -130,32 +132,38 @@ def _find_columns(table: pd.DataFrame) -> dict[str, str]:
     return found
 
 
-def _targets(table: pd.DataFrame, found: dict[str, str]) -> pd.Series:
-    if "target" not in found:
-        return pd.Series("", index=table.index)
-    # Older hubs write the horizon into the target's name.
-    return table[found["target"]].str.replace(r"^-?\d+ (wk|day) ahead ", r"\1 ", regex=True)
+def _per_text(cells: pd.Series, convert: Callable[[pd.Index], Any] = lambda texts: texts) -> Any:
+    """Convert each distinct text once, since a long table has few, and return one for each row."""
+    codes, texts = pd.factorize(cells)
+    return convert(texts.astype(str)).take(codes)
 
 
-def _kinds(table: pd.DataFrame, found: dict[str, str]) -> pd.Series:
-    """NaN for the kinds that are no forecast of a count."""
+def _without_horizon(targets: pd.Index) -> pd.Index:
+    """Take the horizon out of a target's name, where older hubs write it."""
+    return targets.str.replace(r"^-?\d+ (wk|day) ahead ", r"\1 ", regex=True)
+
+
+def _kinds(table: pd.DataFrame, found: dict[str, str]) -> NDArray[np.float64]:
+    """Return each row's kind of output, or NaN if it is no forecast of a count."""
     if "kind" in found:
         cells = table[found["kind"]]
-        names = cells.str.lower()
-        _refuse(cells, ~names.isin([*_KINDS, *_UNREAD_KINDS]), f"one of {listing(_KINDS)}")
+        is_known = _per_text(cells, lambda texts: texts.str.lower().isin([*_KINDS, *_UNREAD_KINDS]))
+        _refuse(cells, ~is_known, f"one of {listing(_KINDS)}")
+        kinds = _per_text(cells, lambda texts: texts.str.lower().map(_KINDS).to_numpy(float))
         if "level" not in found:
-            _refuse(cells, names == "quantile", "readable without a quantile column")
-        return names.map(_KINDS)
-    kinds = pd.Series(MEDIAN, index=table.index)
+            _refuse(cells, kinds == QUANTILE, "readable without a quantile column")
+        return kinds
+    kinds = np.full(len(table), float(MEDIAN))
     for role, kind in (("run", SAMPLE), ("level", QUANTILE)):
         if role in found:
-            kinds = kinds.where(_is_missing(table[found[role]]), kind)
+            kinds[~_is_missing(table[found[role]])] = kind
     return kinds
 
 
 def _levels(cells: pd.Series) -> NDArray[np.float64]:
-    levels = parse_numbers(cells.str.removesuffix("%"))
-    levels = np.where(cells.str.endswith("%"), levels / 100, levels).round(6)
+    is_percent = cells.str.endswith("%").to_numpy(bool)
+    levels = parse_numbers(cells.str.removesuffix("%") if is_percent.any() else cells)
+    levels = np.where(is_percent, levels / 100, levels).round(6)
     _refuse(cells, ~((levels > 0) & (levels < 1)), "a level between 0 and 1, such as 0.95")
     return levels
 
@@ -171,8 +179,8 @@ def _named_step(table: pd.DataFrame, found: dict[str, str]) -> int | None:
     return 7 if is_hub or columns.has_word(words, ["wk", "week", "weeks"]) else None
 
 
-def _is_missing(cells: pd.Series) -> pd.Series:
-    return cells.str.fullmatch(MISSING)
+def _is_missing(cells: pd.Series) -> NDArray[np.bool_]:
+    return cells.str.fullmatch(MISSING).to_numpy(bool)
 
 
 def _refuse(cells: pd.Series, faulty: ArrayLike, expected: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation import skill
-from abm_sandwich.evaluation.baseline import flat_baseline
+from abm_sandwich.evaluation.baseline import latin_hypercube, walk_quantiles
 from abm_sandwich.evaluation.reading import one_spelling
 from abm_sandwich.evaluation.units import check_units, log_offset
 from abm_sandwich.forecasting.levels import LEVELS
@@ -148,7 +149,7 @@ def _observed_counts(tasks: pd.DataFrame, curves: Mapping[str, Epicurve]) -> NDA
 def _flat_scores(
     tasks: pd.DataFrame, curves: Mapping[str, Epicurve], offset: float
 ) -> pd.DataFrame:
-    quantiles = np.full((len(tasks), LEVELS.size), np.nan)
+    quantiles, uniforms = np.full((len(tasks), LEVELS.size), np.nan), cache(latin_hypercube)
     horizons, origins = tasks["horizon"].to_numpy(dtype=int), day_numbers(tasks["origin"])
     for (location, _), rows in tasks.groupby(["location", "origin"], observed=True).indices.items():
         curve, rows = curves[location], rows[horizons[rows] >= 1]
@@ -157,7 +158,7 @@ def _flat_scores(
         length = (origins[rows[0]] - day_number(curve.start)) // curve.step_days + 1
         known = curve.counts[: max(length, 0)]
         if not np.isnan(known).all():
-            flat = flat_baseline(Epicurve(known), horizons[rows].max())
+            flat = walk_quantiles(known, horizons[rows].max(), uniforms)
             quantiles[rows] = flat[horizons[rows] - 1]
     counts = _observed_counts(tasks, curves)
     logs = np.log(counts + offset), np.log(quantiles + offset)

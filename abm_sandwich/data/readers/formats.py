@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -138,8 +139,8 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int]:
         rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     except csv.Error:
         return 0, 0
-    cells = [cell for row in rows if len(row) > 1 for cell in row]
-    return sum(map(is_value, cells)), len(cells)
+    cells = Counter(cell for row in rows if len(row) > 1 for cell in row)
+    return sum(number for cell, number in cells.items() if is_value(cell)), cells.total()
 
 
 def _text_rows(data: bytes, separator: str, source: str) -> Iterator[tuple[int, list[str]]]:

@@ -19,7 +19,9 @@ def cell_at(cells: pd.Series, position: int) -> str:
     """Describe a cell and its place, as in `cases.csv, line 4: 'ten' in column 'cases'`."""
     text = cells.iloc[position]
     content = quoted(text) if text else "the empty cell"
-    row = f"{cells.index.name or 'row'} {cells.index[position]}"
+    # Rows that were joined from several files are labelled with their file, too.
+    label = cells.index[position]
+    row = "{} {}".format(*label if isinstance(label, tuple) else (cells.index.name or "row", label))
     return f"{source_of(cells)}, {row}: {content} in column {cells.name!r}"
 
 

@@ -48,7 +48,7 @@ def is_event(forecasts: Source, target: str) -> bool:
     """Tell whether a hub's files give this target in categories, or for a whole season."""
     for table, _ in forecast_files(forecasts):
         if set(_COLUMNS) <= set(table) and len(rows := table[table["target"] == target]):
-            kinds = set(rows["output_type"])
+            kinds = set(rows["output_type"].unique())
             is_undated = "horizon" not in rows or rows["horizon"].str.fullmatch(MISSING).all()
             return is_undated or ("pmf" in kinds and not kinds & {"quantile", "sample"})
     return False
@@ -100,11 +100,11 @@ def _read(source: Source, target: str) -> tuple[pd.DataFrame, dict[pd.Timestamp,
         targets |= set(table["target"].unique())
         is_week = table["output_type_id"].str.fullmatch(_DATE)
         weeks = table[is_week].drop_duplicates(["reference_date", "output_type_id"])
-        if len(weeks):
+        if len(weeks := weeks.astype(str)):
             for day, ids in weeks["output_type_id"].groupby(parse_dates(weeks["reference_date"])):
                 seasons.setdefault(day - _WEEK, set()).update(ids)
         if len(table := table[table["target"] == target]):
-            parts.append(_parsed(table, model))
+            parts.append(_parsed(table.astype(str), model))
     if not parts:
         raise InputError(f"The forecasts have no target {target!r}, only {listing(targets)}.")
     rows = pd.concat(parts, ignore_index=True)
