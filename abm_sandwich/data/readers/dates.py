@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from abm_sandwich.data.readers.columns import DATE_NAMES, has_word, plain_name
+from abm_sandwich.data.readers.columns import DAY_NAMES, has_word, plain_name
 from abm_sandwich.data.readers.messages import cell_at
 from abm_sandwich.data.readers.months import MONTH_WORDS, full_year, with_month_numbers
 from abm_sandwich.errors import InputError
@@ -164,8 +164,7 @@ def _distinct_days(
         numbers, notes = _calendar_days(texts, cite, order)
         return Days(numbers, is_weekly=is_weekly, notes=notes)
     numbers = np.array([float(whole[1]) if whole else np.nan for whole in wholes])
-    says_date = is_weekly or name in DATE_NAMES or has_word(name, ["date"])
-    if says_date and int(np.nanmedian(numbers)) in _SERIALS:
+    if name not in DAY_NAMES and int(np.nanmedian(numbers)) in _SERIALS:
         note = "Took the numbers in the date column for a spreadsheet's serial dates."
         return Days(numbers - _SERIAL_OF_1970, is_weekly=is_weekly, notes=(note,))
     if has_word(name, MONTH_WORDS):

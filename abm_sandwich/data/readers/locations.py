@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,8 +23,12 @@ _WIDER_PLACES = frozenset(["state", "region", "province", "country", "bundesland
 
 def location_key(name: object) -> str:
     """Return a name in lower case, or a code without the leading zeros that spreadsheets drop."""
-    key = " ".join(str(name).casefold().split())
+    key = _folded(str(name))
     return key.lstrip("0") or "0" if key.isdigit() else key
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ def find_locations(cells: pd.Series, others: pd.DataFrame, wanted: Sequence[str]
     codes, names = pd.factorize(cells)
     names = names.astype(str)
     check_limit(len(names), MAX_LOCATIONS, "locations", source_of(others))
-    groups, keys = pd.factorize(names.map(lambda name: " ".join(name.casefold().split())))
+    groups, keys = pd.factorize(names.map(_folded))
     spellings: list[list[str]] = [[] for _ in keys]
     for group, name in zip(groups, names.tolist(), strict=True):
         spellings[group].append(name)

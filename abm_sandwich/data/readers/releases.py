@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,26 +92,22 @@ def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame,
 
 
 def _release_column(table: pd.DataFrame, options: Options) -> tuple[str, Days] | None:
-    def days_in(column: str) -> Days:
-        spelling = {"order": options.date_order, "weeks": options.weeks}
-        days = scan_days(table[column], **spelling)
-        # A spreadsheet's serial numbers are taken for dates only under a name that says "date".
-        return days if days.is_dated else scan_days(table[column].rename("date"), **spelling)
-
     if options.as_of_column is not None:
         column = columns.require_column(table, options.as_of_column)
-        return column, days_in(column)
+        return column, _days_in(table[column], options)
     taken = options.date_column and columns.require_column(table, options.date_column)
     versions = columns.columns_named(table, VERSION_NAMES)
     for column in versions + [name for name in table if columns.has_word(name, _REPORT_WORDS)]:
         samples = table[column].head(1000)
         samples = samples[~samples.str.fullmatch(MISSING)].unique()[:5]
-        is_plain_name = columns.plain_name(column) in ("as of", "report day", "report week")
+        is_plain_name = re.search(
+            r"\bdate\b|^(as of|report (day|week))$", columns.plain_name(column)
+        )
         if column == taken or not len(samples) or not (is_plain_name or all(map(is_date, samples))):
             continue
         if not (taken or _has_times(table.drop(columns=column))):
             continue
-        days = days_in(column)
+        days = _days_in(table[column], options)
         if np.isnan(days.numbers).mean() < 0.5 and (
             column in versions or _follows(days, _event_days(table.drop(columns=column), options))
         ):
@@ -118,11 +115,15 @@ def _release_column(table: pd.DataFrame, options: Options) -> tuple[str, Days] |
     return None
 
 
+def _days_in(cells: pd.Series, options: Options) -> Days:
+    return scan_days(cells, order=options.date_order, weeks=options.weeks)
+
+
 def _has_times(table: pd.DataFrame) -> bool:
     cells = table.head(20).to_numpy().ravel() if table.shape[1] < 100 else ()
-    return bool(columns.columns_named(table, _EVENT_NAMES)) or any(
-        map(is_date, [*table.columns, *cells])
-    )
+    is_named = any(columns.has_word(name, ["date"]) for name in table)
+    has_dates = any(map(is_date, [*table.columns, *cells]))
+    return bool(is_named or has_dates or columns.columns_named(table, _EVENT_NAMES))
 
 
 def _event_days(table: pd.DataFrame, options: Options) -> np.ndarray:
@@ -130,7 +131,7 @@ def _event_days(table: pd.DataFrame, options: Options) -> np.ndarray:
     times = time_columns(table, options)
     if len(times) > 1:
         return np.full(len(table), np.nan)
-    return scan_days(table[times[0]], order=options.date_order, weeks=options.weeks).numbers
+    return _days_in(table[times[0]], options).numbers
 
 
 def _follows(reports: Days, events: np.ndarray) -> bool:

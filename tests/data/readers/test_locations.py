@@ -79,3 +79,9 @@ def test_too_many_locations(read, monkeypatch):
     monkeypatch.setattr(locations, "MAX_LOCATIONS", 1)
     with pytest.raises(InputError, match="limit of 1 locations"):
         read(STATES)
+
+
+def test_an_accent_is_the_same_however_it_is_stored(read):
+    text = "day,location,cases / 1,S\u00e3o Paulo,4 / 2,Sa\u0303o\u00a0Paulo,5"
+    [curve] = read(text, population={"Sa\u0303o Paulo": 9000})
+    assert (list(curve.counts), curve.population) == ([4, 5], 9000)

@@ -222,3 +222,9 @@ def test_other_files_in_a_folder_of_snapshots_are_passed_over(tmp_path):
         rows.drop(columns="as_of").to_csv(tmp_path / f"cases_{as_of}.csv", index=False)
     (tmp_path / "notes.txt").write_text("Downloaded on Wednesdays.")
     assert len(sw.read_snapshots(tmp_path)) == 8
+
+
+def test_a_line_list_may_have_a_spreadsheets_serial_dates():
+    cases = table("onset_date,report_date / 46027,46028 / 46028,46028 / 46028,46029")
+    snapshots = sw.read_snapshots(cases, line_list=True).as_of("2026-01-06")
+    assert counts(snapshots[-1]) == {"all": (dt.date(2026, 1, 6), [1, 1])}
