@@ -8,7 +8,7 @@ import click
 import abm_sandwich as sw
 from abm_sandwich.cli import forecasting, outputs
 from abm_sandwich.cli.calibrating import calibration_options, usable_curves
-from abm_sandwich.cli.reading import CaseReader, reading_options, tell
+from abm_sandwich.cli.reading import CaseReader, reading_options
 from abm_sandwich.files import write_csv
 
 SCORES = {
@@ -72,4 +72,5 @@ def command(
             write_csv(table, folder / name)
         sw.write_report(result, folder / "report.html", command=outputs.command_line())
         outputs.show_scores(scores["scores.csv"])
-        tell("Note", result.notes)
+        for note in result.notes:
+            click.echo(f"Note: {note}")

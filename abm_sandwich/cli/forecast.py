@@ -10,7 +10,7 @@ import click
 import abm_sandwich as sw
 from abm_sandwich.cli import forecasting, outputs
 from abm_sandwich.cli.calibrating import calibration_options, tell_warnings, usable_curves
-from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options, tell
+from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.scenarios import KINDS
@@ -192,7 +192,8 @@ def command(
             **vars(questions),
         )
         tell_warnings(result.posteriors)
-        tell("Note", result.notes)
+        for note in result.notes:
+            click.echo(f"Note: {note}")
         for forecast in result.forecasts[:MOST_LINES]:
             click.echo(_summary(forecast, unit, is_alone=len(result.forecasts) == 1))
         if len(result.forecasts) > MOST_LINES:
