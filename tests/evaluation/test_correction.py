@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from outbreak_tools import towns
-from reporting_tools import arrivals, versions
+from reporting_tools import versions
 
 import abm_sandwich as sw
 
@@ -113,13 +113,14 @@ def test_a_correction_fades_past_the_heads_reach():
 
 
 def test_late_reports_are_not_taken_for_the_models_bias():
-    reports = arrivals(20, places=4, delays=(0.3, 0.3, 0.2, 0.2))
-    final, snapshots = reports.sum(axis=2), sw.Snapshots.of(versions(reports)[:19])
+    delays = np.array([0.15, 0.2, 0.25, 0.2, 0.2])
+    reports = np.random.default_rng(0).poisson(300 * delays, (4, 20, 5))
+    snapshots = sw.Snapshots.of(versions(reports))
     rows = [
-        (curve.location, curve.day_at(origin), curve.day_at(origin + 1), own[origin + 1])
-        for curve, own in zip(snapshots[-1], final, strict=True)
-        for origin in range(13, 19)
+        (curve.location, curve.day_at(origin), curve.day_at(origin + 1), 300)
+        for curve in snapshots[-1]
+        for origin in range(14, 20)
     ]
-    perfect = pd.DataFrame(rows, columns=["location", "origin", "date", "value"])
-    result = sw.correct(perfect, snapshots[-1], snapshots=snapshots)
-    assert result.forecasts["value"].sum() == pytest.approx(final[:, 19].sum(), rel=0.08)
+    unbiased = pd.DataFrame(rows, columns=["location", "origin", "date", "value"])
+    result = sw.correct(unbiased, snapshots[-1], snapshots=snapshots)
+    assert result.forecasts["value"].mean() == pytest.approx(300, rel=0.02)

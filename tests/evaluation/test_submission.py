@@ -233,3 +233,28 @@ def test_the_cdcs_hubs_get_all_their_targets(real_data, tmp_path, name, date, sa
     assert set(drawn.groupby("output_type_id").size()) == {5}
     counts = table[table["target"].str.endswith("hosp") & (table["output_type"] != "pmf")]
     assert (counts["value"] % 1 == 0).all()
+
+
+def test_another_hubs_age_groups_units_and_file_format_are_followed(tmp_path):
+    config = made.tasks()
+    task = config["rounds"][0]["model_tasks"][0]
+    task["task_ids"]["age_group"] = {"required": ["all"], "optional": ["65+"]}
+    task["target_metadata"][0]["target_units"] = "rate per 100,000"
+    hub = made.write_hub(tmp_path, config)
+    (hub / "hub-config/admin.json").write_text('{"file_format": ["parquet"]}')
+    rows = made.time_series().query("target == @COUNT")
+    # A spreadsheet has dropped the codes' leading zeros.
+    rows = rows.assign(location=rows["location"].str.lstrip("0"))
+    rates = rows.assign(observation=rows["observation"] / 40, age_group="all")
+    both = pd.concat([rates, rows.assign(age_group="65+")])
+    both.to_csv(hub / "target-data/time-series.csv", index=False)
+
+    path = sw.submit(hub, ROUND, targets=[COUNT]).write(hub, "team-abm")
+    sw.check_submission(path, hub)
+    table = pd.read_parquet(path).query("output_type_id == '0.5' and output_type == 'quantile'")
+    assert (set(table["location"]), set(table["age_group"])) == (set(made.POPULATIONS), {"all"})
+    assert table["reference_date"].iloc[0].isoformat() == ROUND
+    [newest] = table.query("location == '01' and horizon == -1")["value"]
+    final = rates.query("location == '1' and target_end_date == @WEEKS[15]")["observation"].max()
+    assert newest == pytest.approx(final, rel=0.15)
+    assert newest % 1

@@ -77,6 +77,14 @@ class Target:
         """Return the values that a task column may have for this target."""
         return self.columns[column].allowed if column in self.columns else ()
 
+    @property
+    def stratum(self) -> dict[str, Any]:
+        """The cells that pick the target's series: its keys, and such as its one age group."""
+        varying = ("location", "horizon", *DATE_COLUMNS)
+        needed = {name: choice.required or choice.allowed for name, choice in self.columns.items()}
+        single = {n: v[0] for n, v in needed.items() if len(v) == 1 and n not in varying}
+        return single | dict(self.keys)
+
 
 @dataclass(frozen=True)
 class Round:

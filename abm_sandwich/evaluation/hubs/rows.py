@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.data.vintages import Floats
 from abm_sandwich.evaluation.hubs.config import DATE_COLUMNS, Output, Round
 from abm_sandwich.evaluation.hubs.paths import Paths
@@ -18,7 +19,10 @@ USUAL_SAMPLES = 100
 
 def answer_rows(question: Question, paths: Paths, round_: Round) -> Iterator[pd.DataFrame]:
     """Yield a table for each output type. A sample's id is still the number of its draw."""
-    tasks = _tasks(question, paths, round_)
+    # The data may have lost a code's leading zero.
+    codes = {location_key(name): str(name) for name in question.target.allowed("location")}
+    locations = [codes.get(location_key(name), "" if codes else name) for name in paths.locations]
+    tasks = _tasks(question, locations, round_)
     answer = question.answer(paths)
     if question.categories:
         answer = answer.reshape(len(tasks), -1)
@@ -26,10 +30,8 @@ def answer_rows(question: Question, paths: Paths, round_: Round) -> Iterator[pd.
         if question.target.units == "count":
             answer = np.minimum(answer, paths.populations[:, None] - 1)
         answer = answer.reshape(len(answer), -1).T
-    allowed = set(map(str, question.target.allowed("location"))) or set(paths.locations)
-    kept = ~np.isnan(answer).any(axis=1) & np.repeat(
-        [location in allowed for location in paths.locations], len(tasks) // len(paths.locations)
-    )
+    is_asked = np.repeat(np.array(locations) != "", len(tasks) // len(locations))
+    kept = is_asked & ~np.isnan(answer).any(axis=1)
     tasks, answer = tasks[kept], answer[kept]
     for name, output in question.target.outputs.items():
         if question.categories:
@@ -55,7 +57,7 @@ def with_sample_ids(rows: pd.DataFrame, output: Output, first: int) -> pd.DataFr
     return rows.assign(output_type_id=(first + units * (draws.max() + 1) + draws).astype(str))
 
 
-def _tasks(question: Question, paths: Paths, round_: Round) -> pd.DataFrame:
+def _tasks(question: Question, locations: list[str], round_: Round) -> pd.DataFrame:
     """The task columns, for each location and then each horizon."""
     target, steps = question.target, max(len(question.horizons), 1)
     dates = [str(np.datetime64(day, "D")) for day in question.days]
@@ -63,19 +65,19 @@ def _tasks(question: Question, paths: Paths, round_: Round) -> pd.DataFrame:
     for name, choice in target.columns.items():
         if name == round_.date_column:
             cells[name] = round_.date.isoformat()
-        elif name in target.keys:
-            cells[name] = target.keys[name]
+        elif name in target.stratum:
+            cells[name] = target.stratum[name]
         elif name == "location":
-            cells[name] = np.repeat(paths.locations, steps)
+            cells[name] = np.repeat(locations, steps)
         elif name == "horizon" and question.horizons:
-            cells[name] = pd.array(question.horizons * len(paths.locations), dtype="Int64")
+            cells[name] = pd.array(question.horizons * len(locations), dtype="Int64")
         elif name in DATE_COLUMNS and question.horizons and choice.allowed:
-            cells[name] = dates * len(paths.locations)
+            cells[name] = dates * len(locations)
         elif len(choice.allowed) == 1:
             cells[name] = choice.allowed[0]
         elif choice.allowed:
             raise UnanswerableError(f"it is split by {name}, which the forecast is not")
-    return pd.DataFrame(cells, index=range(steps * len(paths.locations)))
+    return pd.DataFrame(cells, index=range(steps * len(locations)))
 
 
 def _from_chances(

@@ -105,19 +105,19 @@ class HubData:
 
     def _time_series_of(self, target: Target, rivals: list[Target]) -> pd.DataFrame | None:
         rows = self._time_series
-        if rows is None or not (keys := [key for key in target.keys if key in rows]):
-            return rows if target is _first_count(rivals) else None
-        for key in keys:
-            rows = rows[rows[key] == target.keys[key]]
+        if rows is None or not (set(target.keys) & set(rows) or target is _first_count(rivals)):
+            return None
+        for name in target.stratum.keys() & set(rows):
+            rows = rows[rows[name] == str(target.stratum[name])]
         return rows if len(rows) else None
 
     @cached_property
     def _time_series(self) -> pd.DataFrame | None:
         stem = self.folder / "target-data" / "time-series"
         if stem.is_dir():
-            return read_table(pd.read_parquet(stem))
+            return read_table(pd.read_parquet(stem), categorical=True)
         paths = [path for suffix in _SUFFIXES if (path := stem.with_suffix(suffix)).is_file()]
-        return read_table(paths[0]) if paths else None
+        return read_table(paths[0], categorical=True) if paths else None
 
 
 def shared_words(one: str, other: str) -> int:

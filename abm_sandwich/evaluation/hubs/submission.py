@@ -18,13 +18,14 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.origin import STALE_WEEKS, share_origin
 from abm_sandwich.data.readers.columns import plain_name
 from abm_sandwich.data.readers.locations import location_key
+from abm_sandwich.data.readers.meaning import named_measure
 from abm_sandwich.data.readers.messages import listing
 from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.data.snapshots import Snapshots, cut_at
 from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.hubs import events, metadata, rules
-from abm_sandwich.evaluation.hubs.config import Hub, Round, Target
+from abm_sandwich.evaluation.hubs.config import DATE_COLUMNS, Hub, Round, Target
 from abm_sandwich.evaluation.hubs.paths import Paths
 from abm_sandwich.evaluation.hubs.questions import (
     Question,
@@ -66,7 +67,9 @@ class Submission:
             if path.suffix == ".csv":
                 scratch.write_text(csv_text(self.table), encoding="utf-8", newline="")
             else:
-                self.table.to_parquet(scratch, index=False)
+                dates = self.table.filter([self.round.date_column, *DATE_COLUMNS])
+                typed = {name: pd.to_datetime(cells).dt.date for name, cells in dates.items()}
+                self.table.assign(**typed).to_parquet(scratch, index=False)
         return path
 
 
@@ -237,8 +240,14 @@ def _hub_curves(
         )
     order = {key: position for position, key in enumerate(codes)}
     usable.sort(key=lambda curve: order.get(location_key(curve.location), 0))
-    is_share = series.units in ("proportion", "share")
-    return [replace(c, measure="share") if is_share else c for c in usable], known[:-1]
+    if (measure := named_measure(series.units)) != "count":
+        usable = [replace(curve, measure=measure) for curve in usable]
+    if any(np.nanmax(curve.counts) > curve.upper_bound for curve in usable):
+        raise InputError(
+            f"{series.name!r} is a {measure}, and its data go above {usable[0].upper_bound:g}. "
+            "Give them in the target's units."
+        )
+    return usable, known[:-1]
 
 
 def _named_disease(target: Target) -> str | None:
