@@ -1,5 +1,7 @@
 """How a calibrator does on simulated runs, whose true parameters are known."""
 
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -50,7 +52,7 @@ def recovery(
     streams = Streams.of_seed(seed).split(len(runs))
     truths = model.with_present(runs.values, len(runs))
     truths = truths | _reports_ahead(model, windows, truths, horizon, streams["truth"])
-    tables = []
+    medians, ranked = defaultdict(list), defaultdict(list)
     for start in range(0, len(windows), BATCH):
         batch = slice(start, start + BATCH)
         of_draws = Streams(streams.starts[batch]).split(DRAWS)
@@ -58,10 +60,21 @@ def recovery(
         shown = {name: values[name] for name in calibrator.encoding.reported}
         shown |= _reports_ahead(model, windows[batch], values, horizon, of_draws)
         for name, drawn in shown.items():
-            draws, truth = drawn.reshape(-1, DRAWS), truths[name][batch]
-            columns = {"run": start + np.arange(len(truth)), "parameter": name, "truth": truth}
-            columns |= {"median": np.median(draws, axis=1), "rank": ranks(truth, draws, rng)}
-            tables.append(pd.DataFrame(columns))
+            draws = drawn.reshape(-1, DRAWS)
+            medians[name].append(np.median(draws, axis=1))
+            ranked[name].append(ranks(truths[name][batch], draws, rng))
+    tables = [
+        pd.DataFrame(
+            {
+                "run": np.arange(len(runs)),
+                "parameter": name,
+                "truth": truths[name],
+                "median": np.concatenate(medians[name]),
+                "rank": np.concatenate(ranked[name]),
+            }
+        )
+        for name in medians
+    ]
     return pd.concat(tables, ignore_index=True)
 
 

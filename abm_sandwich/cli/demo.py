@@ -1,6 +1,7 @@
 """The command `abm-sandwich demo`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,8 +10,8 @@ from abm_sandwich.cli import outputs
 from abm_sandwich.files import write_csv
 
 EXAMPLE = Path(__file__).with_name("demo.csv")
-RUNS = 40_000
-STEPS = 1_500
+RUNS = 20_000
+STEPS = 600
 HORIZON = 4
 HELD_OUT_DATES = 6
 WEEKS_APART = 2
@@ -31,13 +32,15 @@ def command(out: Path) -> None:
         last = len(towns[0]) - 1 - HORIZON
         today, first = (towns[0].day_at(last - back * WEEKS_APART) for back in (0, HELD_OUT_DATES))
         past = [town.until(today) for town in towns]
+        # The heads learn the temperature's effect once, from before the first held-out date.
+        before = [town.until(first) for town in towns]
+        corrector = sw.train_corrector(before, calibrator=calibrator, progress=True)
+        trained: dict[str, Any] = {"calibrator": calibrator, "corrector": corrector}
         replay = sw.backtest(
-            past, HORIZON, start=first, every=WEEKS_APART, calibrator=calibrator, progress=True
+            past, HORIZON, start=first, every=WEEKS_APART, progress=True, **trained
         )
         closure = sw.Intervention(start=towns[0].day_at(last + 1), contact_scale=0.8)
-        result = sw.run_sandwich(
-            past, HORIZON, calibrator=calibrator, interventions=[closure], progress=True
-        )
+        result = sw.run_sandwich(past, HORIZON, interventions=[closure], progress=True, **trained)
 
         scores = replay.scores()
         click.echo(f"Held-out scores over {HELD_OUT_DATES} forecast dates (lower WIS is better):")

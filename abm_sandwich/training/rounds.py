@@ -55,11 +55,11 @@ def calibrate_in_rounds(
     time_limit: float | None = None,
     progress: bool = False,
 ) -> Posterior:
-    """The posterior of one curve, from a budget of `runs` of a slow function.
+    """Estimate the posterior of one curve from a budget of `runs` of a slow function.
 
     The first round draws from the prior. Each later one draws from the prior within a box that
     holds nearly all of the posterior so far, so the result is still a posterior under that prior.
-    Its `calibrator` serves this curve alone. Checking the fit takes 40 more runs.
+    Checking the fit takes 40 more runs.
 
     Args:
         curve: The observed counts, from the function's day 1.
@@ -70,29 +70,34 @@ def calibrate_in_rounds(
         out: A folder that keeps each round's bank. The same call goes on where it was cut off.
         seed: It decides the runs, the training and the draws.
         n_jobs, scheduler, time_limit, progress: As for `simulate_bank`.
+
+    Returns:
+        The posterior. Its `calibrator` can be saved, and serves this curve alone.
+
+    Raises:
+        InputError: If the model is no function, or `out` holds the rounds of other counts.
     """
     runs = whole_number("runs", runs, LEAST_ROUND_RUNS, 10**9)
     most = runs // LEAST_ROUND_RUNS
     rounds = min(most, MOST_ROUNDS) if rounds is None else whole_number("rounds", rounds, 1, most)
     draws, seed = whole_number("draws", draws, 20, MAX_DRAWS), whole_number("seed", seed, 0, 2**63)
-    focused = _focused(model, curve, Knowledge(known=known, incomplete=incomplete))
+    model, near = _for_one_curve(model, curve, Knowledge(known=known, incomplete=incomplete))
     settings: dict[str, Any] = {"n_jobs": n_jobs, "time_limit": time_limit}
-    focused = replace(focused, **{key: v for key, v in settings.items() if v is not None})
+    model = replace(model, **{key: v for key, v in settings.items() if v is not None})
     options: dict[str, Any] = {"scheduler": scheduler, "progress": progress}
     banks: list[Bank] = []
 
     def trained() -> tuple[Calibrator, Block]:
         """A calibrator from the runs so far, and those among them that it never saw."""
-        pooled = _pooled(banks, focused, seed)
+        pooled = _pooled(banks, near, seed)
         calibrator = train_calibrator(pooled, seed=seed, held_out=HELD_OUT, progress=progress)
         return calibrator, pooled.read(calibrator.training["runs"])
 
     for number in range(rounds):
         folder = None if out is None else Path(out) / f"round-{number + 1}"
         if number:
-            assert focused.near
-            box = _stored_box(folder) or _next_box(*trained(), seed)
-            focused = replace(focused, near=replace(focused.near, boxes=(*focused.near.boxes, box)))
+            near = near.with_box(_stored_box(folder) or _next_box(*trained(), near, seed))
+        focused = replace(model, near=near)
         size, label = (runs + number) // rounds, f"Round {number + 1} of {rounds}"
         own_seed = int(np.random.default_rng([seed, number]).integers(2**63))
         banks.append(
@@ -101,8 +106,10 @@ def calibrate_in_rounds(
     return calibrate(curve, trained()[0], incomplete=incomplete, draws=draws, seed=seed)
 
 
-def _focused(model: Model, curve: Epicurve, knowledge: Knowledge) -> FunctionModel:
-    """The model for this curve alone, with what is known of it fixed."""
+def _for_one_curve(
+    model: Model, curve: Epicurve, knowledge: Knowledge
+) -> tuple[FunctionModel, Neighbourhood]:
+    """Fix what is known of this curve in the model, and return its counts to close in on."""
     if not isinstance(model, FunctionModel) or not isinstance(curve, Epicurve):
         raise InputError(
             "Rounds take one Epicurve and a model whose dynamics are a function; "
@@ -113,24 +120,22 @@ def _focused(model: Model, curve: Epicurve, knowledge: Knowledge) -> FunctionMod
     counts = knowledge.usable_counts(curve, model).astype(object)
     counts[np.isnan(counts.astype(float))] = None
     priors = dict(model.priors) | {name: fixed[name] for name in model.given}
-    return replace(model, priors=priors, known=(), near=Neighbourhood(counts.tolist()))
+    return replace(model, priors=priors, known=()), Neighbourhood(counts.tolist())
 
 
 def _stored_box(folder: Path | None) -> Box | None:
-    """The box that a round was begun with, which training on another machine might not repeat."""
+    """Read the box that a round began with, which training elsewhere might not repeat."""
     manifest = folder and Folder(folder).read_manifest()
     near = getattr(manifest.model, "near", None) if manifest else None
     return near.boxes[-1] if near and near.boxes else None
 
 
-def _next_box(calibrator: Calibrator, held_out: Block, seed: int) -> Box:
-    """The box around the posterior, once that is blurred by the errors on the `held_out` runs.
+def _next_box(calibrator: Calibrator, held_out: Block, near: Neighbourhood, seed: int) -> Box:
+    """Fit a box around the posterior, once that is blurred by the errors on `held_out` runs.
 
     Trained on few runs, a density is too thin across its ridges, and what a box cuts off is lost.
     """
     model, encoding = calibrator.model, calibrator.encoding
-    assert isinstance(model, FunctionModel)
-    assert model.near
 
     def scores(curves: NDArray[np.floating], draws: int) -> Array:
         streams = Streams.of_seed(seed).split(len(curves) * draws)
@@ -140,22 +145,21 @@ def _next_box(calibrator: Calibrator, held_out: Block, seed: int) -> Box:
     errors = _scores(model, held_out.values, seed) - scores(held_out.curves, 100).mean(axis=1)
     moments, rng = errors.T @ errors / len(errors), np.random.default_rng(seed)
     blur = rng.multivariate_normal(np.zeros(len(moments)), moments, _BOX_DRAWS)
-    return Box.around(scores(model.near.padded(model.points), _BOX_DRAWS)[0] + blur)
+    return Box.around(scores(near.padded(model.points), _BOX_DRAWS)[0] + blur)
 
 
-def _pooled(banks: list[Bank], model: FunctionModel, seed: int) -> Bank:
-    """The runs of all rounds that lie within every box: together, draws from the prior there."""
-    assert model.near
+def _pooled(banks: list[Bank], near: Neighbourhood, seed: int) -> Bank:
+    """Pool the runs that lie within every box, which together are draws from the prior there."""
     blocks = [bank.read() for bank in banks]
     curves = np.concatenate([block.curves for block in blocks])
     values = {name: np.concatenate([b.values[name] for b in blocks]) for name in blocks[0].values}
-    is_inside = model.near.holds(_scores(model, values, seed))
+    is_inside = near.holds(_scores(banks[-1].model, values, seed))
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(is_inside))
     return banks[-1].holding(Block(curves[rows], {name: v[rows] for name, v in values.items()}))
 
 
 def _scores(model: Model, values: Values, seed: int) -> Array:
-    """The normal scores (runs, parameters) of values under their priors."""
+    """Convert values to their normal scores (runs, parameters) under the priors."""
     rng = np.random.default_rng(seed)
     levels = [prior_levels(model.priors[name], values[name], rng) for name in model.free]
     return ndtri(np.column_stack(levels).clip(1e-7, 1 - 1e-7))

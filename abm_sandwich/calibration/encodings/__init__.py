@@ -4,10 +4,8 @@ from abm_sandwich.calibration.encodings.curves import CurveEncoding, FunctionEnc
 from abm_sandwich.calibration.encodings.encoding import Encoding
 from abm_sandwich.calibration.encodings.exact import ExactEncoding
 from abm_sandwich.calibration.encodings.format_1 import FirstReportEncoding
-from abm_sandwich.calibration.encodings.partial_curves import (
-    NearbyEncoding,
-    PartialFunctionEncoding,
-)
+from abm_sandwich.calibration.encodings.nearby import NearbyEncoding
+from abm_sandwich.calibration.encodings.partial_curves import PartialFunctionEncoding
 from abm_sandwich.calibration.encodings.reports import ReportEncoding
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.kinds import CurveModel, PartialCurveModel, SurveillanceModel
@@ -27,6 +25,6 @@ def encoding_for(model: Model, version: int = FORMAT_VERSION) -> Encoding:
         return CurveEncoding(model)
     assert isinstance(model, FunctionModel)
     if model.near:
-        return NearbyEncoding(model)
+        return NearbyEncoding(model, model.near)
     is_whole = model.least_points == model.points
     return FunctionEncoding(model) if is_whole else PartialFunctionEncoding(model)

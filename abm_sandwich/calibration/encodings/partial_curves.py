@@ -77,33 +77,6 @@ class PartialFunctionEncoding(FunctionEncoding):
         return channels, [*recent, np.arcsinh(totals[:, :, -1]), seen / points, np.log1p(seen)]
 
 
-@dataclass(frozen=True)
-class NearbyEncoding(FunctionEncoding):
-    """Encodes runs by their differences from one observed curve, for rounds."""
-
-    model: FunctionModel
-
-    passes: ClassVar[int] = 48
-
-    def windows_of(self, curves: NDArray[np.number], values: dict[str, Array]) -> Windows:
-        is_missing = np.isnan(self._observed)
-        return super().windows_of(np.where(is_missing, np.nan, curves), values)
-
-    @property
-    def _observed(self) -> NDArray[np.float32]:
-        assert self.model.near
-        return self.model.near.padded(self.model.points)
-
-    def _count_inputs(self, windows: Windows) -> Inputs:
-        def scales(counts: NDArray[np.floating]) -> list[Array]:
-            known = np.nan_to_num(counts).astype(float).clip(min=0)
-            return [np.arcsinh(known), np.sqrt(known), np.arcsinh(known.cumsum(axis=2))]
-
-        is_seen = ~np.isnan(self._observed)
-        pairs = zip(scales(windows.counts), scales(self._observed), strict=True)
-        return [(run - observed) * is_seen for run, observed in pairs], []
-
-
 def forward_filled(counts: NDArray[np.floating]) -> Array:
     """Fill each gap in counts (…, points) with the report before it, or else with 0."""
     rows = counts.reshape(-1, counts.shape[-1])
