@@ -1,6 +1,6 @@
 """A small chart over days, written straight as SVG.
 
-Matplotlib takes 40 ms a figure, which a page of many places cannot afford.
+Matplotlib takes 40 to 100 ms a figure, which a page of many places cannot afford.
 """
 
 import datetime as dt
@@ -45,7 +45,9 @@ class Canvas:
         self._add(path, "M0,0h18", attributes, label)
 
     def level(self, value: float, dashes: str, label: str) -> None:
-        self.line([self._first, self._last], [value, value], style.INK, dashes, label, 1)
+        """Draw a horizontal line, unless it lies above the chart."""
+        if value <= self._top:
+            self.line([self._first, self._last], [value, value], style.INK, dashes, label, 1)
 
     def dots(self, days: ArrayLike, values: ArrayLike, colour: str, label: str) -> None:
         path = "".join(f"M{point}h0" for run in self._runs(days, values) for point in run)
@@ -54,9 +56,16 @@ class Canvas:
         )
 
     def band(self, days: ArrayLike, lower: ArrayLike, upper: ArrayLike, colour: str) -> None:
-        edges = zip(self._runs(days, lower), self._runs(days, upper), strict=True)
+        # A table of quantiles may give one edge and not the other.
+        both = np.where(np.isnan(np.add(lower, upper)), np.nan, np.array([lower, upper]))
+        edges = zip(self._runs(days, both[0]), self._runs(days, both[1]), strict=True)
         path = "".join(f"M{' '.join(low + high[::-1])}z" for low, high in edges)
         self._add(path, "", f'fill="{colour}" opacity=".2"', "")
+
+    def bands(self, days: ArrayLike, fan: np.ndarray, colour: str) -> None:
+        """Shade the 90% and the 50% band of a fan, which has a row for each of five levels."""
+        self.band(days, fan[0], fan[4], colour)
+        self.band(days, fan[1], fan[3], colour)
 
     def data_uri(self) -> str:
         """Render the chart as SVG in a data URI."""
@@ -108,12 +117,13 @@ class Canvas:
                 _text(-4, y + 3.5, text, "end"),
             ]
         stride, end = 7 * int(np.ceil((self._last - self._first) / 35)), day_number(self._curve.end)
+        pattern = "%b %Y" if stride > 90 else "%d %b"
         for day in range(
             end - int(end - self._first) // stride * stride, int(self._last) + 1, stride
         ):
             x, text = float(self._x(day)), f"day {day}"
             if self._curve.is_dated:
-                text = f"{np.datetime64(day, 'D').astype(dt.date):%d %b}"
+                text = np.datetime64(day, "D").astype(dt.date).strftime(pattern)
             parts += [
                 f'<path d="M{x:.1f},{_PLOT_HEIGHT}v4" stroke="{style.GREY}"/>',
                 _text(x, _PLOT_HEIGHT + 16, text),

@@ -12,13 +12,10 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.table import day_numbers
-from abm_sandwich.model.days import day_number
 from abm_sandwich.model.scenarios import UNCHANGED
 from abm_sandwich.report import style
 from abm_sandwich.report.drawing import (
-    FAN,
     FAN_COLUMNS,
-    RECENT_POINTS,
     colour_of,
     draw_counts,
     draw_fan,
@@ -27,18 +24,14 @@ from abm_sandwich.report.drawing import (
     draw_outline,
     draw_past,
     fit_with_height,
-    height_for,
     held_out_counts,
-    highest_count,
     marked_label,
     scenario_fans,
     series_of,
     shade,
-    widened,
 )
+from abm_sandwich.report.past_forecasts import PastForecasts
 from abm_sandwich.report.wording import model_label, scenario_label
-
-MAX_FANS = 12
 
 
 def plot_fit(posterior: Posterior, ax: Axes | None = None) -> Axes:
@@ -145,51 +138,13 @@ def plot_past_forecasts(
 
     `model` is drawn as fans, and the model `beside` it as medians.
     """
-    if forecasts["location"].nunique() > 1:
-        forecasts = forecasts[forecasts["location"] == curve.location]
-    rows = forecasts[forecasts["model"] == model]
-    if rows.empty:
-        raise InputError(f"The table has no forecast by {model} for {curve.location}.")
+    past = PastForecasts.of(forecasts, curve, model, beside)
     ax, step = style.styled(ax), curve.step_days
-    origins = _spaced_origins(rows)
-    fans = [_fan_of(rows, origin) for origin in origins]
-    first, last = (
-        (day - day_number(curve.start)) // step
-        for day in (origins[0], day_numbers(rows["date"]).max())
-    )
-    shown = curve.until(curve.day_at(max(last, 0)))
-    first = int(np.clip(first - RECENT_POINTS[step] // 2, 0, len(shown) - 1))
-    top = height_for(highest_count(shown, first), [fan.to_numpy() for fan in fans])
-    entries = draw_counts(ax, shown, first, top)
-
-    drawn = [draw_fan(ax, fan.index, fan.to_numpy(), step, style.BLUE) for fan in fans]
-    entries.append((drawn[0], model_label(model)))
-    others = forecasts[forecasts["model"] == beside]
-    lines = [
-        ax.plot(*widened(fan.index, fan[0.5].to_numpy(), step), "--", color=style.VERMILION)[0]
-        for fan in (_fan_of(others, origin) for origin in origins)
-        if len(fan)
-    ]
+    entries = draw_counts(ax, past.curve, past.first, past.top)
+    fans = [draw_fan(ax, days, fan, step, style.BLUE) for days, fan in past.fans]
+    entries.append((fans[0], model_label(model)))
+    lines = [draw_median(ax, days, fan, step, style.VERMILION, "--") for days, fan in past.others]
     entries += [(line, model_label(str(beside))) for line in lines[:1]]
-    style.count_axes(ax, curve, top)
+    style.count_axes(ax, curve, past.top)
     style.legend(ax, entries)
     return ax
-
-
-def _spaced_origins(rows: pd.DataFrame) -> list[int]:
-    """Choose the day numbers of origins whose forecasts do not overlap, from the latest."""
-    origins, dates = day_numbers(rows["origin"]), day_numbers(rows["date"])
-    gap = max((dates - origins).max(), np.ptp(origins) / (MAX_FANS - 1))
-    chosen: list[int] = []
-    for origin in np.unique(origins)[::-1]:
-        if not chosen or chosen[-1] - origin >= gap:
-            chosen.append(int(origin))
-    return chosen[::-1]
-
-
-def _fan_of(rows: pd.DataFrame, origin: int) -> pd.DataFrame:
-    """Tabulate one origin's `FAN` quantiles by date. A level beyond those given is NaN."""
-    rows = rows[day_numbers(rows["origin"]) == origin].fillna({"quantile": 0.5})
-    wide = rows.pivot(index="date", columns="quantile", values="value")
-    values = [np.interp(FAN, wide.columns, row, np.nan, np.nan) for row in wide.to_numpy()]
-    return pd.DataFrame(values, wide.index, FAN)

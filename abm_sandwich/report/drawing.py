@@ -1,7 +1,7 @@
 """The parts of which figures of counts over time are made."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from abm_sandwich.model.days import day_number
 from abm_sandwich.report import style
 
 Array = NDArray[np.float64]
+Dates: TypeAlias = pd.Index | NDArray[np.int64]
 Entry = tuple[Artist | tuple[Artist, ...], str]
 
 FAN = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -115,7 +116,7 @@ def height_for(highest: float, fans: Sequence[Array]) -> float:
     )
 
 
-def draw_fan(ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str) -> tuple[Artist, ...]:
+def draw_fan(ax: Axes, dates: Dates, fan: Array, step: int, colour: str) -> tuple[Artist, ...]:
     """Draw a median with its 50% and 90% bands."""
     along, (lowest, low, median, high, highest) = widened(dates, fan.T, step)
     outer = ax.fill_between(along, lowest, highest, **shade(colour, 0.16))
@@ -123,7 +124,7 @@ def draw_fan(ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str) -> t
     return outer, *ax.plot(along, median, color=colour, linewidth=2)
 
 
-def draw_outline(ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str) -> Artist:
+def draw_outline(ax: Axes, dates: Dates, fan: Array, step: int, colour: str) -> Artist:
     """Draw a dashed median between the dotted edges of its 90% band."""
     along, values = widened(dates, fan.T, step)
     ax.plot(along, values[[0, -1]].T, ":", color=colour, linewidth=1)
@@ -150,9 +151,7 @@ def draw_held_out(ax: Axes, dates: pd.Index, counts: Array, top: float) -> list[
     return [(marks, "What followed")]
 
 
-def draw_median(
-    ax: Axes, dates: pd.Index, fan: Array, step: int, colour: str, dashes: str
-) -> Artist:
+def draw_median(ax: Axes, dates: Dates, fan: Array, step: int, colour: str, dashes: str) -> Artist:
     """Draw the median of a fan alone."""
     along, values = widened(dates, fan.T, step)
     return ax.plot(along, values[2], color=colour, linestyle=dashes, linewidth=1.7)[0]
@@ -181,11 +180,12 @@ def shown_points(forecast: Forecast) -> int:
     return max(RECENT_POINTS[forecast.curve.step_days], forecast.horizon)
 
 
-def widened(dates: pd.Index, values: Array, step: int) -> tuple[pd.Index | Array, Array]:
-    """Stretch a forecast of one step over most of that step, so that it can be seen."""
-    if len(dates) > 1:
-        return dates, values
-    return day_numbers(dates) + step * np.array([-0.4, 0.4]), values.repeat(2, axis=-1)
+def widened(dates: Dates, values: Array, step: int) -> tuple[NDArray[np.number], Array]:
+    """Return day numbers and `values`. A single step is stretched over most of its width."""
+    days = dates if isinstance(dates, np.ndarray) else day_numbers(dates)
+    if len(days) > 1:
+        return days, values
+    return days + step * np.array([-0.4, 0.4]), values.repeat(2, axis=-1)
 
 
 def series_of(posterior: Posterior | None) -> str:

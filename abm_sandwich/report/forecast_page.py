@@ -22,12 +22,10 @@ from abm_sandwich.report.answer import TRENDS, Answer, Estimate
 from abm_sandwich.report.answer_figures import draw_rt, plot_beds, plot_outlook
 from abm_sandwich.report.curve_figures import plot_fit, plot_forecast, plot_scenario
 from abm_sandwich.report.drawing import RECENT_POINTS
-from abm_sandwich.report.images import MAX_DRAWN, SMALL, image
+from abm_sandwich.report.images import MAX_DETAILED, MAX_DRAWN, SMALL, image
 from abm_sandwich.report.parameter_figures import has_ridge, plot_parameter, plot_ridge
 from abm_sandwich.report.wording import PARAMETERS
 
-# Up to this many locations get full figures. More get sketches, and parameters in a table only.
-MAX_DETAILED = 4
 MAX_PARAMETER_FIGURES = 4
 
 

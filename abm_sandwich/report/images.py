@@ -14,6 +14,8 @@ from abm_sandwich.report.style import INK
 
 # Locations with figures, which keeps a page small enough to mail.
 MAX_DRAWN = 60
+# Up to this many locations get matplotlib's figures. More get sketches, which are far quicker.
+MAX_DETAILED = 4
 
 # Inches, and the share of them that the axes take. Fixed margins line the figures up, and spare
 # the layout engine, which would double the time.

@@ -12,8 +12,9 @@ from abm_sandwich.evaluation.backtest import Backtest
 from abm_sandwich.evaluation.correction import SUFFIX, Correction
 from abm_sandwich.evaluation.scoring import score
 from abm_sandwich.forecasting.table import matching_curves
+from abm_sandwich.report import sketches
 from abm_sandwich.report.curve_figures import plot_past_forecasts
-from abm_sandwich.report.images import LABELLED, MAX_DRAWN, image
+from abm_sandwich.report.images import LABELLED, MAX_DETAILED, MAX_DRAWN, image
 from abm_sandwich.report.score_figures import plot_scores, plot_scores_by_horizon
 
 
@@ -88,10 +89,10 @@ def _replay(
 def _figures(
     forecasts: pd.DataFrame, curves: Mapping[str, Epicurve], model: str, beside: str | None
 ) -> dict[str, str]:
+    def drawn(rows: pd.DataFrame, curve: Epicurve) -> str:
+        if len(curves) > MAX_DETAILED:
+            return sketches.past_forecasts(rows, curve, model=model, beside=beside)
+        return image(partial(plot_past_forecasts, rows, curve, model=model, beside=beside))
+
     tables = forecasts.groupby("location", observed=True)
-    return {
-        name: image(
-            partial(plot_past_forecasts, tables.get_group(name), curve, model=model, beside=beside)
-        )
-        for name, curve in curves.items()
-    }
+    return {name: drawn(tables.get_group(name), curve) for name, curve in curves.items()}

@@ -9,16 +9,20 @@ from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.levels import level_index
 from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.forecasting.summary import Questions
+from abm_sandwich.model.scenarios import BASELINE
+from abm_sandwich.report import sketches
+from abm_sandwich.report.answer import Answer
 from abm_sandwich.report.curve_figures import plot_forecast, plot_scenario
-from abm_sandwich.report.images import MAX_DRAWN, image
+from abm_sandwich.report.images import MAX_DETAILED, MAX_DRAWN, image
 
 
 def shares_page(result: SandwichResult, questions: Questions, unit: str | None) -> dict[str, Any]:
     """Gather the values and figures that the template `shares.html` needs."""
     first = result.forecasts[0]
-    posteriors = {posterior.curve.location: posterior for posterior in result.posteriors}
-    checks = {location: posterior.check for location, posterior in posteriors.items()}
-    plots = (plot_forecast, plot_scenario) if first.planned else (plot_forecast,)
+    answers = [
+        Answer(*pair, questions) for pair in zip(result.posteriors, result.forecasts, strict=True)
+    ]
+    draw = _figures if len(answers) <= MAX_DETAILED else _sketches
     return {
         "result": result,
         "measure": unit or first.curve.measure,
@@ -26,25 +30,24 @@ def shares_page(result: SandwichResult, questions: Questions, unit: str | None) 
         "last": first.dates[-1],
         "horizon": first.horizon,
         "unit": first.curve.unit,
-        "rows": [last_step(f) | {"check": checks[f.curve.location]} for f in result.forecasts],
+        "rows": [last_step(a.forecast) | {"check": a.posterior.check} for a in answers],
         "thresholds": [
-            (
-                forecast.curve.name,
-                level,
-                forecast.findings(questions)["baseline"]["threshold_chance"],
-            )
-            for forecast in result.forecasts
-            if (level := questions.threshold_for(forecast.curve)) is not None
-            and checks[forecast.curve.location].is_trusted
+            (answer.name, answer.threshold, answer.findings[BASELINE]["threshold_chance"])
+            for answer in answers
+            if answer.threshold is not None and answer.posterior.check.is_trusted
         ],
-        "figures": {
-            forecast.curve.name: [
-                image(partial(plot, forecast, posterior=posteriors[forecast.curve.location]))
-                for plot in plots
-            ]
-            for forecast in result.forecasts[:MAX_DRAWN]
-        },
+        "figures": {answer.name: draw(answer) for answer in answers[:MAX_DRAWN]},
     }
+
+
+def _figures(answer: Answer) -> list[str]:
+    plots = (plot_forecast, plot_scenario) if answer.forecast.planned else (plot_forecast,)
+    return [image(partial(plot, answer.forecast, posterior=answer.posterior)) for plot in plots]
+
+
+def _sketches(answer: Answer) -> list[str]:
+    scenarios = [sketches.scenarios(answer)] if answer.forecast.planned else []
+    return [sketches.outlook(answer, None), *scenarios]
 
 
 def last_step(forecast: Forecast) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The figures of a page with many places, drawn on a `Canvas` and returned as data URIs."""
 
 import numpy as np
+import pandas as pd
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.forecasting.rt import RtSeries
@@ -11,7 +12,8 @@ from abm_sandwich.report.answer import Answer
 from abm_sandwich.report.answer_figures import recent_rt
 from abm_sandwich.report.canvas import Canvas
 from abm_sandwich.report.drawing import Array
-from abm_sandwich.report.wording import scenario_label
+from abm_sandwich.report.past_forecasts import PastForecasts
+from abm_sandwich.report.wording import model_label, scenario_label
 
 LineStyles = dict[str, tuple[str, str]]
 
@@ -63,6 +65,25 @@ def fit(answer: Answer) -> str:
     return canvas.data_uri()
 
 
+def past_forecasts(
+    forecasts: pd.DataFrame, curve: Epicurve, *, model: str, beside: str | None
+) -> str:
+    """Sketch what `plot_past_forecasts` draws."""
+    past, step = PastForecasts.of(forecasts, curve, model, beside), curve.step_days
+    days, last = day_numbers(past.curve.dates[past.first :]), past.fans[-1][0][-1]
+    first, top = min(days[0], past.fans[0][0][0]), style.axis_top(curve, past.top)
+    canvas = Canvas(curve, first, last, top, style.count_label(curve))
+    canvas.dots(days, past.curve.counts[past.first :], style.INK, "Reported")
+    for number, (dates, fan) in enumerate(past.fans):
+        along, values = drawing.widened(dates, fan.T, step)
+        canvas.bands(along, values, style.BLUE)
+        canvas.line(along, values[2], style.BLUE, label="" if number else model_label(model))
+    for number, (dates, fan) in enumerate(past.others):
+        label = "" if number else model_label(str(beside))
+        canvas.line(*drawing.widened(dates, fan[:, 2], step), style.VERMILION, "--", label, 1.2)
+    return canvas.data_uri()
+
+
 def _forecast(answer: Answer, lines: LineStyles, others: list[tuple[np.ndarray, Array]]) -> Canvas:
     """Draw recent counts, the fan and the medians in `lines`, with room for `others`."""
     forecast, curve = answer.forecast, answer.forecast.curve
@@ -79,9 +100,7 @@ def _forecast(answer: Answer, lines: LineStyles, others: list[tuple[np.ndarray, 
     canvas, colour = _canvas(answer, past[0], last, top), drawing.colour_of(answer.posterior)
 
     days, fan = drawing.widened(forecast.dates, fans[BASELINE].T, curve.step_days)
-    days = dates if len(dates) > 1 else days
-    canvas.band(days, fan[0], fan[4], colour)
-    canvas.band(days, fan[1], fan[3], colour)
+    canvas.bands(days, fan, colour)
     canvas.dots(past, curve.counts[first:], style.INK, "Reported")
     if steps := min(forecast.nowcast.shape[1], len(past)):
         expected = np.median(forecast.nowcast[:, -steps:], axis=0)
@@ -98,4 +117,4 @@ def _forecast(answer: Answer, lines: LineStyles, others: list[tuple[np.ndarray, 
 def _canvas(answer: Answer, first: float, last: float, top: float) -> Canvas:
     curve = answer.forecast.curve
     label = style.count_label(curve, drawing.series_of(answer.posterior), answer.unit)
-    return Canvas(curve, first, last, 1.06 * max(top, 4), label)
+    return Canvas(curve, first, last, style.axis_top(curve, top), label)

@@ -84,9 +84,16 @@ def day_axis(ax: Axes, curve: Epicurve) -> None:
 
 def count_label(curve: Epicurve, series: str = "incidence", unit: str | None = None) -> str:
     """Name the vertical axis, as in "Cases per day"."""
+    if curve.measure != "count":
+        return curve.measure.capitalize()
     nouns = {"incidence": "cases", "prevalence": "people ill"}
     noun = capital(unit or nouns.get(series, series))
     return noun if series == "prevalence" else f"{noun} per {curve.unit}"
+
+
+def axis_top(curve: Epicurve, top: float) -> float:
+    """Leave a margin above `top`. An axis of counts reaches at least 4, so that ticks are whole."""
+    return 1.06 * (max(top, 4) if curve.measure == "count" else top or 1)
 
 
 def count_axes(
@@ -94,17 +101,12 @@ def count_axes(
 ) -> None:
     """Label what has been drawn: days along, and counts of `series`, called `unit`, up to `top`."""
     day_axis(ax, curve)
-    if curve.measure != "count":
-        top = 1.06 * (top or 1)
-        ax.set(ylim=(-0.02 * top, top), ylabel=curve.measure.capitalize())
-        ax.grid(axis="y", color=PALE)
-        return
-    top = 1.06 * max(top, 4)
-    ax.set_ylim(-0.02 * top, top)
-    ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: short_count(count, top)))
+    top = axis_top(curve, top)
+    ax.set(ylim=(-0.02 * top, top), ylabel=literal(count_label(curve, series, unit)))
     ax.grid(axis="y", color=PALE)
-    ax.set_ylabel(literal(count_label(curve, series, unit)))
+    if curve.measure == "count":
+        ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 2.5, 5, 10]))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: short_count(count, top)))
 
 
 def _date_ticks(ax: Axes, curve: Epicurve) -> None:

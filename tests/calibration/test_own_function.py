@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import seir_tools
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
@@ -193,6 +194,16 @@ def test_a_neighbourhood_draws_from_the_prior_within_its_boxes(centre, spread, s
     assert near.holds(scores).all()
     for along, low, high in zip(box.axes @ scores.T, box.low, box.high, strict=True):
         assert stats.kstest(along, stats.truncnorm(low, high).cdf).pvalue > 1e-5
+
+
+def test_rounds_learn_a_long_noisy_curve_from_few_runs():
+    model = sw.Model(dynamics=seir_tools.seir, days=70, priors=seir_tools.PRIORS, n_jobs=1)
+    [(_, counts)] = seir_tools.outbreaks(1, seed=0)
+    calibrator = sw.calibrate_in_rounds(sw.Epicurve(counts), model, 400, rounds=1).calibrator
+    # A network that has learned its runs by heart is far too sure on those held out.
+    assert calibrator.weights["widening"].mean() < 1.6
+    errors = calibrator.to_frame().set_index("parameter").loc["R0"]
+    assert errors["error"] < errors["prior_error"] / 3
 
 
 def test_rounds_give_the_posterior_under_the_prior_and_resume(tmp_path):

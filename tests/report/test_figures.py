@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 import abm_sandwich as sw
 from abm_sandwich import report
 from abm_sandwich.forecasting.table import quantile_table
+from abm_sandwich.report import sketches
 from abm_sandwich.report.images import image
 
 
@@ -116,6 +117,23 @@ def test_a_parameter_like_its_prior_is_marked(posterior, ax, spread, title):
     name = "infectious_days"
     draws = posterior.draws | {name: posterior.prior_draws[name] ** spread}
     assert report.plot_parameter(replace(posterior, draws=draws), name, ax).get_title() == title
+
+
+@pytest.mark.parametrize(
+    ("levels", "bands"), [([0.05, 0.25, 0.5, 0.75, 0.95], 4), ([0.25, 0.5, 0.95], 2), ([np.nan], 0)]
+)
+def test_a_sketch_of_past_forecasts_has_the_bands_that_were_given(rising, levels, bands):
+    rows = [
+        ("own", "Hill", rising.dates[origin], rising.dates[origin + ahead], level, 20.0 + number)
+        for origin in (10, 20)
+        for ahead in (1, 2, 3)
+        for number, level in enumerate(levels)
+    ]
+    table = pd.DataFrame(rows, columns=["model", "location", "origin", "date", "quantile", "value"])
+    uri = sketches.past_forecasts(table, rising, model="own", beside=None)
+    svg = base64.b64decode(uri.partition(",")[2]).decode()
+    assert svg.count('z" fill=') == bands
+    assert "nan" not in svg
 
 
 def test_an_unknown_parameter_is_refused_with_the_known_ones(posterior, ax):
