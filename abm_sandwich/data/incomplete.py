@@ -1,7 +1,5 @@
 """Recognise last counts that are low because their reports are still coming in."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 

@@ -1,7 +1,5 @@
 """Give all locations one forecast origin."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

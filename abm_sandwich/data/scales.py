@@ -1,7 +1,5 @@
 """Convert shares and rates to the counts that a model of people needs, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Find a location that is the sum of the others, such as a country beside its states."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Store the vintages of a case file, either whole or as a log of reports."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol

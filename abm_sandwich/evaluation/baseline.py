@@ -1,7 +1,5 @@
 """Make the flat forecast that others are compared with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

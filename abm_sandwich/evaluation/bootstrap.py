@@ -1,7 +1,5 @@
 """Estimate intervals for ratios of scores, by a moving-block bootstrap over forecast origins."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

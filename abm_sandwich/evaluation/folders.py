@@ -1,7 +1,5 @@
 """Find forecast files, and the model that each belongs to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from functools import partial

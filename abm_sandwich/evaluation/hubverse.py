@@ -1,7 +1,5 @@
 """Write the quantiles of any forecast table in the form that hubverse hubs take."""
 
-from __future__ import annotations
-
 import calendar
 import re
 from pathlib import Path

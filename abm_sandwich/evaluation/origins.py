@@ -1,7 +1,5 @@
 """Work out each forecast's origin, the last date whose count the forecaster could know."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,7 +1,5 @@
 """Read anyone's forecasts, from a file, a folder or a DataFrame, into a forecast table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any
 

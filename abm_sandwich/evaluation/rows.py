@@ -1,7 +1,5 @@
 """Parse one forecast file's rows into common columns, each with its kind of output."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Score forecasts against what was observed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 

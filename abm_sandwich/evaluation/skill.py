@@ -1,7 +1,5 @@
 """Summarise each task's scores in a table that compares the models."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np

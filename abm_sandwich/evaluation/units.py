@@ -1,7 +1,5 @@
 """Keep counts and shares from being scored against each other."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray

@@ -4,8 +4,6 @@ Arrays are (releases, locations, ages), and row r uses nothing published after r
 row is thus the present estimate, and the others are those that would have been made before.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice

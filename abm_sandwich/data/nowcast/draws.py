@@ -1,7 +1,5 @@
 """Draw what the recent counts will become."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

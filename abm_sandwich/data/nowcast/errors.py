@@ -1,7 +1,5 @@
 """Draw the present nowcast's errors jointly, as modelled on those of past nowcasts."""
 
-from __future__ import annotations
-
 from statistics import NormalDist
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Estimate the eventual counts, weighing rival estimates by their record on past releases."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations_with_replacement

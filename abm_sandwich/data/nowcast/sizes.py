@@ -3,8 +3,6 @@
 Arrays are (releases, locations, ages).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from abm_sandwich.data.nowcast.triangle import Triangle

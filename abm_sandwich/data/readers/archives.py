@@ -1,7 +1,5 @@
 """Find the files of a folder that holds one file for each release."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Find a table's columns by their usual names."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Turn one location's reports into an Epicurve."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray

@@ -1,7 +1,5 @@
 """Read dates, day numbers and weeks as people and spreadsheets spell them."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from collections.abc import Callable, Sequence

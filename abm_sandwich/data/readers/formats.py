@@ -1,7 +1,5 @@
 """Split delimited text, workbooks, Parquet files and DataFrames into cells of text."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

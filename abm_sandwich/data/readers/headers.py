@@ -1,7 +1,5 @@
 """Tell a table's header from the titles above it and the data below it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

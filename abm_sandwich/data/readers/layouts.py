@@ -1,7 +1,5 @@
 """Bring long, wide and line-list tables to one dated row for each report."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Match locations by code, name or abbreviation."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

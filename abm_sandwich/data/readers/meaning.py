@@ -1,7 +1,5 @@
 """Decide what a column's numbers stand for: new cases, ranges, shares or rates."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

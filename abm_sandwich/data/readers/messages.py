@@ -1,7 +1,5 @@
 """Word the parts that the readers' errors and notes share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import pandas as pd

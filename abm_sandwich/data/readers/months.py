@@ -1,7 +1,5 @@
 """Read month names in many languages, with the Unicode CLDR tables."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 

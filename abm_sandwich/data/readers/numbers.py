@@ -1,7 +1,5 @@
 """Read numbers as people and spreadsheets spell them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

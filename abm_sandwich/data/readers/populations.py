@@ -1,7 +1,5 @@
 """Read populations from a number, a mapping, a table, or a column of the case file."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict

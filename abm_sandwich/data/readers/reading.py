@@ -1,7 +1,5 @@
 """Read case counts from any source. Every command reads through this module."""
 
-from __future__ import annotations
-
 import datetime as dt
 import os
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Find the day on which each row of a table was published or reported."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Derive new cases from running totals, and from reports that cover several days."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,17 +38,19 @@ def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs
 
 
 def backlogged_days(counts: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Mark the weekdays that never have a report, if the next report holds their cases too."""
-    weekdays, is_known = np.arange(counts.size) % 7, ~np.isnan(counts)
-    reports = np.bincount(weekdays[is_known], minlength=7)
-    is_closed = reports == 0
-    reopens = np.roll(is_closed, 1) & ~is_closed
-    if counts.size > 7 and reopens.sum() == 1 and is_closed.sum() <= 3:
-        after = counts[is_known & reopens[weekdays]]
-        usual = counts[is_known & ~reopens[weekdays]].mean()
-        is_raised = after.mean() >= usual * (1 + is_closed.sum() / 2)
-        if is_raised and after.sum() >= _FEWEST_BACKLOGGED_CASES:
-            return is_closed[weekdays] & (np.arange(counts.size) < np.flatnonzero(is_known)[-1])
+    """Mark the weekdays that no longer have reports, if the next report holds their cases too."""
+    days, known = np.arange(counts.size), np.flatnonzero(~np.isnan(counts))
+    is_closed = ~np.isin(days % 7, known[known > known.max(initial=0) - 21] % 7)
+    since = known[is_closed[known]].max(initial=-1)
+    closed = is_closed & (days > since) & (days < known.max(initial=0))
+    # A report covers its own day and the closed ones just before it.
+    spans = np.diff(np.cumsum(closed)[known], prepend=0) + 1
+    after, usual = known[spans > 1], known[(spans == 1) & (known > since - 14)]
+    is_habit = closed.sum() >= 2 * is_closed[:7].sum() or (after.size == 1 and since < 0)
+    if counts.size > 7 and is_habit and after.size and usual.size and is_closed[:7].sum() <= 4:
+        is_raised = counts[after].mean() >= counts[usual].mean() * (1 + spans[spans > 1].mean()) / 2
+        if is_raised and counts[after].sum() >= _FEWEST_BACKLOGGED_CASES:
+            return closed
     return np.zeros(counts.size, dtype=bool)
 
 

@@ -1,7 +1,5 @@
 """Decide which column of a case table holds the time, the count, the location, and the rest."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass

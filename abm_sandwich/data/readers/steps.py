@@ -1,7 +1,5 @@
 """Decide whether a location's rows are daily or weekly, and handle changes between the two."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Handle rows that share a location and a date: repeats, strata, and conflicts."""
 
-from __future__ import annotations
-
 import shlex
 
 import numpy as np
@@ -84,8 +82,11 @@ def _choice(cells: pd.Series, can_be_places: bool) -> InputError:
     if is_date(example):
         places = f" If they date versions, give --as-of-column {shlex.quote(str(cells.name))}."
         can_be_places = True
+    remedy = f"Choose one, as with --where {shlex.quote(f'{cells.name}={example}')}."
+    remedy += places if can_be_places and not totals else ""
+    if has_word(str(cells.name), ["delay", "lag"]):
+        remedy = "If these are reporting delays, give each row's 'report_date' in their place."
     return InputError(
         f"{source_of(cells)} has several rows for one date, which differ in column {cells.name!r}: "
-        f"{listing(values)}. Choose one, as with --where {shlex.quote(f'{cells.name}={example}')}."
-        + (places if can_be_places and not totals else "")
+        f"{listing(values)}. {remedy}"
     )

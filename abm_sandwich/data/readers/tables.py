@@ -1,7 +1,5 @@
 """Read any table that a user brings into a DataFrame of text."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import re

@@ -1,7 +1,5 @@
 """Pick one target from a hub's file of observed data."""
 
-from __future__ import annotations
-
 import shlex
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """Read a table that has several versions of each count, or each case's day of report."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 

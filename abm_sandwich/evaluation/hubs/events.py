@@ -1,7 +1,5 @@
 """Work out the events that hubs ask about besides the weekly counts: rate changes and peaks."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 

@@ -1,7 +1,5 @@
 """Check a model's name at a hub, and draft the file that describes the model."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Decide what each of a hub's targets asks about a series, and answer it from trajectories."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

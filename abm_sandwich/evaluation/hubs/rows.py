@@ -1,7 +1,5 @@
 """Write the rows of a submission that answer one target."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Check a submitted file as its hub would."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from itertools import product

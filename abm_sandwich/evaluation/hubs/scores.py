@@ -1,7 +1,5 @@
 """Score a hub's categories, and its targets for a whole season."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path

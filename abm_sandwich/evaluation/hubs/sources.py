@@ -1,7 +1,5 @@
 """Find a hub's observed data for a target, as they stood by a round's cutoff."""
 
-from __future__ import annotations
-
 import datetime as dt
 from collections.abc import Mapping
 from functools import cached_property

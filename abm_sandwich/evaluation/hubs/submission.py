@@ -1,7 +1,5 @@
 """Make a whole submission for one round of a hub."""
 
-from __future__ import annotations
-
 import datetime as dt
 import io
 import re

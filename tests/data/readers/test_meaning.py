@@ -250,3 +250,11 @@ def test_sums_over_a_rolling_week_are_not_a_days_cases(read):
 def test_a_small_population_with_a_fraction_is_refused(read):
     with pytest.raises(InputError, match="thousands or millions"):
         read("day,cases,population / 1,4,3.4")
+
+
+@pytest.mark.parametrize(
+    "week", [[240, 80, 80, 80, 80, nan, nan], [240, nan, 160, nan, 160, nan, nan]]
+)
+def test_days_without_reports_may_begin_midway(week):
+    table = daily([80] * 26 + [nan, nan] + week * 4 + [240]).dropna()
+    assert read_epicurves(table)[0].counts[-7:].sum() == 7 * 80
