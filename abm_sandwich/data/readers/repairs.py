@@ -46,9 +46,12 @@ def backlogged_days(counts: NDArray[np.float64]) -> NDArray[np.bool_]:
     # A report covers its own day and the closed ones just before it.
     spans = np.diff(np.cumsum(closed)[known], prepend=0) + 1
     after, usual = known[spans > 1], known[(spans == 1) & (known > since - 14)]
-    is_habit = closed.sum() >= 2 * is_closed[:7].sum() or (after.size == 1 and since < 0)
-    if counts.size > 7 and is_habit and after.size and usual.size and is_closed[:7].sum() <= 4:
-        is_raised = counts[after].mean() >= counts[usual].mean() * (1 + spans[spans > 1].mean()) / 2
+    weekly = is_closed[:7].sum()
+    is_weekend = since < 0 and weekly == 2 and (spans == 3).any()
+    is_habit = 0 < weekly <= 4 and (is_weekend or closed.sum() >= 2 * weekly)
+    if is_habit and counts.size > 7 and usual.size:
+        span, level = spans[spans > 1].mean(), counts[usual].mean()
+        is_raised = level * (1 + span) / 2 <= counts[after].mean() <= level * 3 * span
         if is_raised and counts[after].sum() >= _FEWEST_BACKLOGGED_CASES:
             return closed
     return np.zeros(counts.size, dtype=bool)
