@@ -19,7 +19,8 @@ def in_long_form(table: pd.DataFrame) -> pd.DataFrame:
     levels = {name: f"{level:g}" for name in table if (level := _level(name)) is not None}
     runs = {name: name for name in table if _RUN.fullmatch(plain_name(name))}
     kind, labels = ("run", runs) if len(runs) > 1 else ("quantile", levels)
-    if len(labels) < 2:
+    # Beside `q3`, `q1` is a quartile or a position, and not the level 0.01.
+    if len(labels) < 2 or "q3" in map(plain_name, labels):
         return table
     rest = table.drop(columns=list(labels))
     long = pd.concat(rest.assign(**{kind: text}, value=table[n]) for n, text in labels.items())
@@ -36,6 +37,8 @@ def _level(name: str) -> float | None:
     if not (match := _QUANTILE.fullmatch(name)):
         return None
     number = match[match.lastindex or 0]
+    if float(number) in (0, 100):  # the least and the greatest value
+        return None
     if "%" in name or ("." in number and float(number) >= 1):
         return float(number) / 100
     return float(number) if "." in number else int(number) / 10 ** max(len(number), 2)

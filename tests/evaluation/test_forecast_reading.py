@@ -169,3 +169,8 @@ def test_runs_may_have_a_column_each(read):
 def test_the_runs_of_two_scenarios_are_not_pooled(read):
     with pytest.raises(sw.InputError, match="scenarios 'open', 'closed'"):
         read("scenario,run,day,value / open,1,8,90 / closed,2,8,9")
+
+
+def test_quartiles_and_extremes_are_not_taken_for_other_levels(read):
+    assert read("day,q1,median,q3 / 8,2,5,9")["value"].tolist() == [5]
+    assert read("day,p0,p10,p90,p100 / 8,0,2,9,30")["quantile"].tolist() == [0.1, 0.9]

@@ -258,3 +258,11 @@ def test_another_hubs_age_groups_units_and_file_format_are_followed(tmp_path):
     final = rates.query("location == '1' and target_end_date == @WEEKS[15]")["observation"].max()
     assert newest == pytest.approx(final, rel=0.15)
     assert newest % 1
+
+
+def test_nothing_but_the_models_files_is_left_in_a_clone(hub):
+    (hub / ".git").mkdir()
+    before = set(hub.iterdir())
+    for seed in (1, 2):
+        assert run(hub, "--target", CHANGE, "--draws", 100, "--seed", seed).exit_code == 0
+    assert {path.name for path in set(hub.iterdir()) - before} == {"model-output", "model-metadata"}
