@@ -95,8 +95,9 @@ def calibrate_in_rounds(
 
     for number in range(rounds):
         folder = None if out is None else Path(out) / f"round-{number + 1}"
+        stored = _stored_box(folder, near)
         if number:
-            near = near.with_box(_stored_box(folder) or _next_box(*trained(), near, seed))
+            near = near.with_box(stored or _next_box(*trained(), near, seed))
         focused = replace(model, near=near)
         size, label = (runs + number) // rounds, f"Round {number + 1} of {rounds}"
         own_seed = int(np.random.default_rng([seed, number]).integers(2**63))
@@ -110,11 +111,10 @@ def _for_one_curve(
     model: Model, curve: Epicurve, knowledge: Knowledge
 ) -> tuple[FunctionModel, Neighbourhood]:
     """Fix what is known of this curve in the model, and return its counts to close in on."""
-    if not isinstance(model, FunctionModel) or not isinstance(curve, Epicurve):
-        raise InputError(
-            "Rounds take one Epicurve and a model whose dynamics are a function; "
-            f"got {curve!r} and {model!r}."
-        )
+    if not isinstance(model, FunctionModel):
+        raise InputError(f"Rounds need a model whose dynamics are a function, got {model!r}.")
+    if not isinstance(curve, Epicurve):
+        raise InputError(f"Rounds take one Epicurve, got a {type(curve).__name__}.")
     check_curve(curve, model, knowledge)
     fixed = knowledge.given(model) | {"population": curve.population}
     counts = knowledge.usable_counts(curve, model).astype(object)
@@ -123,11 +123,16 @@ def _for_one_curve(
     return replace(model, priors=priors, known=()), Neighbourhood(counts.tolist())
 
 
-def _stored_box(folder: Path | None) -> Box | None:
+def _stored_box(folder: Path | None, near: Neighbourhood) -> Box | None:
     """Read the box that a round began with, which training elsewhere might not repeat."""
     manifest = folder and Folder(folder).read_manifest()
-    near = getattr(manifest.model, "near", None) if manifest else None
-    return near.boxes[-1] if near and near.boxes else None
+    stored = getattr(manifest.model, "near", None) if manifest else None
+    if stored and stored.counts != near.counts:
+        raise InputError(
+            f"{folder} holds runs that closed in on other counts. New counts need a new folder: "
+            "give one with --banks (out= in Python)."
+        )
+    return stored.boxes[-1] if stored and stored.boxes else None
 
 
 def _next_box(calibrator: Calibrator, held_out: Block, near: Neighbourhood, seed: int) -> Box:

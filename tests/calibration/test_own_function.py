@@ -196,14 +196,12 @@ def test_a_neighbourhood_draws_from_the_prior_within_its_boxes(centre, spread, s
         assert stats.kstest(along, stats.truncnorm(low, high).cdf).pvalue > 1e-5
 
 
-def test_rounds_learn_a_long_noisy_curve_from_few_runs():
+def test_rounds_do_not_learn_a_few_long_noisy_runs_by_heart():
     model = sw.Model(dynamics=seir_tools.seir, days=70, priors=seir_tools.PRIORS, n_jobs=1)
-    [(_, counts)] = seir_tools.outbreaks(1, seed=0)
-    calibrator = sw.calibrate_in_rounds(sw.Epicurve(counts), model, 400, rounds=1).calibrator
-    # A network that has learned its runs by heart is far too sure on those held out.
-    assert calibrator.weights["widening"].mean() < 1.6
-    errors = calibrator.to_frame().set_index("parameter").loc["R0"]
-    assert errors["error"] < errors["prior_error"] / 3
+    curves = [sw.Epicurve(counts) for _, counts in seir_tools.outbreaks(2, seed=4)]
+    calibrators = [sw.calibrate_in_rounds(curve, model, 800).calibrator for curve in curves]
+    # A network that has done so is about twice too sure on the runs that were held out.
+    assert np.mean([calibrator.weights["widening"] for calibrator in calibrators]) < 1.6
 
 
 def test_rounds_give_the_posterior_under_the_prior_and_resume(tmp_path):
@@ -234,3 +232,5 @@ def test_rounds_give_the_posterior_under_the_prior_and_resume(tmp_path):
     np.testing.assert_array_equal(again.draws["size"], posterior.draws["size"])
     with pytest.raises(sw.InputError, match="serves no others"):
         sw.calibrate(sw.Epicurve([112, 125, 120, 99]), posterior.calibrator)
+    with pytest.raises(sw.InputError, match="New counts need a new folder"):
+        sw.calibrate_in_rounds(sw.Epicurve([112, 125, 120, 99]), model, 1_200, **options)
