@@ -13,22 +13,12 @@ from matplotlib.figure import Figure
 import abm_sandwich as sw
 from abm_sandwich.report import plot_ranks, plot_recovery
 
-TARGETS = {
-    "sirconn": {
-        "prevalence": 0.0012,
-        "contact_rate": 1.07,
-        "transmission_rate": 0.058,
-        "recovery_rate": 0.021,
-        "R0": 0.12,
-    },
-    "sirconn-recoveries": {"recovery_rate": 0.007},
-    "bilstm": {"R0": 0.05, "transmission_rate": 0.068},
-}
+TASKS = ("sirconn", "sirconn-recoveries", "bilstm")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--task", choices=TARGETS, default="sirconn")
+    parser.add_argument("--task", choices=TASKS, default="sirconn")
     parser.add_argument("--runs", type=int, default=20_000)
     parser.add_argument("--out", type=Path, default=Path("out/sirconn"))
     args = parser.parse_args()
@@ -37,13 +27,11 @@ def main() -> None:
     bank = sw.simulate_bank(model, args.runs, seed=1)
     started = time.perf_counter()
     calibrator = sw.train_calibrator(bank, seed=2, held_out=0.3, progress=True)
-    print(f"Training took {time.perf_counter() - started:.0f} s (target: 60 s for 20,000 runs)")
+    print(f"Training took {time.perf_counter() - started:.0f} s")
 
     test = sw.simulate_bank(model, 10_000, seed=3)
     scores = sw.accuracy(calibrator, test)
-    scores.insert(2, "target", scores["parameter"].map(TARGETS[args.task]))
-    print(scores.to_string(index=False, float_format="{:.4g}".format, na_rep=""))
-    print("Each 90% interval should cover 0.87 to 0.93.")
+    print(scores.to_string(index=False, float_format="{:.4g}".format))
 
     recovered, ranks = sw.recovery(calibrator, test), sw.rank_histograms(calibrator, test)
     figure = Figure(figsize=(3.4 * len(scores), 6), layout="constrained")

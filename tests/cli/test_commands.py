@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ import abm_sandwich as sw
 from abm_sandwich.cli import demo
 from abm_sandwich.cli.calibrating import SpanType
 from abm_sandwich.cli.main import SUMMARIES, main
+from abm_sandwich.training import correctors
 
 ROOT = Path(__file__).parents[2]
 CASES = [ROOT / "data" / "cases.csv", "--population", "100,000"]
@@ -198,6 +200,7 @@ def test_backtest_scores_what_it_writes(tmp_path):
 def test_the_demo_scores_every_part(tmp_path, monkeypatch):
     for name, value in {"RUNS": 3_000, "STEPS": 100, "HELD_OUT_DATES": 1}.items():
         monkeypatch.setattr(demo, name, value)
+    monkeypatch.setattr(correctors, "SCHEDULE", replace(correctors.SCHEDULE, steps=10))
     printed = run("demo", "--out", tmp_path).stdout.split()
     assert {
         "abm",
