@@ -52,6 +52,8 @@ def calibrator_for(model: Model, *, progress: bool = False) -> Calibrator:
         model: Any model.
         progress: Show progress bars on standard error while simulating and training.
     """
+    if not isinstance(model, Model):
+        raise InputError(f"model must be a Model, as from Model.preset('daily'); got {model!r}.")
     # A function's code is no part of the fingerprint, so its calibrator could go stale unseen.
     if model.runs_user_code:
         return _train(model, progress)

@@ -11,9 +11,10 @@ from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.predictive import simulate_ahead
 from abm_sandwich.calibration.windows import Windows
+from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.model import Model
+from abm_sandwich.model.model import MAX_DAYS, Model
 from abm_sandwich.model.parameters import Values
 
 DRAWS = 499
@@ -40,6 +41,9 @@ def recovery(
         InputError: If the bank is of another model.
     """
     model = calibrator.model
+    if not len(runs):
+        raise InputError("There are no runs to test the calibrator on.")
+    horizon = whole_number("horizon", horizon, 0, MAX_DAYS)
     if horizon and not model.present:
         raise InputError(f"Only a surveillance model's runs can go on; {model.name}'s cannot.")
     if isinstance(runs, Bank):
@@ -123,7 +127,7 @@ def rank_histograms(
         The share of runs in each bin (rows) for each parameter (columns). Flat is right. A U means
         that the posterior is too narrow, and a hump that it is too wide.
     """
-    edges = np.linspace(0, 1, bins + 1)
+    edges = np.linspace(0, 1, whole_number("bins", bins, 1, DRAWS + 1) + 1)
     by_parameter = recovery(calibrator, runs, seed=seed).groupby("parameter", sort=False)["rank"]
     shares = {name: np.histogram(rank, edges)[0] / len(rank) for name, rank in by_parameter}
     return pd.DataFrame(shares, index=pd.Index((edges[1:] + edges[:-1]) / 2, name="rank"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,8 +38,10 @@ class Knowledge:
     incomplete: int | None = None
 
     def __post_init__(self) -> None:
-        if (self.incomplete or 0) < 0:
-            raise InputError(f"incomplete must be at least 0, got {self.incomplete}.")
+        if not isinstance(self.incomplete, Integral | None) or (self.incomplete or 0) < 0:
+            raise InputError(
+                f"incomplete must be at least 0, and a whole number; got {self.incomplete!r}."
+            )
         if self.disease is not None:
             object.__setattr__(self, "disease", disease_name(self.disease))
 

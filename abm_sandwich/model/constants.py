@@ -103,6 +103,11 @@ class Reporting(Constants):
     weekends_missing: float = _share(0.03)
     late_start: float = _share(0.35)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not any(self.closed_days):
+            raise InputError("closed_days needs a weight above 0. For none, set backlog_share = 0.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling(Constants):

@@ -2,15 +2,42 @@
 
 import hashlib
 import tomllib
+from collections.abc import Iterable, Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.constants import TABLES
+from abm_sandwich.model.constants import TABLES, Constants
+from abm_sandwich.model.neighbourhood import Neighbourhood
 from abm_sandwich.model.parameters import ALTERNATIVES
 
 PRESETS = Path(__file__).parent / "presets"
+# What a key of a definition must be, and how to say that.
+_TYPES: dict[str, tuple[Any, str]] = {
+    "name": (str, "text"),
+    "surveillance": (bool, "true or false"),
+    "step_days": (int, "1 or 7"),
+    "observe": (Iterable, "a list of names"),
+    "known": (Iterable, "a list of names"),
+    "n_jobs": (Integral | None, "a whole number"),
+    "focus": (list | tuple, 'a list of tables, as in [{ disease = "flu" }]'),
+    "network": (Mapping, "a table"),
+    "near": (Mapping | Neighbourhood | None, "left to calibrate_in_rounds"),
+    **dict.fromkeys(TABLES, (Mapping | Constants, "a table")),
+}
+
+
+def check_types(definition: Mapping[str, Any]) -> None:
+    """Refuse a definition that lacks days or priors, or has a value of the wrong type."""
+    if "days" not in definition or not isinstance(definition.get("priors"), Mapping):
+        raise InputError('A model needs days and [priors], or a base such as extends = "daily".')
+    for key, (types, wanted) in _TYPES.items():
+        if key in definition and not isinstance(definition[key], types):
+            raise InputError(f"{key} must be {wanted}, got {definition[key]!r}.")
+    if isinstance(file := definition.get("dynamics"), str) and file.endswith(".py"):
+        raise InputError(f"dynamics must also name the function, as in '{file}:function'.")
 
 
 def preset_names() -> list[str]:
@@ -45,6 +72,8 @@ def read_file(source: PathLike) -> dict[str, Any]:
         definition["dynamics"] = f"{(path.parent / script).resolve()}:{function}"
     if "edges" in definition.get("network", {}):
         edges = (path.parent / str(definition["network"]["edges"])).resolve()
+        if not edges.is_file():
+            raise InputError(f"There is no file of edges {edges}.")
         checksum = hashlib.sha256(edges.read_bytes()).hexdigest()
         definition["network"] = {"edges": str(edges), "sha256": checksum}
     if "extends" in definition:

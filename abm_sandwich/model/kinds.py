@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -209,11 +210,16 @@ class SurveillanceModel(Model):
 
 
 def _focus_ranges(entry: Mapping[str, Any]) -> dict[str, list[float]]:
+    if not isinstance(entry, Mapping):
+        raise InputError(f'focus takes tables such as {{ disease = "flu" }}, got {entry!r}.')
     ranges = dict(entry)
     if "disease" in ranges:
         ranges = DISEASES[disease_name(ranges.pop("disease"))] | ranges
     for name, ends in ranges.items():
-        if name not in (*NARROWABLE, "population") or np.shape(ends) != (2,) or ends[0] >= ends[1]:
+        is_pair = (
+            isinstance(ends, list | tuple) and [isinstance(e, Real) for e in ends] == [True] * 2
+        )
+        if name not in (*NARROWABLE, "population") or not is_pair or ends[0] >= ends[1]:
             raise InputError(
                 f"focus takes a disease, or [low, high] for population or {', '.join(NARROWABLE)}; "
                 f"got {name} = {ends}."

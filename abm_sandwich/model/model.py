@@ -27,9 +27,12 @@ PRESET_FOR_STEP = {1: "daily", 7: "weekly"}
 class _KindDispatch(ABCMeta):
     """Makes `Model(...)` an instance of the subclass that its fields describe."""
 
-    def __call__(cls, **definition: Any) -> Any:
+    def __call__(cls, *positional: Any, **definition: Any) -> Any:
         from abm_sandwich.model.kinds import kind_of
 
+        if positional:
+            raise InputError("Model takes keywords. For a preset or a file, use Model.load(name).")
+        definitions.check_types(definition)
         kind = kind_of(definition)
         keys = [entry.name for entry in fields(kind)]
         for key in definition:
@@ -130,10 +133,6 @@ class Model(metaclass=_KindDispatch):
     @staticmethod
     def from_dict(definition: Mapping[str, Any]) -> Model:
         """Make a model from the plain values that `to_dict` gives."""
-        if "days" not in definition or not isinstance(definition.get("priors"), Mapping):
-            raise InputError(
-                'A model needs days and [priors], or a base such as extends = "daily".'
-            )
         return Model(**definition)
 
     def to_dict(self) -> dict[str, Any]:

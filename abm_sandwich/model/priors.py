@@ -70,7 +70,9 @@ class Prior:
             return cls(*next(iter(spec.items())))
         if isinstance(spec, int | float | np.number):
             return cls("fixed", (float(spec),))
-        raise InputError(f"A prior is a number or a table like {{ uniform = [0, 1] }}, got {spec}.")
+        raise InputError(
+            f"A prior is a number or a table like {{ uniform = [0, 1] }}, got {spec!r}."
+        )
 
     def to_spec(self) -> Any:
         """Return the number or the table from which `Prior.of` makes this prior."""

@@ -39,8 +39,10 @@ def read_scenarios(path: PathLike) -> dict[str, tuple[Action, ...]]:
         Each scenario's interventions by its name, as `run_sandwich(scenarios=...)` takes them.
 
     Raises:
-        InputError: If the file is not TOML, a key is unknown, or a value is out of its range.
+        InputError: If the file is missing or not TOML, or a key or a value is wrong.
     """
+    if not Path(path).is_file():
+        raise InputError(f"There is no file of scenarios {path}.")
     try:
         tables = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
         if not tables:

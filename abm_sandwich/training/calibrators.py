@@ -19,6 +19,7 @@ from abm_sandwich.calibration.diagnostics import accuracy
 from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.mixture import Mixture
 from abm_sandwich.calibration.network import Architecture
+from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.heads.loss import pinball
@@ -37,7 +38,7 @@ from abm_sandwich.training.widths import with_calibrated_widths
 from abm_sandwich.weight_files import read_arrays, write_arrays
 
 MIN_RUNS = 100
-MAX_HELD_OUT = 8_000
+MIN_HELD_OUT, MAX_HELD_OUT = 14, 8_000
 LARGE_BANK = 100_000
 POINT_WEIGHT = 10.0
 PAST_WEIGHT = 25.0
@@ -63,7 +64,7 @@ def train_calibrator(
         start: A calibrator of a model with the same parameters, whose weights training begins with.
         seed: It decides the first weights and the order of the runs.
         steps: The number of gradient steps. By default it follows from the bank's size.
-        held_out: The share of the runs, 8,000 at most, that is never trained on. One half corrects
+        held_out: The share of the runs, 14 to 8,000, that is never trained on. One half corrects
             the width of the intervals, and the other measures the result.
         device: Such as "cpu" or "cuda". By default, a GPU where there is one.
         checkpoint: A file that keeps the state of training. If that is cut off, the same call goes
@@ -76,6 +77,10 @@ def train_calibrator(
     Raises:
         InputError: If the bank is too small, or its model has nothing to estimate.
     """
+    if not isinstance(bank, Bank):
+        raise InputError(f"bank must be a Bank, as from Bank.open(folder); got {bank!r}.")
+    if not isinstance(start, Calibrator | None):
+        raise InputError(f"start must be a Calibrator, as from Calibrator.load; got {start!r}.")
     if len(bank) < MIN_RUNS:
         raise InputError(
             f"Training needs at least {MIN_RUNS} runs; simulate more than {len(bank)}."
@@ -84,9 +89,9 @@ def train_calibrator(
         raise InputError("This model has nothing to estimate: give a parameter a prior.")
     if not 0.02 <= held_out <= 0.5:
         raise InputError(f"held_out must lie in 0.02…0.5, got {held_out}.")
-    if steps is not None and steps < 1:
-        raise InputError(f"steps must be at least 1, got {steps}.")
-    half = min(round(held_out * len(bank)), MAX_HELD_OUT) // 2
+    seed = whole_number("seed", seed, 0, 2**64 - 1)
+    steps = None if steps is None else whole_number("steps", steps, 1, 10**9)
+    half = min(max(round(held_out * len(bank)), MIN_HELD_OUT), MAX_HELD_OUT) // 2
     runs = len(bank) - 2 * half
     steps = steps or _default_steps(runs, encoding_for(bank.model).passes)
     rng = np.random.default_rng(seed)

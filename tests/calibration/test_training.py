@@ -197,3 +197,18 @@ def test_a_whole_curve_model_forecasts_and_refuses_other_curves(trained):
 def test_bad_settings_are_named(bank, options):
     with pytest.raises(sw.InputError, match=next(iter(options))):
         sw.train_calibrator(bank, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bank": "folder"}, "Bank.open"),
+        ({"start": "file"}, "Calibrator.load"),
+        ({"seed": -1}, "seed must be"),
+        ({"steps": 1.5}, "steps must be"),
+    ],
+)
+def test_training_names_an_argument_of_the_wrong_kind(options, message):
+    bank = sw.simulate_bank(sw.Model.preset("sirconn"), 100, seed=1)
+    with pytest.raises(sw.InputError, match=message):
+        sw.train_calibrator(**{"bank": bank} | options)

@@ -106,3 +106,23 @@ def test_growth_and_rt_are_inverse(rt, infectious, incubation):
 def test_a_bad_intervention_is_refused(fields):
     with pytest.raises(sw.InputError):
         sw.Intervention(**fields)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ('surveillance = "no"', "surveillance must be true or false"),
+        ("step_days = 7.0", "step_days must be 1 or 7"),
+        ("observe = 3", "observe must be a list of names"),
+        ('focus = { disease = "flu" }', "focus must be a list of tables"),
+        ('focus = ["flu"]', "focus takes tables"),
+        ('focus = [{ R0 = ["1", "2"] }]', r"focus takes a disease, or \[low, high\]"),
+        ('dynamics = "abm.py"', "'abm.py:function'"),
+        ('[network]\nedges = "absent.csv"', "no file of edges"),
+        ("[reporting]\nclosed_days = [0, 0, 0, 0, 0, 0]", "backlog_share = 0"),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_named(lines, message, tmp_path):
+    (tmp_path / "own.toml").write_text(f'extends = "daily"\n{lines}')
+    with pytest.raises(sw.InputError, match=message):
+        sw.Model.load(tmp_path / "own.toml")
