@@ -98,11 +98,17 @@ class Answer:
 
     @cached_property
     def chance_of_growth(self) -> float:
-        """The chance that Rt is above 1 or, without Rt, that the forecast ends higher."""
+        """The chance that Rt is above 1 or, without Rt, that the next week tops the last."""
         if self.rt is not None:
             return float(np.mean(self.posterior.draws["Rt"] > 1))
-        change = self.forecast.samples[:, -1] - self.used_counts[-1]
+        steps = self._trend_steps
+        change = self.forecast.samples[:, :steps].mean(axis=1) - self.used_counts[-steps:].mean()
         return float(np.mean(np.heaviside(change, 0.5)))
+
+    @property
+    def _trend_steps(self) -> int:
+        """The steps on each side of the present that are compared where there is no Rt."""
+        return min(self.posterior.model.week, self.forecast.horizon, len(self.used_counts))
 
     @cached_property
     def trend(self) -> str:
@@ -245,8 +251,9 @@ class Answer:
         is_falling = self.trend == "shrinking"
         odds = chance(1 - self.chance_of_growth if is_falling else self.chance_of_growth)
         if self.rt is None:
-            side = "below" if is_falling else "above"
-            return f"The chance that the forecast ends {side} the last count is {odds}."
+            span = counted(self._trend_steps, self.forecast.curve.unit).removeprefix("1 ")
+            side = "lower" if is_falling else "higher"
+            return f"The chance of {side} counts in the next {span} than in the last is {odds}."
         curve = self.forecast.curve
         when = day(curve.day_at(len(curve) - 1 - self.posterior.lag))
         lower, median, upper = map(ratio, self.rt)

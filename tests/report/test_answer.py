@@ -82,6 +82,16 @@ def test_a_model_that_runs_from_day_1_compares_with_the_last_counts_too():
     assert answer_for(curve, calibrator=model, draws=50).before == counts[-7:].sum()
 
 
+@pytest.mark.parametrize(("days", "trend"), [(20, "growing"), (40, "shrinking")])
+def test_without_rt_the_trend_is_of_the_present_whatever_the_horizon(days, trend):
+    rates = {"contact_rate": 5, "transmission_rate": 0.1, "recovery_rate": 0.2}
+    counts = sw.simulate(population=80_000, days=80, prevalence=2e-4, seed=1, **rates).incidence[0]
+    assert 24 < counts.argmax() < 36
+    curve, model = sw.Epicurve(counts[:days], population=80_000), sw.Model.preset("epiworld-sir")
+    trends = {answer_for(curve, n, calibrator=model, draws=50).trend for n in (3, 60)}
+    assert trends == {trend}
+
+
 def test_prevalence_is_not_added_up(posterior, forecast):
     calibrator = replace(posterior.calibrator, model=sw.Model.preset("daily-prevalence"))
     answer = Answer(replace(posterior, calibrator=calibrator), forecast)
