@@ -88,6 +88,9 @@ def run_sandwich(
     else:
         sources = corrector if isinstance(corrector, list) else [corrector]
         candidates = [Corrector.for_panel(panel, source) for source in sources]
+        if calibration.calibrator.model.runs_user_code:
+            # The blend was learned for our ABM. With no record of a user's, neither is preferred.
+            candidates = [replace(c, blend=c.blend.averaged_with("abm")) for c in candidates]
         if history or set(panel.covariates) - set(candidates[0].covariates):
             from abm_sandwich.training.correctors import trained_further
 

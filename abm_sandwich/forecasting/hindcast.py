@@ -20,7 +20,7 @@ from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.forecast import Forecast, Scenario
-from abm_sandwich.forecasting.trajectories import Trajectories
+from abm_sandwich.forecasting.trajectories import Array, Trajectories
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.plan import Plan
@@ -156,7 +156,9 @@ def _simulated(
         return by_origin.astype(np.float32).transpose(2, 0, 1)
 
     def trajectories(done: Projection) -> Trajectories:
-        people = values.get("reportable", values.get("population", np.full(len(lags), np.inf)))
+        people = values.get("reportable")
+        if people is None:
+            people = _people_left(panel, posteriors, done)
         if np.any(done.vaccinated):
             # Where immunity wanes, some of the vaccinated become cases after all.
             people = np.clip(done.reports.sum(axis=0), people - done.vaccinated, people)
@@ -171,6 +173,17 @@ def _simulated(
         for (name, plan), paths in zip(plans.items(), changed, strict=True)
     }
     return Hindcast(posteriors, baseline, simulated)
+
+
+def _people_left(panel: Panel, posteriors: Posteriors, done: Projection) -> Array:
+    """For a model that keeps no count of them, the people who may yet be reported, by draw."""
+    known = panel.populations[posteriors.origins.rows].repeat(posteriors.draws)
+    people, simulated = posteriors.values.get("population", known), done.reports.max(axis=0)
+    if posteriors.calibrator.model.observe[0] != "prevalence":
+        people = people - posteriors.windows.cases_this_year.repeat(posteriors.draws)
+        simulated = done.reports.sum(axis=0)
+    # A user's model may infect people twice, and then its own runs show how many it can have.
+    return np.where(people >= 0, np.maximum(people, simulated), np.inf)
 
 
 def _are_growing(posteriors: Posteriors) -> NDArray[np.bool]:

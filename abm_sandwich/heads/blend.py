@@ -36,6 +36,11 @@ class Blend:
         median = mean[..., [MEDIAN]]
         return median + self.spread * (mean - median)
 
+    def averaged_with(self, part: str) -> Blend:
+        """Return the even mean of this blend and one of its parts."""
+        weights = {name: (weight + (name == part)) / 2 for name, weight in self.weights.items()}
+        return replace(self, weights=weights)
+
     def fitted(self, parts: Mapping[str, Array], tasks: Tasks) -> Blend:
         """Fit the blend to how the `parts` did on `tasks`, with this blend as the prior.
 

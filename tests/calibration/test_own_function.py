@@ -110,6 +110,23 @@ def test_the_heads_correct_it_up_to_its_last_day(trained):
     assert np.median(forecast.samples.sum(axis=1)) == pytest.approx(TRUE[32:].sum(), rel=0.3)
 
 
+def test_a_function_starts_with_half_of_the_blend(trained):
+    result = sw.run_sandwich(CURVE, 3, calibrator=trained, draws=50, adapt=False)
+    assert result.weights["abm"] == pytest.approx(0.5, abs=0.1)
+    assert sum(result.weights.values()) == pytest.approx(1)
+
+
+def test_the_heads_add_no_cases_beyond_the_people_who_are_left(trained):
+    def highest(population):
+        curve = replace(CURVE, population=population)
+        result = sw.run_sandwich(curve, 14, calibrator=trained, draws=50, adapt=False)
+        return [result.trajectories(model=name).totals().max() for name in ("abm", "sandwich")]
+
+    own, corrected = highest(10**8)
+    assert corrected > own + 100
+    assert highest(int(TRUE[:20].sum() + own + 100))[1] <= own + 100
+
+
 def test_a_loaded_calibrator_forecasts_only_when_given_its_model(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     trained.save("calibrator")
