@@ -95,7 +95,8 @@ def matching_curves(table: pd.DataFrame, observed: Sequence[Epicurve]) -> dict[s
     Names match in any letter case, and codes with or without their leading zeros. One location
     matches one curve if either has no name.
     """
-    locations = list(table["location"].unique())
+    codes, uniques = pd.factorize(table["location"])
+    locations = list(uniques)
     named = {location_key(curve.location): curve for curve in observed}
     named |= {curve.location: curve for curve in observed}
     if len(locations) == len(observed) == 1 and "all" in (locations[0], observed[0].location):
@@ -109,11 +110,11 @@ def matching_curves(table: pd.DataFrame, observed: Sequence[Epicurve]) -> dict[s
         )
     if any(curve.is_dated != is_dated(table["date"]) for curve in curves.values()):
         raise InputError("Forecasts and counts must both go by dates, or both by day numbers.")
-    steps = table["location"].map({name: curve.step_days for name, curve in curves.items()})
+    steps = np.array([curves[name].step_days if name in curves else 0 for name in locations])[codes]
     days_ahead = day_numbers(table["date"]) - day_numbers(table["origin"])
     refuse_rows(
         table,
-        steps.notna() & (days_ahead != table["horizon"] * steps.astype(float)),
+        (steps > 0) & (days_ahead != table["horizon"] * steps),
         "goes by other steps than the counts. Give both by day, or both by week",
     )
     return curves

@@ -37,6 +37,7 @@ _ROW_NAMES = words(
     "nr no lat latitude lon long longitude week day t time note notes comment comments"
 )
 _LABEL_WORDS = words("measure metric indicator unit units target signal variable")
+_DELAY = re.compile(r"(delay|lag|d) ?[012]|(value )?[012] ?(d|w|days?|weeks?)")
 _SAMPLED_CELLS = 20
 
 
@@ -193,6 +194,11 @@ def _count_columns(
         or (name.islower() and not is_english)
         for name in places
     )
+    if not options.wide and sum(bool(_DELAY.fullmatch(plain_name(name))) for name in places) > 2:
+        raise InputError(
+            f"{source_of(table)} has a column for each reporting delay, such as {places[0]!r}. "
+            "Give a row for each date and 'report_date' instead, or --wide if they are locations."
+        )
     looks_wide = len(places) > 1 and not (has_measures or has_locations or is_individual)
     if places and (options.wide or looks_wide):
         left_out = [name for name in table if name not in places]

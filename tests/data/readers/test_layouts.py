@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
@@ -126,3 +127,12 @@ def test_a_location_that_starts_after_until_stays_a_location(read):
 def test_dates_in_parts(read):
     [curve] = read("Year,Month,Day,Cases / 2026,1,31,3 / 2026,Feb,1,4")
     assert (str(curve.start), list(curve.counts)) == ("2026-01-31", [3, 4])
+
+
+@pytest.mark.parametrize("header", ["d{}", "Delay {}", "lag_{}", "value_{}d", "{} weeks"])
+def test_a_reporting_triangle_is_not_read_as_locations(header):
+    days = pd.date_range("2025-03-01", periods=12)
+    table = pd.DataFrame({"date": days} | {header.format(delay): 9 - delay for delay in range(4)})
+    with pytest.raises(InputError, match="a column for each reporting delay"):
+        read_epicurves(table)
+    assert len(read_epicurves(table, wide=True)) == 4
