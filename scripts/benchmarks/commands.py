@@ -27,14 +27,15 @@ SERIES = 3_000
 WEEKS = 156
 
 
-def write_many_series(path: Path) -> None:
+def write_many_series(path: Path, series: int = SERIES) -> None:
     model = sw.Model.preset("worlds")
-    worlds = simulate_worlds(model, SERIES // model.world.places, WEEKS, np.random.default_rng(1))
+    count = -(-series // model.world.places)
+    worlds = simulate_worlds(model, count, WEEKS, np.random.default_rng(1))
     columns = {
-        "location": np.repeat([f"county {number}" for number in range(SERIES)], WEEKS),
-        "date": np.tile(pd.date_range("2024-01-06", periods=WEEKS, freq="7D"), SERIES),
-        "cases": worlds.counts.ravel().astype(int),
-        "population": worlds.values["population"].astype(int).repeat(WEEKS),
+        "location": np.repeat([f"county {number}" for number in range(series)], WEEKS),
+        "date": np.tile(pd.date_range("2024-01-06", periods=WEEKS, freq="7D"), series),
+        "cases": worlds.counts.ravel()[: series * WEEKS].astype(int),
+        "population": worlds.values["population"].ravel()[:series].astype(int).repeat(WEEKS),
     }
     pd.DataFrame(columns).to_csv(path, index=False)
 

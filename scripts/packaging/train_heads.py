@@ -23,7 +23,7 @@ from abm_sandwich.heads.tasks import Tasks
 from abm_sandwich.training.heads import Schedule, new_head, trained_head
 
 STEP_DAYS = {"weekly": 7, "daily": 1}
-EPISODES = {7: 6_000, 1: 2_000}
+EPISODES = {7: 6_000, 1: 4_500}
 SCHEDULES = {7: Schedule(steps=1_000), 1: Schedule(steps=800)}
 # The share of episodes of each kind, by the days in a step.
 KINDS = {
