@@ -58,9 +58,10 @@ if(IS_ARM64)
   target_compile_definitions(engines PRIVATE SANDWICH_NEON_KERNEL)
 # On Windows, GCC does not align the stack for AVX.
 elseif(IS_X86_64 AND NOT (WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU"))
-  # Without these two options, GCC does not interleave the work on a pair of registers.
-  add_kernel(2 -msse4.2 $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>
-             $<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>)
+  # Without these options, GCC does not interleave the work on a pair of registers.
+  set(interleave -fschedule-insns -fsched-pressure -frename-registers)
+  add_kernel(2 -msse4.2)
+  target_compile_options(kernel_2_wide PRIVATE "$<$<CXX_COMPILER_ID:GNU>:${interleave}>")
   add_kernel(4 -mavx2)
   add_kernel(8 -mavx512f -mavx512dq)
   target_compile_definitions(engines PRIVATE SANDWICH_X86_KERNELS)

@@ -162,15 +162,17 @@ class Forecast:
         The result is kept, whereas the corrected paths are too large to keep.
         """
         if model not in self._views:
-            scenarios = self.trajectories(model)
-            sums = {name: paths.totals()[:, 0] for name, paths in scenarios.items()}
-            sums |= {averted_by(name): sums[BASELINE] - sums[name] for name in self.planned}
-            levels = list(SUMMARY_LEVELS.values())
-            self._views[model] = View(
-                {name: paths.quantiles()[0] for name, paths in scenarios.items()},
-                {name: sample_quantiles(s, levels) for name, s in sums.items()},
-            )
+            self._views[model] = self._view_of(self.trajectories(model))
         return self._views[model]
+
+    def _view_of(self, scenarios: Mapping[str, Trajectories]) -> View:
+        sums = {name: paths.totals()[:, 0] for name, paths in scenarios.items()}
+        sums |= {averted_by(name): sums[BASELINE] - sums[name] for name in self.planned}
+        levels = list(SUMMARY_LEVELS.values())
+        return View(
+            {name: paths.quantiles()[0] for name, paths in scenarios.items()},
+            {name: sample_quantiles(total, levels) for name, total in sums.items()},
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate `model, location, date, quantile, value`, and with interventions `scenario`."""
@@ -195,7 +197,9 @@ class Forecast:
     def findings(self, questions: Questions) -> Findings:
         """Answer the `questions` from the reported model's paths, by scenario and quantity."""
         if not self._findings or self._findings[0][0] != questions:
-            found = findings(self.curve, self.nowcast, self.trajectories(), questions)
+            scenarios = self.trajectories()
+            self._views[self.best] = self._view_of(scenarios)
+            found = findings(self.curve, self.nowcast, scenarios, questions)
             self._findings[:] = [(questions, found)]
         return self._findings[0][1]
 
