@@ -94,11 +94,19 @@ class Trajectories:
     def moved(self, source: Trajectories, target: Trajectories) -> Trajectories:
         """Scale the paths by the ratio that takes those of `source` to those of `target`.
 
-        Half a case keeps the ratio near 1 where both have died out and these paths go on.
+        Cases that these paths only delay come back at the ratio of the steps that they left.
+        Otherwise a wave that is put off until the correction has faded would seem to add cases.
         """
+        # Half a case keeps the ratio near 1 where both have died out and these paths go on.
         half = np.float64(0.5)
+        ratio = (target.paths + half) / (source.paths + half)
+        gap = np.subtract(source.paths, self.paths, dtype=float)
+        fewer, more = gap.clip(min=0), (-gap).clip(min=0)
+        averted = fewer.cumsum(axis=2)
+        delayed = (averted - (more.cumsum(axis=2) - more)).clip(0, more)
+        ratio_left = (fewer * ratio).cumsum(axis=2) / np.maximum(averted, half)
         return self._with_counts(
-            (self.paths + half) * (target.paths + half) / (source.paths + half) - half
+            (self.paths + half) * ratio - half + delayed * (ratio_left - ratio)
         )
 
     def _with_counts(self, paths: NDArray[np.floating]) -> Trajectories:

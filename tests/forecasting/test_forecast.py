@@ -126,4 +126,7 @@ def test_a_delayed_epidemic_outlives_the_corrected_baseline():
     def paths(*counts):
         return sw.Trajectories(np.array([[counts]], float), np.zeros(1, int), 7, np.full(1, np.inf))
 
-    assert paths(50, 900).moved(paths(1000, 0), paths(2000, 0)).paths.tolist() == [[[100, 900]]]
+    # The ABM averts 5% of the cases and delays the rest, and so must the corrected paths.
+    delayed = paths(50, 900).moved(paths(1000, 0), paths(2000, 0))
+    assert delayed.paths[0, 0] == pytest.approx([100, 1800], abs=1)
+    assert paths(1000, 900).moved(paths(1000, 0), paths(2000, 0)).paths.tolist() == [[[2000, 900]]]
