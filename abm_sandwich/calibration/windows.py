@@ -87,3 +87,10 @@ def latest_reports(counts: NDArray[np.floating]) -> NDArray[np.int64]:
     """Find for each of (series, points) the position of the last report up to it, or −1."""
     positions = np.where(np.isnan(counts), -1, np.arange(counts.shape[1]))
     return np.maximum.accumulate(positions, axis=1)
+
+
+def forward_filled(values: NDArray[np.floating]) -> Array:
+    """Fill each gap of (…, points) with the last value before it, if there is one."""
+    rows = values.reshape(-1, values.shape[-1])
+    filled = np.take_along_axis(rows, np.maximum(latest_reports(rows), 0), axis=1)
+    return filled.astype(float, copy=False).reshape(values.shape)

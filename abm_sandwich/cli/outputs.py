@@ -170,4 +170,6 @@ def show_scores(scores: "pd.DataFrame") -> None:
 
 def horizon_for(curve: "Epicurve", horizon: int | None) -> int:
     """Return the horizon that was given, or else 14 days or 4 weeks."""
-    return {1: 14, 7: 4}[curve.step_days] if horizon is None else horizon
+    from abm_sandwich.heads.corrector import USUAL_HORIZON
+
+    return USUAL_HORIZON[curve.step_days] if horizon is None else horizon

@@ -19,6 +19,7 @@ from abm_sandwich.heads import network
 from abm_sandwich.heads.blend import Blend
 from abm_sandwich.heads.tasks import Tasks
 from abm_sandwich.model.days import Day, as_day, day_number
+from abm_sandwich.model.model import PRESET_FOR_STEP
 from abm_sandwich.weight_files import Arrays, checksum, read_weights, write_weights
 
 # The meaning of each named feature is part of the format.
@@ -48,7 +49,7 @@ class Corrector:
     training: Mapping[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        unit = "daily" if self.step_days == 1 else "weekly"
+        unit = PRESET_FOR_STEP[self.step_days]
         return f"Corrector({unit}, {len(self.features)} features, trained up to {self.data_end})"
 
     @classmethod
@@ -56,7 +57,7 @@ class Corrector:
         """Load the pretrained heads for daily (1) or weekly (7) counts."""
         if step_days not in REACH:
             raise InputError(f"step_days must be 1 or 7, got {step_days!r}.")
-        return cls.load(PACKAGED / f"{'daily' if step_days == 1 else 'weekly'}.safetensors")
+        return cls.load(PACKAGED / f"{PRESET_FOR_STEP[step_days]}.safetensors")
 
     @classmethod
     def for_panel(cls, panel: Panel, source: CorrectorSource = None) -> Corrector:

@@ -14,8 +14,9 @@ from functools import cached_property
 import numpy as np
 
 from abm_sandwich.calibration.screening import isolated_outliers
+from abm_sandwich.calibration.windows import forward_filled
 from abm_sandwich.data.panel import Array, Origins, Panel, Positions
-from abm_sandwich.heads.levels import Levels, forward_filled, lagged, weekly_means
+from abm_sandwich.heads.levels import Levels, lagged, weekly_means
 from abm_sandwich.heads.shapes import (
     LAGS,
     MOST_WEEKS_AHEAD,

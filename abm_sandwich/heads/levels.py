@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.windows import latest_reports
+from abm_sandwich.calibration.windows import forward_filled
 from abm_sandwich.data.panel import Array, Panel
 
 
@@ -65,11 +65,6 @@ def weekly_means(counts: Array, week: int) -> Array:
         total[:, lag:] += known[:, :-lag]
         reports[:, lag:] += reported[:, :-lag]
     return np.divide(total, reports, out=np.full_like(total, np.nan), where=reports > 0)
-
-
-def forward_filled(values: Array) -> Array:
-    """Fill each gap of (series, points) with the last value before it."""
-    return np.take_along_axis(values, np.maximum(latest_reports(values), 0), axis=1)
 
 
 def lagged(values: Array, points: int) -> Array:

@@ -13,6 +13,7 @@ from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.heads.tasks import PAST_DRAWS, Mechanistic, Tasks
 from abm_sandwich.model.diseases import DISEASES
+from abm_sandwich.model.model import PRESET_FOR_STEP
 from abm_sandwich.process.advance import YEAR_DAYS
 from abm_sandwich.process.worlds import simulate_worlds
 
@@ -77,7 +78,7 @@ def simulated_worlds(step_days: int, count: int, rng: np.random.Generator) -> li
 
 def simulated_outbreaks(step_days: int, kind: str, rng: np.random.Generator) -> Source:
     """Unrelated outbreaks from their first case: the default model's, "plain" or "endemic"."""
-    model = sw.Model.preset("daily" if step_days == 1 else "weekly")
+    model = sw.Model.preset(PRESET_FOR_STEP[step_days])
     priors = {"population": {"loguniform": [500, 1e8]}, "prevalence": {"loguniform": [1e-7, 1e-4]}}
     if kind != "outbreaks":
         slight = {"loguniform": [0.003, 0.1]}

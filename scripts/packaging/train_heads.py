@@ -20,6 +20,7 @@ from abm_sandwich.heads.blend import Blend
 from abm_sandwich.heads.corrector import PACKAGED
 from abm_sandwich.heads.network import HEADS, ML_ALONE
 from abm_sandwich.heads.tasks import Tasks
+from abm_sandwich.model.model import PRESET_FOR_STEP
 from abm_sandwich.training.heads import Schedule, new_head, trained_head
 
 STEP_DAYS = {"weekly": 7, "daily": 1}
@@ -65,7 +66,7 @@ def real_sources(step_days: int) -> list[Source]:
 
 def make_episodes(step_days: int, sources: list[Source], job: int) -> list[episodes.Episode]:
     rng = np.random.default_rng([step_days, job])
-    calibrator = sw.calibrator_for(sw.Model.preset("daily" if step_days == 1 else "weekly"))
+    calibrator = sw.calibrator_for(sw.Model.preset(PRESET_FOR_STEP[step_days]))
     sizes = np.array([np.count_nonzero(s.counts > 0) ** 0.5 for s in sources])
     sizes *= [EMPHASIS.get(source.name.partition("/")[0], 1) for source in sources]
     kinds = rng.choice(list(KINDS[step_days]), EPISODES_A_JOB, p=list(KINDS[step_days].values()))
@@ -134,7 +135,9 @@ def trained(
         blend=Blend(dict.fromkeys(("abm", *HEADS), 1 / (1 + len(HEADS)))),
         data_end=CUTOFF,
         training={
-            "calibrator": sw.calibrator_for(sw.Model.preset(_name(step_days))).fingerprint,
+            "calibrator": sw.calibrator_for(
+                sw.Model.preset(PRESET_FOR_STEP[step_days])
+            ).fingerprint,
             "tasks": dict(Counter(names.tolist())),
         },
     )
@@ -147,10 +150,6 @@ def chances_of(tasks: Tasks, names: np.ndarray) -> np.ndarray:
     weights[is_outbreak & (tasks.mechanistic[:, :, 1].mean(axis=1) < -0.25)] = FALLING_WEIGHT
     weights[is_young] *= YOUNG_WEIGHT
     return weights / weights.sum()
-
-
-def _name(step_days: int) -> str:
-    return "daily" if step_days == 1 else "weekly"
 
 
 def main() -> None:

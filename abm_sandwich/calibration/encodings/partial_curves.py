@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from abm_sandwich.calibration.encodings.curves import FunctionEncoding, logs_and_growth
 from abm_sandwich.calibration.encodings.encoding import Array, Inputs
-from abm_sandwich.calibration.windows import Windows, latest_reports
+from abm_sandwich.calibration.windows import Windows, forward_filled, latest_reports
 from abm_sandwich.model.constants import Reporting
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.process.schedules import gaps
@@ -64,7 +64,7 @@ class PartialFunctionEncoding(FunctionEncoding):
 
     def _count_inputs(self, windows: Windows) -> Inputs:
         seen, points = points_seen(windows), self.model.points
-        counts, is_seen = forward_filled(windows.counts), np.arange(points) < seen[:, None, None]
+        counts, is_seen = gaps_filled(windows.counts), np.arange(points) < seen[:, None, None]
         logs, growth = (channel * is_seen for channel in logs_and_growth(counts))
         totals = np.cumsum(counts * is_seen, axis=2)
         # The newest points tell most, so they also come in reverse, at places that never move.
@@ -77,8 +77,6 @@ class PartialFunctionEncoding(FunctionEncoding):
         return channels, [*recent, np.arcsinh(totals[:, :, -1]), seen / points, np.log1p(seen)]
 
 
-def forward_filled(counts: NDArray[np.floating]) -> Array:
+def gaps_filled(counts: NDArray[np.floating]) -> Array:
     """Fill each gap in counts (…, points) with the report before it, or else with 0."""
-    rows = counts.reshape(-1, counts.shape[-1])
-    filled = np.take_along_axis(rows, np.maximum(latest_reports(rows), 0), axis=1)
-    return np.nan_to_num(filled).astype(float).reshape(counts.shape)
+    return np.nan_to_num(forward_filled(counts))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.encodings.partial_curves import forward_filled, points_seen
+from abm_sandwich.calibration.encodings.partial_curves import gaps_filled, points_seen
 from abm_sandwich.calibration.predictive.projector import Projection, Projector
 from abm_sandwich.calibration.screening import far_outside
 from abm_sandwich.calibration.windows import Array
@@ -84,7 +84,7 @@ def _continued(
     usable = ~np.isnan(runs).all(axis=3).any(axis=(0, 1))
     if not usable.any():
         raise InputError(f"Each run of {model.name} failed in one scenario or another.")
-    runs, points = forward_filled(runs), np.flatnonzero(~np.isnan(counts))[::-1]
+    runs, points = gaps_filled(runs), np.flatnonzero(~np.isnan(counts))[::-1]
     spans = [span for span in np.split(points, _SPANS[model.step_days]) if len(span)]
     past = np.column_stack([runs[0, 0][:, span].mean(axis=1) for span in spans])
     observed = np.array([counts[span].mean() for span in spans])
