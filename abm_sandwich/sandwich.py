@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from abm_sandwich.calibration.calibrate import Calibration
-from abm_sandwich.calibration.defaults import CalibratorSource
+from abm_sandwich.calibrating import calibration_for
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
 from abm_sandwich.data.origin import share_origin
 from abm_sandwich.data.panel import Panel
 from abm_sandwich.data.scales import as_counts
+from abm_sandwich.default_calibrators import CalibratorSource
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.hindcast import check_request, hindcast
 from abm_sandwich.forecasting.joint import with_total
@@ -68,9 +68,7 @@ def run_sandwich(
     panel, notes = _current(Panel.of(curves), horizon, named)
     curves, scales = as_counts(panel)
     counted = Panel.of(curves)
-    calibration = Calibration.for_panel(
-        counted, calibrator, seed=seed, progress=progress, **knowledge
-    )
+    calibration = calibration_for(counted, calibrator, seed=seed, progress=progress, **knowledge)
     expected = Expected.of(panel, earlier, calibration.draws, seed).in_counts(counted, scales)
 
     posteriors, forecasts, hindcasts = [], [], []
@@ -92,7 +90,7 @@ def run_sandwich(
             # The blend was learned for our ABM. With no record of a user's, neither is preferred.
             candidates = [replace(c, blend=c.blend.averaged_with("abm")) for c in candidates]
         if history or set(panel.covariates) - set(candidates[0].covariates):
-            from abm_sandwich.training.correctors import trained_further
+            from abm_sandwich.further_training import trained_further
 
             candidates += trained_further(candidates[0], counted, history, calibration, progress)
         heads = candidates[-1]

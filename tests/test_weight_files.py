@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import abm_sandwich as sw
-from abm_sandwich.calibration.defaults import PACKAGED as CALIBRATORS
+from abm_sandwich.default_calibrators import PACKAGED as CALIBRATORS
 from abm_sandwich.heads.corrector import PACKAGED as HEADS
 
 

@@ -21,15 +21,15 @@ from abm_sandwich.files import csv_text, write_csv
 @reading_options
 def command(cases: Path, out: Path | None, settings: dict[str, Any], reader: CaseReader) -> None:
     """Estimate each location's parameters from CASES: medians and 90% intervals."""
-    from abm_sandwich.calibration.epiworld import epiworld_code, has_epiworld_form
-    from abm_sandwich.calibration.posterior import parameter_table
+    from abm_sandwich.forecasting.epiworld import epiworld_code, has_epiworld_form
+    from abm_sandwich.forecasting.posterior import parameter_table
 
     curves, _, earlier = read_vintages(cases, None, reader)
     curves = usable_curves(curves, reader, settings)
     if earlier:
-        from abm_sandwich.calibration.calibrate import DRAWS
         from abm_sandwich.data.expected import Expected
         from abm_sandwich.data.origin import share_origin
+        from abm_sandwich.forecasting.calibration import DRAWS
 
         current, notes = share_origin(curves)
         expected = Expected.of(sw.Panel.of(current), earlier, DRAWS, settings["seed"])

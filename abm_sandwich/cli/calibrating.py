@@ -13,8 +13,8 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.model.diseases import DISEASES
 
 if TYPE_CHECKING:
-    from abm_sandwich.calibration.posterior import Posterior
     from abm_sandwich.data.epicurve import Epicurve
+    from abm_sandwich.forecasting.posterior import Posterior
 
 _NUMBER = r"(\d*\.?\d+(?:[eE]-?\d+)?)\s*(%?)"
 
@@ -102,7 +102,7 @@ def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_settings(
         calibrator: Path | None, model: str | None, known: Sequence[str], **arguments: Any
     ) -> None:
-        from abm_sandwich.calibration.defaults import resolve
+        from abm_sandwich.default_calibrators import resolve
 
         names = ["disease", "infectious_days", "latent_days", "reported_share", "immune"]
         settings = {name: arguments.pop(name) for name in [*names, "incomplete", "seed"]}
@@ -121,10 +121,10 @@ def usable_curves(
     curves: "Sequence[Epicurve]", reader: CaseReader, settings: dict[str, Any]
 ) -> "list[Epicurve]":
     """Return the series that can be forecast, and add the others to the reader's failures."""
-    from abm_sandwich.calibration.defaults import model_of, resolve
     from abm_sandwich.calibration.knowledge import Knowledge
     from abm_sandwich.calibration.requirements import check_curve
     from abm_sandwich.data.scales import as_counts
+    from abm_sandwich.default_calibrators import model_of, resolve
 
     model = model_of(resolve(settings["calibrator"], curves[0].step_days))
     usable, refused = [], []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, as_day, day_number
+from abm_sandwich.model.streams import stream_kind
 
 Measure = Literal["count", "share", "percentage", "rate"]
 _Change = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 _UPPER_BOUNDS = {"share": 1.0, "percentage": 100.0}
 _FEWEST_DAYS_OF_A_WEEK = 4
+ALL_AGES = "all"
+
+
+class SeriesKey(NamedTuple):
+    """What tells one series from the others of a panel."""
+
+    location: str
+    age_group: str
+    stream: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +41,9 @@ class Epicurve:
     or are a share, a percentage or a rate. `suppressed` gives the lowest and highest value at each
     position whose count was published only as a range; `counts` holds the middle of that range.
     `label` is what people call a `location` that is a code.
+
+    A series is one `stream` of one `age_group` in one `location`. The stream is named by its
+    header, such as "deaths", which also tells its `kind`.
     """
 
     counts: NDArray[np.float64]
@@ -44,6 +57,8 @@ class Epicurve:
     measure: Measure = "count"
     suppressed: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     label: str = ""
+    age_group: str = ALL_AGES
+    stream: str = ""
 
     def __post_init__(self) -> None:
         counts = np.array(self.counts, dtype=np.float64)
@@ -74,6 +89,16 @@ class Epicurve:
             f"Epicurve({self.location!r}, {len(self)} {self.unit}s from {self.start}, "
             f"{np.nansum(self.counts):,.0f} cases, {np.isnan(self.counts).sum()} missing)"
         )
+
+    @property
+    def key(self) -> SeriesKey:
+        """The location, the age group and the stream."""
+        return SeriesKey(self.location, self.age_group, self.stream)
+
+    @property
+    def kind(self) -> str:
+        """What the stream counts: cases, visits, wastewater, admissions or deaths."""
+        return stream_kind(self.stream)
 
     @property
     def name(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.epicurve import ALL_AGES, Epicurve, SeriesKey
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, day_number
 
@@ -83,6 +83,18 @@ class Panel(Sequence[Epicurve]):
     def is_dated(self) -> bool:
         """Whether the counts go by calendar dates, as opposed to day numbers."""
         return self.curves[0].is_dated
+
+    @cached_property
+    def keys(self) -> tuple[SeriesKey, ...]:
+        """Each series' location, age group and stream."""
+        return tuple(curve.key for curve in self)
+
+    @cached_property
+    def key_columns(self) -> tuple[str, ...]:
+        """The keys that tables show: `age_group` if there are ages, `stream` if several."""
+        has_ages = any(key.age_group != ALL_AGES for key in self.keys)
+        has_streams = len({key.stream for key in self.keys}) > 1
+        return ("location", *["age_group"] * has_ages, *["stream"] * has_streams)
 
     @cached_property
     def days(self) -> Positions:

@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.calibration.calibrate import Calibration
-from abm_sandwich.calibration.defaults import CalibratorSource
+from abm_sandwich.calibrating import calibration_for
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import settled_counts
 from abm_sandwich.data.nowcast.draws import eventual_counts
 from abm_sandwich.data.panel import Panel
 from abm_sandwich.data.scales import as_counts
 from abm_sandwich.data.snapshots import Snapshots, cut_at
+from abm_sandwich.default_calibrators import CalibratorSource
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.baseline import flat_baseline
 from abm_sandwich.evaluation.digest import code_digest, digest
 from abm_sandwich.evaluation.scoring import score
 from abm_sandwich.files import PathLike, replacing
+from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.hindcast import check_request
 from abm_sandwich.forecasting.table import quantile_tables
 from abm_sandwich.heads.correcting import why_not_corrected
@@ -83,7 +84,7 @@ def backtest(
     check_request(curves[0], horizon)
     dates = _dates(curves, snapshots, start, end, every)
     panel = Panel.of(as_counts(curves)[0])
-    calibration = Calibration.for_panel(panel, calibrator, progress=progress, **options)
+    calibration = calibration_for(panel, calibrator, progress=progress, **options)
     heads, calibrator = Corrector.for_panel(panel, corrector), calibration.calibrator
     settings = {"calibrator": calibrator, "adapt": adapt, **options}
     key = (horizon, adapt, sorted(options.items()), calibrator.fingerprint, heads.fingerprint)
@@ -185,7 +186,7 @@ class _Replay:
             and not panel.covariates
             and not why_not_corrected(self.calibration.calibrator.model)
         ):
-            from abm_sandwich.training.correctors import trained_further
+            from abm_sandwich.further_training import trained_further
 
             if (name := digest(history)) not in self.trained:
                 self.trained.clear()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.calibration.calibrate import Calibration
+from abm_sandwich.calibrating import calibration_for
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import settled_counts
 from abm_sandwich.data.history import with_populations
@@ -91,7 +91,7 @@ def correct(
             "The runs start with the counts, and are taken as forecasts from later dates. If they "
             "were fitted to these counts, their past scores flatter them."
         )
-    calibration = Calibration.for_panel(panel, disease=disease, draws=PAST_DRAWS, seed=seed)
+    calibration = calibration_for(panel, disease=disease, draws=PAST_DRAWS, seed=seed)
     heads, origins = Corrector.for_panel(panel, corrector), day_numbers(forecasts["origin"])
 
     record: list[Round] = []

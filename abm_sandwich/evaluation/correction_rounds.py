@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.calibration.calibrate import Calibration
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
 from abm_sandwich.data.history import with_populations
 from abm_sandwich.data.panel import Array, Origins, Panel
 from abm_sandwich.data.snapshots import Snapshots
+from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.forecasting.table import COLUMNS, day_numbers, matching_curves

@@ -10,16 +10,16 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.calibrate import Calibration
-from abm_sandwich.calibration.posterior import Posterior, Posteriors
-from abm_sandwich.calibration.predictive import simulate_ahead
-from abm_sandwich.calibration.predictive.projector import Projection
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
 from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
+from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.forecast import Forecast, Scenario
+from abm_sandwich.forecasting.posterior import Posterior, Posteriors
+from abm_sandwich.forecasting.predictive import simulate_ahead
+from abm_sandwich.forecasting.predictive.projector import Projection
 from abm_sandwich.forecasting.trajectories import Array, Trajectories
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.model import Model
@@ -38,6 +38,16 @@ class Hindcast:
     posteriors: Posteriors
     trajectories: Trajectories
     scenarios: Mapping[str, Scenario]
+
+    @property
+    def origins(self) -> Origins:
+        """The series and date of each row of the trajectories."""
+        return self.posteriors.origins
+
+    @property
+    def lags(self) -> NDArray[np.int64]:
+        """The points between each origin and the last report that was used."""
+        return self.posteriors.lags
 
     def each(self, panel: Panel, expected: Expected) -> list[Forecast]:
         """Split into one `Forecast` an origin, each of which ends its curve in `panel`."""

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from abm_sandwich.calibration.posterior import Posterior, parameter_table
 from abm_sandwich.forecasting.forecast import Forecast
+from abm_sandwich.forecasting.posterior import Posterior, parameter_table
 from abm_sandwich.forecasting.result_tables import (
     bed_table,
     forecast_table,

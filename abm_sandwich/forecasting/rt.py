@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from abm_sandwich.calibration.encodings.reports import ReportEncoding
-from abm_sandwich.calibration.posterior import INTERVAL, Posterior
 from abm_sandwich.calibration.screening import last_reports, screened_at
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Array, Origins, Panel
 from abm_sandwich.engine.runs import thread_count
+from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.model.days import day_number
 from abm_sandwich.model.parameters import MIN_RT, rt_from
 from abm_sandwich.workers import in_batches

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.calibration.calibrate import Calibration
 from abm_sandwich.data.panel import Array, Origins, Panel
+from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.forecasting.levels import LEVELS, MEDIAN, level_index
 from abm_sandwich.heads.corrector import USUAL_HORIZON, Corrector

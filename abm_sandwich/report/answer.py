@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abm_sandwich.calibration.posterior import INTERVAL, Posterior
 from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.hindcast import LIKELY
 from abm_sandwich.forecasting.levels import level_index
+from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.forecasting.summary import Finding, Questions
 from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED, averted_by
 from abm_sandwich.report import milestones

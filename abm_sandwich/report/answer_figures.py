@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from abm_sandwich.calibration.posterior import Posterior
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.beds import past_beds
 from abm_sandwich.forecasting.forecast import Forecast
+from abm_sandwich.forecasting.posterior import Posterior
 from abm_sandwich.forecasting.rt import RtSeries, rt_series
 from abm_sandwich.forecasting.seasons import YEAR_DAYS
 from abm_sandwich.forecasting.trajectories import sample_quantiles

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from abm_sandwich.calibration.posterior import Posterior
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.forecast import Forecast
+from abm_sandwich.forecasting.posterior import Posterior
 from abm_sandwich.forecasting.table import day_numbers
 from abm_sandwich.model.scenarios import UNCHANGED
 from abm_sandwich.report import style

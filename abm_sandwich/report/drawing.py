@@ -9,10 +9,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.posterior import Posterior
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.levels import level_index
+from abm_sandwich.forecasting.posterior import Posterior
 from abm_sandwich.forecasting.seasons import YEAR_DAYS
 from abm_sandwich.forecasting.table import day_numbers
 from abm_sandwich.model.days import day_number

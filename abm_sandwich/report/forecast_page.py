@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.calibration.posterior import INTERVAL, Posterior
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.forecasting.rt import RtSeries
 from abm_sandwich.forecasting.summary import Questions

@@ -9,8 +9,8 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.posterior import Posterior
 from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.posterior import Posterior
 from abm_sandwich.report import style
 from abm_sandwich.report.wording import PARAMETERS, number
 

@@ -15,13 +15,13 @@ from abm_sandwich.arrays import standardised
 from abm_sandwich.bank.bank import Bank
 from abm_sandwich.calibration import network
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.diagnostics import accuracy
 from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.mixture import Mixture
 from abm_sandwich.calibration.network import Architecture
 from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
+from abm_sandwich.forecasting.diagnostics import accuracy
 from abm_sandwich.heads.loss import pinball
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.training.batches import Examples, batches, part_size, read_examples

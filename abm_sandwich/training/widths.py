@@ -8,8 +8,8 @@ from scipy.special import ndtri
 
 from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.diagnostics import recovery
 from abm_sandwich.engine.streams import Streams
+from abm_sandwich.forecasting.diagnostics import recovery
 
 DRAWS = 400
 BATCH = 250

@@ -7,9 +7,9 @@ import numpy as np
 from real_series import Source, smoothed, varied, with_other_past
 
 import abm_sandwich as sw
-from abm_sandwich.calibration.calibrate import Calibration
 from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.data.panel import Origins, Panel
+from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.heads.tasks import PAST_DRAWS, Mechanistic, Tasks
 from abm_sandwich.model.diseases import DISEASES

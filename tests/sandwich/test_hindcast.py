@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from outbreak_tools import towns
 
 import abm_sandwich as sw
-from abm_sandwich.calibration.calibrate import Calibration
+from abm_sandwich.calibrating import calibration_for
 from abm_sandwich.data.panel import Origins
 from abm_sandwich.evaluation import backtest as replaying
 from abm_sandwich.forecasting.hindcast import hindcast
@@ -42,7 +42,7 @@ def changed_after(curves, position):
 @given(st.integers(12, 68), st.sampled_from([1, 7]), st.sampled_from([None, 2]))
 def test_a_past_forecast_is_the_live_one_on_the_counts_cut_at_its_date(position, step, incomplete):
     panel, scales = awkward(step), {"weather": (0, 1)}
-    calibration = Calibration.for_panel(panel, draws=48, incomplete=incomplete)
+    calibration = calibration_for(panel, draws=48, incomplete=incomplete)
     origins = Origins(np.array([0, 1, 2, 1]), np.array([position] * 3 + [69]))
     [past] = hindcast(panel, origins, 3, calibration)
 

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.checks.population import population_conflicts
-from abm_sandwich.calibration.checks.result import FitCheck
 from abm_sandwich.calibration.encodings.partial_curves import points_seen
 from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.screening import (
@@ -19,6 +17,8 @@ from abm_sandwich.calibration.screening import (
 )
 from abm_sandwich.calibration.windows import Array, Windows
 from abm_sandwich.data.panel import Origins, Panel
+from abm_sandwich.forecasting.checks.population import population_conflicts
+from abm_sandwich.forecasting.checks.result import FitCheck
 
 # The simulations that a curve is compared with.
 DRAWS = 40

@@ -12,12 +12,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from abm_sandwich.errors import InputError
+from abm_sandwich.estimators.error_correction import ErrorCorrection
+from abm_sandwich.estimators.mechanistic_penalty import MechanisticPenalty
+from abm_sandwich.estimators.network import NetworkRegressor
+from abm_sandwich.estimators.perceptron import Perceptron, Scaling
+from abm_sandwich.estimators.predictions_as_feature import PredictionsAsFeature
 from abm_sandwich.files import PathLike
-from abm_sandwich.heads.estimators.error_correction import ErrorCorrection
-from abm_sandwich.heads.estimators.mechanistic_penalty import MechanisticPenalty
-from abm_sandwich.heads.estimators.network import NetworkRegressor
-from abm_sandwich.heads.estimators.perceptron import Perceptron, Scaling
-from abm_sandwich.heads.estimators.predictions_as_feature import PredictionsAsFeature
 from abm_sandwich.weight_files import check_version, read_arrays, write_arrays
 
 FORMAT = "abm-sandwich head"

@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from abm_sandwich.errors import InputError
-from abm_sandwich.heads.estimators.counts import as_counts, check_counts
-from abm_sandwich.heads.estimators.perceptron import Array, Perceptron
-from abm_sandwich.heads.estimators.quantiles import checked_levels, regression_score
-from abm_sandwich.heads.estimators.settings import Loss, Settings
+from abm_sandwich.estimators.counts import as_counts, check_counts
+from abm_sandwich.estimators.perceptron import Array, Perceptron
+from abm_sandwich.estimators.quantiles import checked_levels, regression_score
+from abm_sandwich.estimators.settings import Loss, Settings
 
 
 class NetworkRegressor(RegressorMixin, BaseEstimator):
@@ -102,7 +102,7 @@ class NetworkRegressor(RegressorMixin, BaseEstimator):
         return Loss(self.p, checked_levels(self.quantiles), penalty)
 
     def _train(self, features: Array, targets: Array, weights: Array, loss: Loss) -> Perceptron:
-        from abm_sandwich.training.perceptrons import train
+        from abm_sandwich.estimators.training import train
 
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         return train(features, targets, weights, loss, settings)

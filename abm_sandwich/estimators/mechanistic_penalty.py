@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from abm_sandwich.errors import InputError
-from abm_sandwich.heads.estimators.mechanistic import mechanistic_position
-from abm_sandwich.heads.estimators.network import NetworkRegressor
-from abm_sandwich.heads.estimators.perceptron import Array
+from abm_sandwich.estimators.mechanistic import mechanistic_position
+from abm_sandwich.estimators.network import NetworkRegressor
+from abm_sandwich.estimators.perceptron import Array
 
 PENALTIES = (0.0, 0.3, 1.0, 3.0, 10.0)
 _VALIDATED_SHARE = 0.25

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from abm_sandwich.calibration.calibrate import Calibration
-from abm_sandwich.calibration.defaults import CalibratorSource
+from abm_sandwich.calibrating import calibration_for
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.history import history_panel, with_populations
 from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.data.snapshots import last_day
+from abm_sandwich.default_calibrators import CalibratorSource
 from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.heads.adaptation import past_origins, with_few_draws
 from abm_sandwich.heads.correcting import why_not_corrected
@@ -53,7 +54,7 @@ def train_corrector(
     `knowledge` are as for `calibrate`.
     """
     panel = Panel.of(curves)
-    calibration = Calibration.for_panel(
+    calibration = calibration_for(
         with_populations(panel), calibrator, seed=seed, progress=progress, **knowledge
     )
     if reason := why_not_corrected(calibration.calibrator.model):

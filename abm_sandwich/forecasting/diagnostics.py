@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from abm_sandwich.bank.bank import Bank
 from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.predictive import simulate_ahead
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.predictive import simulate_ahead
 from abm_sandwich.model.model import MAX_DAYS, Model
 from abm_sandwich.model.parameters import Values
 

@@ -9,9 +9,9 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.predictive.projector import Projection, Projector
 from abm_sandwich.calibration.windows import Array
 from abm_sandwich.engine.streams import Streams
+from abm_sandwich.forecasting.predictive.projector import Projection, Projector
 from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.process.advance import Flows, advance

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from abm_sandwich.calibration.encodings.partial_curves import points_seen
-from abm_sandwich.calibration.predictive.projector import Projection, Projector
 from abm_sandwich.calibration.windows import Array
+from abm_sandwich.forecasting.predictive.projector import Projection, Projector
 from abm_sandwich.model.kinds import CurveModel
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.process.curves import simulate_curves

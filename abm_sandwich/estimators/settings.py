@@ -9,7 +9,7 @@ import numpy as np
 
 from abm_sandwich.arrays import Tensor
 from abm_sandwich.errors import InputError
-from abm_sandwich.heads.estimators.perceptron import Array
+from abm_sandwich.estimators.perceptron import Array
 
 
 @dataclass(frozen=True)

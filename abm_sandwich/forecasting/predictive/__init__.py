@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from abm_sandwich.calibration.predictive.by_function import FunctionProjector
-from abm_sandwich.calibration.predictive.from_day_1 import CurveProjector
-from abm_sandwich.calibration.predictive.from_state import StateProjector
-from abm_sandwich.calibration.predictive.projector import Projection, Projector
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.engine.streams import Streams
+from abm_sandwich.forecasting.predictive.by_function import FunctionProjector
+from abm_sandwich.forecasting.predictive.from_day_1 import CurveProjector
+from abm_sandwich.forecasting.predictive.from_state import StateProjector
+from abm_sandwich.forecasting.predictive.projector import Projection, Projector
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.kinds import CurveModel, SurveillanceModel
 from abm_sandwich.model.model import Model

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import d2_pinball_score, r2_score
 
 from abm_sandwich.errors import InputError
-from abm_sandwich.heads.estimators.perceptron import Array
+from abm_sandwich.estimators.perceptron import Array
 
 
 def checked_levels(quantiles: ArrayLike | None) -> Array | None:

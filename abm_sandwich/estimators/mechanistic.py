@@ -13,8 +13,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from abm_sandwich.errors import InputError
-from abm_sandwich.heads.estimators.network import NetworkRegressor
-from abm_sandwich.heads.estimators.perceptron import Array
+from abm_sandwich.estimators.network import NetworkRegressor
+from abm_sandwich.estimators.perceptron import Array
 
 
 def mechanistic_position(head: BaseEstimator) -> int:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from abm_sandwich.calibration.checks.checker import DRAWS, MIN_POINTS, Checker
-from abm_sandwich.calibration.predictive import simulate_ahead
 from abm_sandwich.calibration.screening import (
     last_reports,
     screened_at,
@@ -14,6 +12,8 @@ from abm_sandwich.calibration.windows import Array, latest_reports
 from abm_sandwich.data.incomplete import incomplete_points
 from abm_sandwich.data.panel import Origins
 from abm_sandwich.engine.runs import thread_count
+from abm_sandwich.forecasting.checks.checker import DRAWS, MIN_POINTS, Checker
+from abm_sandwich.forecasting.predictive import simulate_ahead
 from abm_sandwich.workers import in_batches
 
 BATCH = 400

@@ -12,10 +12,10 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from abm_sandwich.heads.estimators.counts import as_counts, check_counts
-from abm_sandwich.heads.estimators.mechanistic import LearnerHead
-from abm_sandwich.heads.estimators.perceptron import Array
-from abm_sandwich.heads.estimators.quantiles import regression_score
+from abm_sandwich.estimators.counts import as_counts, check_counts
+from abm_sandwich.estimators.mechanistic import LearnerHead
+from abm_sandwich.estimators.perceptron import Array
+from abm_sandwich.estimators.quantiles import regression_score
 
 
 def _learner_has(method: str) -> Callable[[Any], bool]:

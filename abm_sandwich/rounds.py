@@ -15,11 +15,10 @@ from abm_sandwich.bank.bank import Bank
 from abm_sandwich.bank.blocks import Block
 from abm_sandwich.bank.filling import simulate_bank
 from abm_sandwich.bank.shards import Folder
-from abm_sandwich.calibration.calibrate import DRAWS, MAX_DRAWS, calibrate
+from abm_sandwich.calibrating import calibrate
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.encodings.encoding import prior_levels
 from abm_sandwich.calibration.knowledge import Knowledge
-from abm_sandwich.calibration.posterior import Posterior
 from abm_sandwich.calibration.requirements import check_curve
 from abm_sandwich.calibration.windows import Array
 from abm_sandwich.data.epicurve import Epicurve
@@ -27,6 +26,8 @@ from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
+from abm_sandwich.forecasting.calibration import DRAWS, MAX_DRAWS
+from abm_sandwich.forecasting.posterior import Posterior
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.neighbourhood import Box, Neighbourhood

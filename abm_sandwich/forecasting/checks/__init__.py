@@ -1,8 +1,8 @@
 """Posterior predictive checks: whether the model can produce the counts that it is given."""
 
-from abm_sandwich.calibration.checks.checker import Checker
-from abm_sandwich.calibration.checks.from_day_1 import CurveChecker, FunctionChecker
-from abm_sandwich.calibration.checks.surveillance import SurveillanceChecker
+from abm_sandwich.forecasting.checks.checker import Checker
+from abm_sandwich.forecasting.checks.from_day_1 import CurveChecker, FunctionChecker
+from abm_sandwich.forecasting.checks.surveillance import SurveillanceChecker
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.kinds import CurveModel, SurveillanceModel
 from abm_sandwich.model.model import Model

@@ -15,7 +15,7 @@ from abm_sandwich.model.model import PRESET_FOR_STEP, Model
 
 CalibratorSource = Calibrator | Model | PathLike | None
 
-PACKAGED = Path(__file__).parent / "packaged"
+PACKAGED = Path(__file__).parent / "calibration" / "packaged"
 
 
 def resolve(

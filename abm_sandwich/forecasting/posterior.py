@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.checks.result import FitCheck
 from abm_sandwich.calibration.encodings.partial_curves import points_seen
-from abm_sandwich.calibration.epiworld import epiworld_arguments
 from abm_sandwich.calibration.knowledge import Knowledge
-from abm_sandwich.calibration.predictive.fitted import fitted_reports
 from abm_sandwich.calibration.windows import Array, Windows
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Origins, Panel, Positions
 from abm_sandwich.engine.streams import Streams
+from abm_sandwich.forecasting.checks.result import FitCheck
+from abm_sandwich.forecasting.epiworld import epiworld_arguments
+from abm_sandwich.forecasting.predictive.fitted import fitted_reports
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.calibration.encodings.partial_curves import gaps_filled, points_seen
-from abm_sandwich.calibration.predictive.projector import Projection, Projector
 from abm_sandwich.calibration.screening import far_outside
 from abm_sandwich.calibration.windows import Array
 from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.predictive.projector import Projection, Projector
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.parameters import Values

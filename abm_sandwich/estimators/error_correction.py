@@ -10,10 +10,10 @@ from sklearn.base import RegressorMixin, is_classifier
 from sklearn.utils.validation import check_X_y
 
 from abm_sandwich.errors import InputError
-from abm_sandwich.heads.estimators.counts import as_counts, check_counts
-from abm_sandwich.heads.estimators.mechanistic import LearnerHead
-from abm_sandwich.heads.estimators.perceptron import Array
-from abm_sandwich.heads.estimators.quantiles import level_parameters, regression_score
+from abm_sandwich.estimators.counts import as_counts, check_counts
+from abm_sandwich.estimators.mechanistic import LearnerHead
+from abm_sandwich.estimators.perceptron import Array
+from abm_sandwich.estimators.quantiles import level_parameters, regression_score
 
 
 class ErrorCorrection(RegressorMixin, LearnerHead):

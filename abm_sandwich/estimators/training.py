@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from abm_sandwich.errors import InputError
-from abm_sandwich.heads.estimators.perceptron import (
+from abm_sandwich.estimators.perceptron import (
     Array,
     Perceptron,
     Scaling,
@@ -17,7 +17,7 @@ from abm_sandwich.heads.estimators.perceptron import (
     moments,
     starting_readout,
 )
-from abm_sandwich.heads.estimators.settings import Loss, Settings
+from abm_sandwich.estimators.settings import Loss, Settings
 from abm_sandwich.training.tensors import TORCH
 
 _CHECK_EVERY = 20

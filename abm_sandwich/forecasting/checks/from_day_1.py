@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from abm_sandwich.calibration.checks.checker import DRAWS, Checker
 from abm_sandwich.calibration.encodings.partial_curves import from_day_1
-from abm_sandwich.calibration.predictive.fitted import fitted_reports
 from abm_sandwich.calibration.screening import (
     lengths_at,
     windows_at,
 )
 from abm_sandwich.calibration.windows import Array, Windows
+from abm_sandwich.forecasting.checks.checker import DRAWS, Checker
+from abm_sandwich.forecasting.predictive.fitted import fitted_reports
 
 # A curve must exceed every run by this factor and this slack, which is in roots of counts.
 EXCESS = 1.5

@@ -1,0 +1,19 @@
+"""The kinds of stream through which infections are seen, such as admissions or deaths."""
+
+import re
+
+CASES = "cases"
+# Words that tell a kind. The first that matches wins, so "hospital deaths" are deaths.
+_WORDS = {
+    "deaths": r"deaths?|dead|died|deceased|fatalit\w+|mortality",
+    "admissions": r"admissions?|admitted|admits|hosp|hospitali[sz]\w+|icu|intensive care|sari",
+    "wastewater": r"waste ?water|sewage|wval|viral load",
+    "visits": r"visits?|ed|emergency|consultations?|attendances?",
+}
+STREAM_KINDS = (CASES, *reversed(_WORDS))
+
+
+def stream_kind(name: str) -> str:
+    """Tell a stream's kind from its header, its unit or a hub's target. The default is cases."""
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).casefold()
+    return next((k for k, told in _WORDS.items() if re.search(rf"\b({told})\b", words)), CASES)
