@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich.errors import InputError
+from abm_sandwich.model.age_groups import ALL_AGES as ALL_AGES
 from abm_sandwich.model.days import Day, as_day, day_number
 from abm_sandwich.model.streams import stream_kind
 
@@ -20,7 +21,6 @@ _Change = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 _UPPER_BOUNDS = {"share": 1.0, "percentage": 100.0}
 _FEWEST_DAYS_OF_A_WEEK = 4
-ALL_AGES = "all"
 
 
 class SeriesKey(NamedTuple):

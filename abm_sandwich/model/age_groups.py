@@ -1,0 +1,154 @@
+"""Read age groups as agencies and planners write them, such as `00-04`, `<5` or `80 and over`."""
+
+from __future__ import annotations
+
+import calendar
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+from abm_sandwich.errors import InputError
+
+ALL_AGES = "all"
+UNKNOWN_AGES = "unknown"
+
+_ALL = re.compile(
+    r"(all|any|(grand )?totals?|overall|everyone|gesamt|insgesamt|alle|tous|todos|todas|totale"
+    r"|tutti)( (ages?|age groups?|groups?|combined|population))*"
+)
+_UNKNOWN = re.compile(
+    r"|.*\b(unk|unknown|missing|unspecified|unbekannt|inconnu|desconocido|pending)\b.*|n/?a|nan|nk"
+    r"|null|none|\?|-|(age )?not (known|stated|reported|specified|available|recorded|given)"
+)
+_FILLER = re.compile(
+    r"(?<![a-z])(age[ds]?|groups?|of|old|a|y|yrs?|years?|jahren?|ans?|anos|anni)\b"
+)
+_AGE = r"(\d{1,3}(?:[.,]\d+)?) ?(m|mos?|mths?|months?)?"
+_RANGE = re.compile(rf"\[?{_AGE}(?:(?: ?(?:-+|\.\.|to|bis|,) ?| )(< ?|under )?{_AGE})? ?(\)|\])?")
+_BELOW = re.compile(rf"(?:<|under|unter|below|lt|less than|younger than|moins de) ?{_AGE}")
+_UP_TO = re.compile(rf"(?:<=|≤|up to) ?{_AGE}|{_AGE} (?:and|or|&) (?:under|younger|less)")
+_FROM = re.compile(
+    rf"(?:>=|≥|ge|ab|over) ?{_AGE}|{_AGE} ?(?:\+|(?:and|or|&|und|et|y|e)? ?"
+    r"(?:over|older|above|up|more|plus|alter|mehr|mas|oltre))"
+)
+_ABOVE = re.compile(rf"(?:>|older than) ?{_AGE}")
+_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
+_OLDEST = 120
+
+
+class AgeBand(NamedTuple):
+    """The ages from `low` up to but not including `high`, in years: `0-4` is (0, 5)."""
+
+    low: float
+    high: float
+
+    @property
+    def name(self) -> str:
+        """The band as tables show it: `0-4`, `65+`, `7`, `0.5-0.99` or `all`."""
+        low, high = self
+        if high == math.inf:
+            return f"{low:g}+" if low else ALL_AGES
+        if low % 1 or high % 1:
+            return f"{low:g}-{high - 0.01:g}"
+        return f"{low:g}" if high == low + 1 else f"{low:g}-{high - 1:g}"
+
+    def holds(self, other: AgeBand) -> bool:
+        """Tell whether all of the other band's ages are in this one."""
+        return self.low <= other.low and other.high <= self.high
+
+    def overlaps(self, other: AgeBand) -> bool:
+        """Tell whether the two bands have any age in common."""
+        return self.low < other.high and other.low < self.high
+
+
+def age_band(text: str) -> AgeBand | None:
+    """Return the ages that a text names, which for `all` is every age, or None if it names none."""
+    text = _plain(text)
+    if _ALL.fullmatch(text):
+        return AgeBand(0, math.inf)
+    # A spreadsheet turns 5-9 into 9-May, and 10-14 into Oct-14.
+    parts = [str(_MONTHS.get(part, part)) for part in text.split("-")]
+    if len(parts) == 2 and all(map(str.isdecimal, parts)) and re.search("[a-z]", text):
+        text = "-".join(sorted(parts, key=int))
+    text = " ".join(_FILLER.sub(" ", re.sub(r"\b[ay](?=\d)", "", text)).split())
+    if match := _RANGE.fullmatch(text):
+        first, first_unit, is_below, last, last_unit, bracket = match.groups()
+        if text.startswith("[") and "," in first and not last:  # as R's cut() writes them
+            first, last = first.split(",")
+        end = _years if is_below or bracket == ")" else _years_after
+        last, last_unit = (last, last_unit) if last else (first, first_unit)
+        band = AgeBand(_years(first, first_unit or last_unit), end(last, last_unit))
+    elif match := _BELOW.fullmatch(text):
+        band = AgeBand(0, _years(*match.groups()))
+    elif match := _UP_TO.fullmatch(text):
+        band = AgeBand(0, _years_after(match[1] or match[3], match[2] or match[4]))
+    elif match := _FROM.fullmatch(text):
+        band = AgeBand(_years(match[1] or match[3], match[2] or match[4]), math.inf)
+    elif match := _ABOVE.fullmatch(text):
+        band = AgeBand(_years_after(*match.groups()), math.inf)
+    else:
+        return None
+    if band.low >= min(band.high, _OLDEST):
+        return None
+    return band if band.high < _OLDEST else AgeBand(band.low, math.inf)
+
+
+def age_group_name(text: str) -> str | None:
+    """Return the name that tables give a group: a band's, `all` or `unknown`; else None."""
+    if band := age_band(text):
+        return band.name
+    return UNKNOWN_AGES if _UNKNOWN.fullmatch(_plain(text)) else None
+
+
+def age_group_names(texts: Iterable[str]) -> dict[str, str]:
+    """Name each of one file's groups, from the youngest on. Refuse a text that names no ages.
+
+    "Over 65" starts at 65 or at 66, wherever the band before it ends.
+    """
+    names = {}
+    bands = {text: age_band(text) for text in texts}
+    ends = {band.high for band in bands.values() if band}
+    for text, band in bands.items():
+        if (name := age_group_name(text)) is None:
+            raise InputError(f"{text!r} is not an age group such as 0-4, <5, 65+, all or unknown.")
+        if band and band.low not in ends and re.match(r"\D*(>(?!=)|over|older)", _plain(text)):
+            low = next((end for end in ends if abs(end - band.low) == 1), band.low)
+            name = AgeBand(low, band.high).name
+        names[text] = name
+    return dict(sorted(names.items(), key=lambda item: age_order(item[1])))
+
+
+def age_order(name: str) -> tuple[float, float]:
+    """Return a key that sorts the total first, then the bands by age, then the unknown ages."""
+    return (-1, 0) if name == ALL_AGES else age_band(name) or (math.inf, 0)
+
+
+def refuse_overlap(names: Iterable[str]) -> None:
+    """Refuse groups that share an age. The total and the unknown ages may stand beside them."""
+    bands = {band for name in names if name != ALL_AGES and (band := age_band(name))}
+    for one, other in pairwise(sorted(bands)):
+        if one.overlaps(other):
+            raise InputError(
+                f"The age groups {one.name} and {other.name} overlap, so some people would be "
+                "counted twice."
+            )
+
+
+def _plain(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", str(text)).casefold()
+    text = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    text = re.sub(r"(?<=\d)(?=[a-z])", " ", re.sub(r"[\u2010-\u2015\u2212~]", "-", text))
+    return " ".join(text.replace("_", " ").split())
+
+
+def _years(number: str, months: str | None) -> float:
+    return round(float(number.replace(",", ".")) / (12 if months else 1), 2)
+
+
+def _years_after(number: str, months: str | None) -> float:
+    """The first age past a band's last: 5 after 4, and 0.5 after 0.49 or after 5 months."""
+    whole, _, decimals = number.replace(",", ".").partition(".")
+    return _years(str(float(f"{whole}.{decimals}") + 10 ** -len(decimals)), months)
