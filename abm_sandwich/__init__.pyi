@@ -2,6 +2,7 @@ from .bank.bank import Bank as Bank
 from .bank.filling import simulate_bank as simulate_bank
 from .calibrating import calibrate as calibrate
 from .calibration.calibrator import Calibrator as Calibrator
+from .cores import limit_cores as limit_cores
 from .data.epicurve import Epicurve as Epicurve
 from .data.panel import Panel as Panel
 from .data.readers.reading import read_epicurves as read_epicurves

@@ -1,57 +1,132 @@
-"""Run numbered tasks on threads or through joblib, and give their results in order."""
+"""Share tasks among the cores, and give their results in order."""
 
 from __future__ import annotations
 
+import time
 import warnings
-from collections.abc import Callable, Generator
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from functools import partial
 from pickle import PicklingError
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
+from abm_sandwich.cores import core_count, use_one_core
 from abm_sandwich.errors import InputError
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 Task = Callable[[int], Result]
 Results = Generator[Result, None, None]
+
+# Python runs on one thread at a time, so more than two gain little and often lose.
+THREADS = 2
+# The seconds of one core's work that repay starting processes, and using those that still run.
+WORTH_STARTING = 4.0
+WORTH_SENDING = 0.5
+IDLE_SECONDS = 30.0
+# Caches are cold at first, so a job's size is judged only after this much work.
+_TRIAL_SECONDS = 0.15
+_POLL_SECONDS = 0.02
+
+_workers_end_at = 0.0
 
 
 class WorkerDied(ConnectionError):
     """A worker process died, perhaps of the task that it ran."""
 
 
-def on_threads(task: Task[Result], numbers: range, threads: int) -> Results[Result]:
-    """Run `task` for each of `numbers` on threads, and yield the results in order.
+def in_parallel(
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_jobs: int | None = None,
+    threads: int = THREADS,
+) -> Results[Result]:
+    """Yield `task(item)` for each of `items`, in order, using up to `n_jobs` cores.
 
-    Only a few tasks run ahead of the reader, so memory stays flat however slow that is.
+    The job begins on `threads` threads, and moves to worker processes if it proves large. So the
+    task must return all that it makes, and change no object outside itself. It may be a closure.
+    Within it, further calls use one core. Only a few tasks run ahead of the reader, so memory
+    stays flat however slow that is.
     """
-    executor = ThreadPoolExecutor(threads)
+    cores = core_count(n_jobs)
+    if min(cores, len(items)) <= 1:
+        yield from map(task, items)
+        return
+    threads = min(threads, cores)
+    executor = ThreadPoolExecutor(threads, initializer=use_one_core)
+    ahead: deque[Future[Result]] = deque()
+    submitted, began = 0, time.process_time()
     try:
-        ahead = [executor.submit(task, number) for number in numbers[: 2 * threads]]
-        for number in numbers[2 * threads :]:
-            ahead.append(executor.submit(task, number))
-            yield ahead.pop(0).result()
-        while ahead:
-            yield ahead.pop(0).result()
+        # The matrices are small, and BLAS's own threads would only fight with these.
+        with threadpool_limits(1, "blas"):
+            while ahead or submitted < len(items):
+                while submitted < len(items) and len(ahead) < 2 * threads:
+                    ahead.append(executor.submit(task, items[submitted]))
+                    submitted += 1
+                begun = submitted - sum(not (f.running() or f.done()) for f in ahead)
+                if _is_large(time.process_time() - began, begun, len(items) - begun):
+                    while ahead and ahead[-1].cancel():
+                        ahead.pop()
+                        submitted -= 1
+                    yield from _in_workers(task, items[submitted:], cores, ahead)
+                    return
+                if wait([ahead[0]], _POLL_SECONDS).done:
+                    yield ahead.popleft().result()
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
 
 
 def in_batches(
-    task: Callable[[slice], Result], size: int, most: int, threads: int
+    task: Callable[[slice], Result], size: int, most: int, n_jobs: int | None = None
 ) -> Results[Result]:
-    """Run `task` on equal slices of `size` items, `most` at a time, and yield in order."""
-    count = -(-size // most)
-    if min(threads, count) <= 1:
-        yield from (task(slice(start, start + most)) for start in range(0, size, most))
-        return
-    from threadpoolctl import threadpool_limits
+    """Run `task` on equal slices of `size` items, at most `most` long, as `in_parallel` does.
 
-    length = -(-size // (count + -count % threads))
-    # The matrices are small, and BLAS's own threads would only fight with these.
-    with threadpool_limits(1, "blas"):
-        starts = range(0, size, length)
-        yield from on_threads(lambda start: task(slice(start, start + length)), starts, threads)
+    The slices do not depend on the cores, so neither does a result's rounding.
+    """
+    count = max(-(-size // most), 1)
+    length = max(-(-size // count), 1)
+    starts = range(0, size, length)
+    return in_parallel(task, [slice(start, start + length) for start in starts], n_jobs)
+
+
+def _is_large(seconds: float, begun: int, left: int) -> bool:
+    """Say whether the tasks `left` repay processes, given the work so far on those `begun`."""
+    worth = WORTH_SENDING if time.monotonic() < _workers_end_at else WORTH_STARTING
+    return seconds >= _TRIAL_SECONDS and seconds * left > worth * max(begun, 1)
+
+
+def _in_workers(
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    processes: int,
+    earlier: Sequence[Future[Result]],
+) -> Results[Result]:
+    """Start `items` in worker processes, and yield the `earlier` results and then theirs."""
+    from abm_sandwich.worker_pool import packed, pool, run_parcel
+
+    global _workers_end_at
+    ahead: deque[Future[bytes]] = deque()
+    with packed(task) as parcel:
+        submit = partial(pool(processes, IDLE_SECONDS).submit, run_parcel, parcel.path)
+        try:
+            ahead.extend(map(submit, items[: 2 * processes]))
+            yield from (future.result() for future in earlier)
+            for following in range(len(ahead), len(ahead) + len(items)):
+                ahead.extend(map(submit, items[following : following + 1]))
+                yield parcel.opened(ahead.popleft().result())
+            _workers_end_at = time.monotonic() + IDLE_SECONDS
+        except BrokenExecutor as error:
+            pool.cache_clear()
+            raise WorkerDied(
+                "A worker process died, perhaps for lack of memory. Use fewer cores, with --jobs."
+            ) from error
+        finally:
+            # No task may outlive its job, since it may write files.
+            wait([future for future in ahead if not future.cancel()])
 
 
 def in_processes(task: Task[Result], numbers: range, processes: int) -> Results[Result]:

@@ -25,3 +25,9 @@ def real_data():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("ABM_SANDWICH_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture
+def large_jobs(monkeypatch):
+    """Send every job to worker processes, however small it is."""
+    monkeypatch.setattr("abm_sandwich.workers._is_large", lambda *_: True)

@@ -14,8 +14,8 @@ from functools import partial
 import numpy as np
 
 from abm_sandwich.bank.blocks import Block, Records, to_records
+from abm_sandwich.cores import core_count
 from abm_sandwich.engine.networks import Edges
-from abm_sandwich.engine.runs import thread_count
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.kinds import SurveillanceModel
@@ -26,7 +26,7 @@ from abm_sandwich.process.contact_networks import network_edges
 from abm_sandwich.process.curves import engine_curves
 from abm_sandwich.process.function_curves import by_step, reported
 from abm_sandwich.process.outbreaks import simulate_outbreaks
-from abm_sandwich.workers import Results, in_processes, on_threads, surviving
+from abm_sandwich.workers import Results, in_parallel, in_processes, surviving
 
 # Gives the records of a range of blocks, or of runs, in order.
 Simulator = Callable[[range], Results[Records]]
@@ -72,7 +72,7 @@ class Recipe(ABC):
 
     def on_this_machine(self, n_jobs: int | None) -> Simulator:
         """Return a function that simulates blocks on `n_jobs` of this machine's cores."""
-        return partial(on_threads, self.block, threads=thread_count(n_jobs))
+        return partial(in_parallel, self.block, n_jobs=core_count(n_jobs))
 
     def surviving_crashes(self, blocks: Simulator) -> Simulator:
         """Make `blocks` record a run that kills its worker as failed, if runs can fail."""
@@ -135,7 +135,7 @@ class FunctionRecipe(Recipe):
         return self._records(values, outcome, seed)
 
     def on_this_machine(self, n_jobs: int | None) -> Simulator:
-        processes = thread_count(self.model.n_jobs if n_jobs is None else n_jobs)
+        processes = core_count(self.model.n_jobs if n_jobs is None else n_jobs)
         return partial(in_processes, self.block, processes=processes)
 
     def surviving_crashes(self, blocks: Simulator) -> Simulator:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from abm_sandwich.cli.jobs import jobs_option
 from abm_sandwich.errors import InputError
 
 # Each command lives in the module of its name, which is imported only when it runs.
@@ -42,7 +43,10 @@ class Commands(click.Group):
         """Import the command of this name, if there is one."""
         if cmd_name not in SUMMARIES:
             return None
-        return import_module(f"abm_sandwich.cli.{cmd_name}").command
+        command = import_module(f"abm_sandwich.cli.{cmd_name}").command
+        if all(parameter.name != "jobs" for parameter in command.params):
+            jobs_option(expose_value=False)(command)
+        return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """List the commands for `--help` without importing them."""

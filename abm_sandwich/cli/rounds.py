@@ -13,8 +13,9 @@ from abm_sandwich.cli.calibrating import (
     seed_option,
     tell_warnings,
 )
+from abm_sandwich.cli.jobs import jobs_option
 from abm_sandwich.cli.reading import CaseReader, reading_options
-from abm_sandwich.cli.simulate import jobs_option, scheduler_option, time_limit_option
+from abm_sandwich.cli.simulate import scheduler_option, time_limit_option
 from abm_sandwich.errors import InputError
 
 
@@ -37,7 +38,7 @@ from abm_sandwich.errors import InputError
 @known_option
 @incomplete_option
 @seed_option
-@jobs_option
+@jobs_option()
 @scheduler_option
 @time_limit_option
 @reading_options

@@ -7,13 +7,13 @@ from pathlib import Path
 import click
 
 from abm_sandwich.bank.filling import simulate_bank
+from abm_sandwich.cli.jobs import jobs_option
 from abm_sandwich.engine.runs import ENGINES
 from abm_sandwich.model.definitions import preset_names
 from abm_sandwich.model.model import Model
 
 SHOWN_ERRORS = 3
 
-jobs_option = click.option("--jobs", type=int, help="Cores to use; by default all.")
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
 )
@@ -31,7 +31,7 @@ time_limit_option = click.option(
 )
 @click.option("-n", "--runs", type=int, default=20_000, show_default=True, help="Runs in the bank.")
 @click.option("--seed", type=int, help="By default that of the bank in --out, or a fresh one.")
-@jobs_option
+@jobs_option()
 @click.option(
     "--engine", type=click.Choice(ENGINES), help="By default counts, unless the model needs agents."
 )

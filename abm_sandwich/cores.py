@@ -1,0 +1,57 @@
+"""How many cores a piece of work may use."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from threadpoolctl import threadpool_limits
+
+from abm_sandwich.errors import whole_number
+
+MAX_JOBS = 4096
+# What numpy, scipy, pyarrow and torch read when they are imported.
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+class _Limit(threading.local):
+    cores = MAX_JOBS
+
+
+_limit = _Limit()
+
+
+def core_count(n_jobs: float | None = None) -> int:
+    """Turn `n_jobs` into cores, within any `limit_cores`. None and -1 mean all of this process."""
+    if n_jobs is not None and n_jobs != -1:
+        cores = whole_number("n_jobs, unless -1 for all cores,", n_jobs, 1, MAX_JOBS)
+    elif hasattr(os, "sched_getaffinity"):
+        cores = len(os.sched_getaffinity(0))
+    else:
+        cores = os.cpu_count() or 1
+    return min(cores, _limit.cores)
+
+
+@contextmanager
+def limit_cores(n_jobs: int | None) -> Iterator[int]:
+    """Within this `with` block, let the package use at most `n_jobs` cores.
+
+    That holds for its threads and processes, and for those of numpy and torch. It changes no
+    simulation, forecast or score.
+    """
+    before, _limit.cores = _limit.cores, core_count(n_jobs)
+    try:
+        with threadpool_limits(_limit.cores):
+            yield _limit.cores
+    finally:
+        _limit.cores = before
+
+
+def use_one_core() -> None:
+    """Keep this thread, which is one of several at work, from sharing out its own tasks."""
+    _limit.cores = 1
