@@ -25,13 +25,8 @@ from .evaluation.backtest import backtest as backtest
 from .evaluation.baseline import flat_baseline as flat_baseline
 from .evaluation.correction import Correction as Correction
 from .evaluation.correction import correct as correct
-from .evaluation.hubs.scores import ranked_probability_score as ranked_probability_score
-from .evaluation.hubs.scores import score_events as score_events
-from .evaluation.hubs.submission import Submission as Submission
-from .evaluation.hubs.submission import check_submission as check_submission
-from .evaluation.hubs.submission import submit as submit
-from .evaluation.hubverse import to_hubverse as to_hubverse
-from .evaluation.hubverse import write_hubverse as write_hubverse
+from .evaluation.events import ranked_probability_score as ranked_probability_score
+from .evaluation.events import score_events as score_events
 from .evaluation.reading import forecasts_by_model as forecasts_by_model
 from .evaluation.reading import read_forecasts as read_forecasts
 from .evaluation.scoring import score as score
@@ -50,6 +45,11 @@ from .forecasting.rt import rt_by_date as rt_by_date
 from .forecasting.trajectories import Trajectories as Trajectories
 from .further_training import train_corrector as train_corrector
 from .heads.corrector import Corrector as Corrector
+from .hubs.hubverse import to_hubverse as to_hubverse
+from .hubs.hubverse import write_hubverse as write_hubverse
+from .hubs.submission import Submission as Submission
+from .hubs.submission import check_submission as check_submission
+from .hubs.submission import submit as submit
 from .model.intervention import Intervention as Intervention
 from .model.intervention import Isolation as Isolation
 from .model.intervention import Vaccination as Vaccination

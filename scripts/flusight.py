@@ -16,11 +16,11 @@ import pandas as pd
 import abm_sandwich as sw
 from abm_sandwich.data.history import history_panel
 from abm_sandwich.evaluation.digest import code_digest, digest
-from abm_sandwich.evaluation.hubs.config import Hub
-from abm_sandwich.evaluation.hubs.questions import observed_targets
-from abm_sandwich.evaluation.hubs.sources import HubData
-from abm_sandwich.evaluation.hubs.submission import submission
 from abm_sandwich.files import replacing, write_csv
+from abm_sandwich.hubs.config import Hub
+from abm_sandwich.hubs.questions import observed_targets
+from abm_sandwich.hubs.sources import HubData
+from abm_sandwich.hubs.submission import submission
 
 TARGET = "wk inc flu hosp"
 WEEK = dt.timedelta(weeks=1)

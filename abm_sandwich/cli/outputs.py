@@ -45,6 +45,8 @@ SANDWICH_FILES = (
     "summary.csv",
     "beds.csv",
     "samples.csv",
+    "counts.csv",
+    "changes.csv",
     "report.html",
 )
 
@@ -127,7 +129,9 @@ def _check_replaceable(outputs: Iterable[Path], is_ours: Callable[[Path], bool])
 
 def _is_input(output: Path) -> bool:
     """Whether the running command was given this file, or the folder that holds it."""
-    given = [value for name, value in click.get_current_context().params.items() if name != "out"]
+    # Last week's folder is read before this week's replaces it.
+    parameters = click.get_current_context().params
+    given = [value for name, value in parameters.items() if name not in ("out", "previous")]
     values = [each for value in given for each in (value if isinstance(value, tuple) else [value])]
     paths = [value for value in values if isinstance(value, str | Path) and os.path.exists(value)]  # noqa: PTH110
     return output.exists() and any(

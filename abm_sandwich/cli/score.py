@@ -93,9 +93,9 @@ def command(
     """
     from abm_sandwich.data.readers.options import Options
     from abm_sandwich.data.readers.releases import split_releases
-    from abm_sandwich.evaluation.hubs.events import THRESHOLDS_NOTE
-    from abm_sandwich.evaluation.hubs.scores import is_event
+    from abm_sandwich.evaluation.events import is_event
     from abm_sandwich.evaluation.skill import baseline_model
+    from abm_sandwich.hubs.events import THRESHOLDS_NOTE
 
     table = _hub_table(observed)
     if target is not None and is_event(forecasts, target):

@@ -44,8 +44,8 @@ def command(
     **choices: Any,
 ) -> None:
     """Write one checked file with every target that a round of the hub in the folder HUB takes."""
-    from abm_sandwich.evaluation.hubs import metadata
-    from abm_sandwich.evaluation.hubs.config import Hub
+    from abm_sandwich.hubs import metadata
+    from abm_sandwich.hubs.config import Hub
 
     schema = Hub(hub, choices["tasks"]).setting(metadata.SCHEMA)
     metadata.check_model_id(model_id, schema)

@@ -16,9 +16,9 @@ import pandas as pd
 from nowcast import releases
 
 import abm_sandwich as sw
-from abm_sandwich.evaluation.hubs.config import Hub
-from abm_sandwich.evaluation.hubs.sources import HubData
-from abm_sandwich.evaluation.hubs.submission import submission
+from abm_sandwich.hubs.config import Hub
+from abm_sandwich.hubs.sources import HubData
+from abm_sandwich.hubs.submission import submission
 
 ADMISSIONS = "wk inc flu hosp"
 EVENTS = ("wk flu hosp rate change", "peak inc flu hosp", "peak week inc flu hosp")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import abm_sandwich as sw
 from abm_sandwich.cli.main import main
-from abm_sandwich.evaluation.hubs.events import RATE_CHANGES, rate_change
 from abm_sandwich.forecasting.table import COLUMNS
+from abm_sandwich.hubs.events import RATE_CHANGES, rate_change
 
 CURVE = sw.Epicurve([9, 9, 9, 99], location="01")
 WEEKS = sw.Epicurve([100, 150, 400, 90], "2025-01-04", 7, "01", population=1_000_000)

@@ -6,7 +6,7 @@ import hub_tools as made
 import pandas as pd
 import pytest
 
-from abm_sandwich.evaluation.hubs import submission
+from abm_sandwich.hubs import submission
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "flusight.py"
 

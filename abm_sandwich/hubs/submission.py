@@ -22,18 +22,18 @@ from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.data.snapshots import Snapshots, cut_at
 from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
-from abm_sandwich.evaluation.hubs import events, metadata, rules
-from abm_sandwich.evaluation.hubs.config import DATE_COLUMNS, Hub, Round, Target
-from abm_sandwich.evaluation.hubs.paths import Paths
-from abm_sandwich.evaluation.hubs.questions import (
+from abm_sandwich.files import PathLike, csv_text, replacing
+from abm_sandwich.hubs import events, metadata, rules
+from abm_sandwich.hubs.config import DATE_COLUMNS, Hub, Round, Target
+from abm_sandwich.hubs.paths import Paths
+from abm_sandwich.hubs.questions import (
     Question,
     UnanswerableError,
     observed_targets,
     question,
 )
-from abm_sandwich.evaluation.hubs.rows import answer_rows, with_sample_ids
-from abm_sandwich.evaluation.hubs.sources import MAY_BE_REVISED, HubData
-from abm_sandwich.files import PathLike, csv_text, replacing
+from abm_sandwich.hubs.rows import answer_rows, with_sample_ids
+from abm_sandwich.hubs.sources import MAY_BE_REVISED, HubData
 from abm_sandwich.model.days import Day, as_day, day_number
 from abm_sandwich.model.diseases import disease_name
 from abm_sandwich.sandwich import run_sandwich

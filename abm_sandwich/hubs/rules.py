@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from abm_sandwich.data.readers.messages import listing
-from abm_sandwich.evaluation.hubs.config import DATE_COLUMNS, OUTPUT_COLUMNS, Output, Round, Target
+from abm_sandwich.hubs.config import DATE_COLUMNS, OUTPUT_COLUMNS, Output, Round, Target
 
 PMF_TOLERANCE = 1.5e-8
 _ID = "output_type_id"

@@ -8,9 +8,9 @@ import pandas as pd
 
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.data.vintages import Floats
-from abm_sandwich.evaluation.hubs.config import DATE_COLUMNS, Output, Round
-from abm_sandwich.evaluation.hubs.paths import Paths
-from abm_sandwich.evaluation.hubs.questions import Question, UnanswerableError
+from abm_sandwich.hubs.config import DATE_COLUMNS, Output, Round
+from abm_sandwich.hubs.paths import Paths
+from abm_sandwich.hubs.questions import Question, UnanswerableError
 
 USUAL_SAMPLES = 100
 

@@ -20,7 +20,7 @@ from abm_sandwich.data.readers.targets import is_count_target
 from abm_sandwich.data.snapshots import Snapshots, cut_at
 from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
-from abm_sandwich.evaluation.hubs.config import Hub, Target
+from abm_sandwich.hubs.config import Hub, Target
 from abm_sandwich.model.days import day_number
 
 ARCHIVE = Path("auxiliary-data", "target-data-archive")

@@ -18,11 +18,11 @@ from abm_sandwich.data.vintages import Floats, counts_on
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation import skill
 from abm_sandwich.evaluation.folders import forecast_files
-from abm_sandwich.evaluation.hubs import events
-from abm_sandwich.evaluation.hubs.config import Hub
 from abm_sandwich.evaluation.scoring import QUANTILE_SKILLS, quantile_scores
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.table import FORECAST, day_numbers, refuse_rows
+from abm_sandwich.hubs import events
+from abm_sandwich.hubs.config import Hub
 
 Source: TypeAlias = PathLike | pd.DataFrame
 

@@ -10,10 +10,10 @@ import numpy as np
 from abm_sandwich.data.readers.columns import has_word
 from abm_sandwich.data.readers.targets import is_count_target
 from abm_sandwich.data.vintages import Floats
-from abm_sandwich.evaluation.hubs import events
-from abm_sandwich.evaluation.hubs.config import DATE_COLUMNS, Round, Target
-from abm_sandwich.evaluation.hubs.paths import Paths
-from abm_sandwich.evaluation.hubs.sources import shared_words
+from abm_sandwich.hubs import events
+from abm_sandwich.hubs.config import DATE_COLUMNS, Round, Target
+from abm_sandwich.hubs.paths import Paths
+from abm_sandwich.hubs.sources import shared_words
 from abm_sandwich.model.days import as_day, day_number
 
 Kind = Literal["series", "rate change", "peak size", "peak week"]
