@@ -17,7 +17,7 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.heads import network
 from abm_sandwich.heads.blend import Blend
-from abm_sandwich.heads.tasks import Tasks
+from abm_sandwich.heads.tasks import Mechanistic, Tasks
 from abm_sandwich.model.days import Day, as_day, day_number
 from abm_sandwich.model.model import PRESET_FOR_STEP
 from abm_sandwich.weight_files import Arrays, checksum, read_weights, write_weights
@@ -86,6 +86,15 @@ class Corrector:
     def fingerprint(self) -> str:
         """A hash of every weight and setting."""
         return checksum(self._arrays, {"header": json.dumps(self._header)})
+
+    @property
+    def reach(self) -> int:
+        """The most steps ahead for which `changes` holds."""
+        return REACH[self.step_days]
+
+    def tasks(self, panel: Panel, mechanistic: Mechanistic, disease: str | None = None) -> Tasks:
+        """Set what these heads read in the panel beside a mechanistic model's forecasts."""
+        return Tasks.of(panel, mechanistic, disease, self.covariates)
 
     def changes(self, tasks: Tasks, heads: Sequence[str] = network.HEADS) -> dict[str, Array]:
         """Predict quantiles (forecasts, steps, 23) of the log change, by head and for "abm"."""
