@@ -43,20 +43,22 @@ def in_parallel(
     task: Callable[[Item], Result],
     items: Sequence[Item],
     n_jobs: int | None = None,
-    threads: int = THREADS,
+    is_compiled: bool = False,
 ) -> Results[Result]:
     """Yield `task(item)` for each of `items`, in order, using up to `n_jobs` cores.
 
-    The job begins on `threads` threads, and moves to worker processes if it proves large. So the
-    task must return all that it makes, and change no object outside itself. It may be a closure.
-    Within it, further calls use one core. Only a few tasks run ahead of the reader, so memory
-    stays flat however slow that is.
+    The job begins on threads, and moves to worker processes if it proves large. So the task must
+    return all that it makes, and change no object outside itself. It may be a closure. Within it,
+    further calls use one core. Only a few tasks run ahead of the reader, so memory stays flat
+    however slow that is.
+
+    A task that `is_compiled` hardly needs the interpreter's lock, and stays on a thread a core.
     """
     cores = core_count(n_jobs)
     if min(cores, len(items)) <= 1:
         yield from map(task, items)
         return
-    threads = min(threads, cores)
+    threads = cores if is_compiled else THREADS
     executor = ThreadPoolExecutor(threads, initializer=use_one_core)
     ahead: deque[Future[Result]] = deque()
     submitted, began = 0, time.process_time()
@@ -68,7 +70,8 @@ def in_parallel(
                     ahead.append(executor.submit(task, items[submitted]))
                     submitted += 1
                 begun = submitted - sum(not (f.running() or f.done()) for f in ahead)
-                if _is_large(time.process_time() - began, begun, len(items) - begun):
+                spent = time.process_time() - began
+                if not is_compiled and _is_large(spent, begun, len(items) - begun):
                     while ahead and ahead[-1].cancel():
                         ahead.pop()
                         submitted -= 1
@@ -77,7 +80,7 @@ def in_parallel(
                 if wait([ahead[0]], _POLL_SECONDS).done:
                     yield ahead.popleft().result()
     finally:
-        executor.shutdown(wait=False, cancel_futures=True)
+        executor.shutdown(cancel_futures=True)
 
 
 def in_batches(

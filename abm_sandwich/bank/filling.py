@@ -16,9 +16,9 @@ from abm_sandwich.bank.blocks import Records
 from abm_sandwich.bank.manifest import Manifest
 from abm_sandwich.bank.recipe import Recipe, Simulator, recipe_for
 from abm_sandwich.bank.shards import Folder, Memory, Store
-from abm_sandwich.bank.writing import Writer, resumed
-from abm_sandwich.engine.batch import checked_seed, whole_number
-from abm_sandwich.errors import InputError
+from abm_sandwich.bank.writing import Writer, fill_by_shards, resumed
+from abm_sandwich.engine.batch import checked_seed
+from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.files import PathLike
 from abm_sandwich.model.model import Model
 from abm_sandwich.process.contact_networks import with_edges_pinned
@@ -54,7 +54,7 @@ def simulate_bank(
         out: A folder; without one the bank is held in memory. If it holds this model's bank, that
             is finished, extended or mended. Nothing else is ever overwritten.
         engine: By default that of the bank in `out`, or else the fastest for the model.
-        n_jobs: Threads, or processes for a function; None or -1 for all cores.
+        n_jobs: The cores to use; None or -1 for all.
         scheduler: The address of a Dask scheduler, whose workers then do the simulating.
         time_limit: A function's run that takes more seconds than this counts as failed.
         progress: Show a progress bar on standard error.
@@ -90,7 +90,10 @@ def simulate_bank(
             manifest = resumed(store, stored, manifest, simulate)
         with progress_bar(label, runs, progress) as advance:
             advance(manifest.stored_runs)
-            manifest = Writer(store, manifest).fill(simulate, advance)
+            if recipe.engine == "counts" and scheduler is None:
+                manifest = fill_by_shards(store, manifest, recipe, simulate, advance, n_jobs)
+            else:
+                manifest = Writer(store, manifest, recipe.block_runs).fill(simulate, advance)
     return Bank(manifest, store)
 
 
@@ -141,7 +144,7 @@ def _simulator(
     block_bytes = recipe.block_runs * manifest.record_type.itemsize
     wave = min(_WAVE_BYTES // block_bytes + 1, _WAVE_BLOCKS)
     if scheduler is None and not recipe.model.runs_user_code:
-        wave = MAX_RUNS  # threads never run far ahead
+        wave = MAX_RUNS  # `in_parallel` never runs far ahead
     blocks = recipe.on_this_machine(n_jobs)
     with ExitStack() as stack:
         if scheduler is not None:

@@ -63,6 +63,11 @@ class Recipe(ABC):
         return _BLOCK_RUNS if self.engine == "counts" else _AGENT_BLOCK_RUNS
 
     @property
+    def is_compiled(self) -> bool:
+        """Whether nearly all of a block's time is spent in the C++ core."""
+        return self.engine == "epiworld"
+
+    @property
     def function_sha256(self) -> str | None:
         return None
 
@@ -72,7 +77,9 @@ class Recipe(ABC):
 
     def on_this_machine(self, n_jobs: int | None) -> Simulator:
         """Return a function that simulates blocks on `n_jobs` of this machine's cores."""
-        return partial(in_parallel, self.block, n_jobs=core_count(n_jobs))
+        return partial(
+            in_parallel, self.block, n_jobs=core_count(n_jobs), is_compiled=self.is_compiled
+        )
 
     def surviving_crashes(self, blocks: Simulator) -> Simulator:
         """Make `blocks` record a run that kills its worker as failed, if runs can fail."""
@@ -98,6 +105,10 @@ class CurveRecipe(Recipe):
     @property
     def block_runs(self) -> int:
         return min(_BLOCK_RUN_DAYS // self.model.days, super().block_runs)
+
+    @property
+    def is_compiled(self) -> bool:
+        return True
 
     def block(self, number: int) -> Records:
         rng = self._rng(number)

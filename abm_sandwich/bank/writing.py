@@ -3,29 +3,100 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from abm_sandwich.bank.blocks import Records, error_text, failed
 from abm_sandwich.bank.manifest import Manifest, Shard
-from abm_sandwich.bank.recipe import Simulator
-from abm_sandwich.bank.shards import SHARD_BYTES, DamagedShard, Store
+from abm_sandwich.bank.recipe import Recipe, Simulator
+from abm_sandwich.bank.shards import SHARD_BYTES, DamagedShard, Folder, Store
 from abm_sandwich.errors import InputError
+from abm_sandwich.workers import in_parallel
 
 SAVE_SECONDS = 2.0
 # A function whose first runs all fail is taken to be broken.
 PATIENCE = 50
 
 
-class Writer:
-    """Gathers runs into shards, and saves the last shard every few seconds as it grows."""
+def shard_runs(manifest: Manifest, block_runs: int = 1) -> int:
+    """Return the runs in a full shard. They are whole blocks, so that none is simulated twice."""
+    return max((SHARD_BYTES // manifest.record_type.itemsize + 1) // block_runs, 1) * block_runs
 
-    def __init__(self, store: Store, manifest: Manifest) -> None:
+
+def fill_by_shards(
+    store: Store,
+    manifest: Manifest,
+    recipe: Recipe,
+    simulate: Simulator,
+    advance: Callable[[int], None],
+    n_jobs: int | None,
+) -> Manifest:
+    """Simulate the quick runs that a bank still lacks, with a whole shard as each core's task.
+
+    One writer could not keep up with many cores, so each hashes and writes its own shards.
+    """
+    if manifest.stored_runs == manifest.runs:
+        return manifest
+    capacity, shards = shard_runs(manifest, recipe.block_runs), list(manifest.shards)
+    begun = np.empty(0, manifest.record_type)
+    if not shards:
+        # Without a manifest, a shard left by a crash would pass for someone else's file.
+        store.write_manifest(manifest)
+    elif shards[-1].runs < capacity:
+        begun = store.read(manifest, len(shards) - 1)
+    first, start = len(shards) - bool(len(begun)), manifest.stored_runs - len(begun)
+    starts, total = range(start, manifest.runs, capacity), manifest.runs
+    folder = store if isinstance(store, Folder) else None
+
+    def make(index: int) -> tuple[Shard, Records | None]:
+        kept = begun[: len(begun) if index == 0 else 0]
+        runs = range(starts[index] + len(kept), min(starts[index] + capacity, total))
+        records = _joined(chain([kept], simulate(runs)), len(kept) + len(runs), kept.dtype)
+        if folder:
+            folder.write(first + index, records)
+        return Shard.of(records), None if folder else records
+
+    made, saved_at = in_parallel(make, range(len(starts)), n_jobs, recipe.is_compiled), 0.0
+    try:
+        for number, (shard, records) in enumerate(made, first):
+            if records is not None:
+                store.write(number, records)
+            shards[number:] = [shard]
+            advance(shard.runs - len(begun) * (number == first))
+            if time.monotonic() - saved_at > SAVE_SECONDS:
+                store.write_manifest(replace(manifest, shards=tuple(shards)))
+                saved_at = time.monotonic()
+    finally:
+        made.close()
+        if tuple(shards) != manifest.shards:
+            manifest = replace(manifest, shards=tuple(shards))
+            store.write_manifest(manifest)
+    return manifest
+
+
+def _joined(pieces: Iterable[Records], size: int, record_type: np.dtype[np.void]) -> Records:
+    records, filled = np.empty(size, record_type), 0
+    for piece in pieces:
+        _copy(piece, records[filled : filled + len(piece)])
+        filled += len(piece)
+    return records
+
+
+def _copy(source: Records, target: Records) -> None:
+    # numpy copies bytes several times faster than it copies fields.
+    target.view(np.uint8)[:] = source.view(np.uint8)
+
+
+class Writer:
+    """Gathers slow runs into shards, and saves the last shard every few seconds as it grows."""
+
+    def __init__(self, store: Store, manifest: Manifest, block_runs: int) -> None:
         self._store, self._manifest = store, manifest
-        capacity = SHARD_BYTES // manifest.record_type.itemsize + 1
+        capacity = shard_runs(manifest, block_runs)
         self._buffer = np.empty(min(capacity, manifest.runs), manifest.record_type)
         # The shard in the buffer, and how many runs it has: one value, which Ctrl-C cannot tear.
         self._position = (len(manifest.shards), 0)
@@ -63,8 +134,7 @@ class Writer:
         while len(records):
             number, filled = self._position
             taken = min(len(records), len(self._buffer) - filled)
-            # numpy copies bytes several times faster than it copies fields.
-            self._buffer[filled : filled + taken].view(np.uint8)[:] = records[:taken].view(np.uint8)
+            _copy(records[:taken], self._buffer[filled : filled + taken])
             self._position, records = (number, filled + taken), records[taken:]
             if filled + taken == len(self._buffer):
                 self._save()

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import abm_sandwich as sw
-from abm_sandwich.bank import writing
+from abm_sandwich.bank import recipe, writing
 
 STORED = Path(__file__).parent / "banks_of_format_1"
 
@@ -34,6 +34,7 @@ def patchy_bank(tmp_path_factory):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "_BLOCK_RUN_DAYS", 49 * SIRCONN.days)
     monkeypatch.setattr(writing, "SHARD_BYTES", 25_000)
     sw.simulate_bank(SIRCONN, 250, seed=1, out=tmp_path / "bank")
     return tmp_path / "bank"

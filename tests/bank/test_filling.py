@@ -18,9 +18,9 @@ from abm_sandwich.bank.shards import Folder
 
 @pytest.fixture(autouse=True, scope="module")
 def small_pieces():
-    """Blocks of 64 runs, in shards of 98."""
+    """Blocks of 49 runs, in shards of 98."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recipe, "_BLOCK_RUN_DAYS", 64 * SIRCONN.days)
+        patch.setattr(recipe, "_BLOCK_RUN_DAYS", 49 * SIRCONN.days)
         patch.setattr(writing, "SHARD_BYTES", 25_000)
         yield
 
@@ -64,12 +64,25 @@ def test_neither_threads_nor_size_change_a_run(model, engine, runs):
 
 
 @settings(max_examples=15)
-@given(sizes=st.lists(st.sampled_from([1, 64, 98, 196]) | st.integers(1, 300), max_size=3))
+@given(sizes=st.lists(st.sampled_from([1, 49, 98, 196]) | st.integers(1, 300), max_size=3))
 def test_an_extended_bank_is_the_bank_filled_at_once(sizes, uninterrupted, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bank")
     for size in [*sorted(sizes), 300]:
         assert len(sw.simulate_bank(SIRCONN, size, seed=1, out=folder)) == size
     assert contents(folder) == uninterrupted
+
+
+def test_worker_processes_fill_the_bank_that_one_core_does(large_jobs, tmp_path, monkeypatch):
+    # Workers do not see the small blocks of these tests, so the model's days make them small.
+    monkeypatch.setattr(recipe, "_BLOCK_RUN_DAYS", 2**18)
+    monkeypatch.setattr(recipe.CurveRecipe, "is_compiled", False)
+    model = replace(SIRCONN, days=3_000)
+    alone = sw.simulate_bank(model, 600, seed=1, out=tmp_path / "alone", n_jobs=1)
+    sw.simulate_bank(model, 100, seed=1, out=tmp_path / "shared", n_jobs=2)
+    sw.simulate_bank(model, 600, seed=1, out=tmp_path / "shared", n_jobs=2)
+    assert len(contents(tmp_path / "alone")) > 7
+    assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
+    assert sw.simulate_bank(model, 600, seed=1, n_jobs=2).fingerprint == alone.fingerprint
 
 
 def test_an_open_bank_outlasts_an_extension(tmp_path):
@@ -92,7 +105,7 @@ def fail_once(patch, number, error):
 
 
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
-@pytest.mark.parametrize("number", range(9))
+@pytest.mark.parametrize("number", range(7))
 def test_a_fault_at_any_write_leads_to_the_same_bank(number, error, uninterrupted, tmp_path):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(type(error)):
         fail_once(patch, number, error)
@@ -103,9 +116,9 @@ def test_a_fault_at_any_write_leads_to_the_same_bank(number, error, uninterrupte
 
 
 def test_an_unfinished_bank_says_how_to_finish_it(tmp_path, monkeypatch):
-    fail_once(monkeypatch, 5, OSError(errno.ENOSPC, "No space left"))
+    fail_once(monkeypatch, 4, OSError(errno.ENOSPC, "No space left"))
     with pytest.raises(OSError, match=r"shard-000002.npy: No space left.*same command"):
-        sw.simulate_bank(SIRCONN, 300, out=tmp_path)
+        sw.simulate_bank(SIRCONN, 300, out=tmp_path, n_jobs=1)
     with pytest.raises(sw.InputError, match=r"196 of 300 runs. Repeat .* -n 196"):
         sw.Bank.open(tmp_path)
     sw.simulate_bank(SIRCONN, 196, out=tmp_path)
