@@ -1,4 +1,4 @@
-"""The peak, the final size, the end and the passing of a threshold, read off a forecast's paths.
+"""The trend, the present wave's peak, size and end, and a threshold, read off a forecast's paths.
 
 Each path continues the observed counts. A path that is still high at the horizon's end does not
 show its peak or its end, and where half of the paths do not, there is no answer.
@@ -7,26 +7,26 @@ show its peak or its end, and where half of the paths do not, there is no answer
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.epicurve import ALL_AGES, Epicurve
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.beds import future_beds, past_beds
+from abm_sandwich.forecasting.heading import Heading, heading_of
 from abm_sandwich.forecasting.levels import SUMMARY_LEVELS
-from abm_sandwich.forecasting.seasons import season_start
+from abm_sandwich.forecasting.seasons import OVER, PAST_PEAK, Wave, present_wave
 from abm_sandwich.forecasting.trajectories import Array, Trajectories, sample_quantiles
 from abm_sandwich.model.days import Day
+from abm_sandwich.model.scenarios import BASELINE
 
-# A path has peaked once its last week is under this share of its highest week.
-PAST_PEAK = 2 / 3
-# It is over once every week stays under this share of its highest, for at least so many days.
-OVER, QUIET_DAYS = 0.05, 14
+# A path is over once its weeks have been quiet for this many days.
+QUIET_DAYS = 14
 # Its size is final by then, or once it has peaked and those last days add under this share.
 SETTLED = 0.02
 MAX_STAY_DAYS = 365
@@ -43,12 +43,14 @@ class Questions:
     Args:
         threshold: A count per step or, with `stay_days`, a number of beds; or one by location.
         stay_days: The mean stay in hospital, which turns admissions into occupied beds.
-        since: The outbreak's first day. By default the series', or that of its latest season.
+        since: The outbreak's first day. By default, that of the present wave.
+        stream: The stream that `threshold` and `stay_days` are about, which `about` chooses.
     """
 
     threshold: float | Mapping[str, float] | None = None
     stay_days: float | None = None
     since: Day | str | None = None
+    stream: str | None = None
 
     def __post_init__(self) -> None:
         given = self.threshold
@@ -61,28 +63,54 @@ class Questions:
         if not isinstance(stay, Real) or not 1 <= float(stay) <= MAX_STAY_DAYS:
             raise InputError(f"stay_days must lie in 1…{MAX_STAY_DAYS}, got {stay!r}.")
 
-    def check(self, curves: Sequence[Epicurve], series: str = "incidence") -> None:
-        """Refuse what cannot be asked of these curves."""
+    def about(self, curves: Sequence[Epicurve], series: str = "incidence") -> Questions:
+        """Choose the stream to ask of, and refuse what cannot be asked of these curves.
+
+        It is the first stream or, for beds, the first that counts admissions if any does.
+        """
         if isinstance(self.threshold, Mapping):
             known = {key for curve in curves for key in _keys(curve)}
             for name in self.threshold.keys() - known:
                 raise InputError(f"There is a threshold for {name!r}, but no such location.")
-        if self.stay_days and (series != "incidence" or curves[0].measure != "count"):
+        admissions = (c for c in curves if c.kind == "admissions" and c.measure == "count")
+        stream = stream_order(curves)[0]
+        first = next(curve for curve in curves if curve.stream == stream)
+        asked = next(admissions, first) if self.stay_days else first
+        if self.stay_days and (series != "incidence" or asked.measure != "count"):
             raise InputError("stay_days needs counts of new admissions, and these are not.")
-        if self.since is not None and self.first_position(curves[0]) >= len(curves[0]):
-            raise InputError(f"since is {self.since}, after the last count on {curves[0].end}.")
+        if self.since is not None and self.first_position(asked) >= len(asked):
+            raise InputError(f"since is {self.since}, after the last count on {asked.end}.")
+        return replace(self, stream=asked.stream)
+
+    def check(self, curves: Sequence[Epicurve], series: str = "incidence") -> None:
+        """Refuse what cannot be asked of these curves."""
+        self.about(curves, series)
 
     def threshold_for(self, curve: Epicurve) -> float | None:
-        """Return the threshold that applies to a location, if any."""
+        """Return the threshold that applies to a series, if any. Age groups have none."""
+        if self.stream not in (None, curve.stream) or curve.age_group != ALL_AGES:
+            return None
         if not isinstance(self.threshold, Mapping):
             return self.threshold
         return next((self.threshold[key] for key in _keys(curve) if key in self.threshold), None)
 
+    def stay_for(self, curve: Epicurve) -> float | None:
+        """Return the mean stay, if the series is one whose beds were asked for."""
+        return self.stay_days if self.stream in (None, curve.stream) else None
+
     def first_position(self, curve: Epicurve) -> int:
-        """Return the position in the curve from which the outbreak's cases are counted."""
-        if self.since is None:
-            return season_start(curve)
-        return max(-(-curve.days_to(self.since) // curve.step_days), 0)
+        """Return the position in the curve of the first count since `since`."""
+        days = 0 if self.since is None else curve.days_to(self.since)
+        return max(-(-days // curve.step_days), 0)
+
+
+def stream_order(curves: Sequence[Epicurve]) -> list[str]:
+    """List the streams in the order in which they were given, though some places lack some."""
+    by_place: dict[str, dict[str, None]] = {}
+    for curve in curves:
+        by_place.setdefault(curve.location, {})[curve.stream] = None
+    fullest_first = sorted(by_place.values(), key=len, reverse=True)
+    return list(dict.fromkeys(stream for streams in fullest_first for stream in streams))
 
 
 class Finding(NamedTuple):
@@ -98,23 +126,47 @@ class Finding(NamedTuple):
     note: str = ""
 
 
+class Findings(dict[str, dict[str, Finding]]):
+    """Each quantity's `Finding` by scenario, with the baseline's `heading` and present `wave`."""
+
+    def __init__(self, heading: Heading, wave: Wave) -> None:
+        super().__init__()
+        self.heading, self.wave = heading, wave
+
+
 def findings(
-    curve: Epicurve, nowcast: Array, scenarios: Mapping[str, Trajectories], questions: Questions
-) -> dict[str, dict[str, Finding]]:
-    """Read each quantity's `Finding` off one location's paths, for each scenario."""
-    first, level = questions.first_position(curve), questions.threshold_for(curve)
-    past, stay = np.nan_to_num(curve.counts[first:]), questions.stay_days
-    by_scenario = {}
+    curve: Epicurve,
+    nowcast: Array,
+    scenarios: Mapping[str, Trajectories],
+    questions: Questions,
+    set_aside: ArrayLike = (),
+) -> Findings:
+    """Read the `Findings` off one series' paths.
+
+    The counts at the positions `set_aside` add to the sizes, but tell of no peak and no trend.
+    """
+    used = curve.counts.copy()
+    used[np.asarray(set_aside, dtype=int)] = np.nan
+    if revised := min(nowcast.shape[1], len(used)):
+        used[-revised:] = np.median(nowcast[:, -revised:], axis=0)
+    settled, baseline = replace(curve, counts=used), scenarios[BASELINE].paths[:, 0]
+    heading = heading_of(settled, baseline)
+    wave = Wave(min(questions.first_position(curve), len(curve) - 1))
+    if questions.since is None:
+        wave = present_wave(settled, baseline, heading.trend == "growing")
+    past, level = np.nan_to_num(used[wave.first :]), questions.threshold_for(curve)
+    unused = float(np.nansum(curve.counts[wave.first :][np.isnan(used[wave.first :])]))
+    by_scenario, stay = Findings(heading, wave), questions.stay_for(curve)
     for name, trajectories in scenarios.items():
         paths = trajectories.paths[:, 0]
-        curves = _WholeCurves(curve, first, past, paths, nowcast)
+        curves = _WholeCurves(curve, wave, past, paths, nowcast)
         found = dict(zip(("peak_size", "peak_date"), curves.peak(), strict=True))
         if trajectories.series != "prevalence" and curve.measure == "count":
-            found |= curves.sizes()
+            found |= curves.sizes(unused)
         found["end_date"] = curves.end()
         if stay:
-            paths = future_beds(curve, paths, stay)
-            curves = _WholeCurves(curve, first, past_beds(curve, stay)[first:].round(), paths)
+            beds = past_beds(settled, stay)[wave.first :].round()
+            curves = _WholeCurves(curve, wave, beds, future_beds(curve, paths, stay))
             found |= zip(("peak_beds", "peak_beds_date"), curves.peak(), strict=True)
         if level is not None:
             found |= curves.passing(level, "beds" if stay else f"a {curve.unit}")
@@ -123,44 +175,47 @@ def findings(
 
 
 class _WholeCurves:
-    """The observed counts from position `first` on, continued by each path: (steps, draws)."""
+    """The observed counts of a wave, continued by each path: (steps, draws)."""
 
     def __init__(
         self,
         curve: Epicurve,
-        first: int,
+        wave: Wave,
         past: Array,
         paths: np.ndarray,
         nowcast: Array | None = None,
     ) -> None:
-        self._curve, self._first, self._now = curve, first, len(past)
+        self._curve, self._first, self._now = curve, wave.first, len(past)
         counts = np.empty((len(past) + paths.shape[1], len(paths)))
         counts[: len(past)], counts[len(past) :] = past[:, None], paths.T
         if nowcast is not None and (revised := min(nowcast.shape[1], len(past))):
             counts[len(past) - revised : len(past)] = np.nan_to_num(nowcast.T[-revised:])
-        weeks = counts
+        self._counts = counts
+        weeks = self._of_wave = counts[: wave.stop and wave.stop - wave.first]
         if curve.step_days == 1:
-            weeks = counts.cumsum(axis=0)
+            weeks = weeks.cumsum(axis=0)
             weeks[7:] -= weeks[:-7].copy()
-        self._counts, self._highest_week = counts, weeks.max(axis=0)
-        self._is_active = weeks >= np.maximum(OVER * self._highest_week, 1e-12)
+        highest = weeks.max(axis=0)
+        self._has_peaked = weeks[-1] < PAST_PEAK * highest
+        self._is_active = weeks >= np.maximum(OVER * highest, 1e-12)
         self._is_over = ~self._is_active[-QUIET_DAYS // curve.step_days :].any(axis=0)
-        self._is_over &= self._highest_week > 0
-        self._has_peaked = weeks[-1] < PAST_PEAK * self._highest_week
+        self._is_over &= highest > 0
+        if wave.stop is not None:
+            self._is_over |= self._has_peaked
 
     def peak(self) -> tuple[Finding, Finding]:
-        """The highest count and its date."""
+        """The wave's highest count and its date."""
         return (
-            self._size(self._counts.max(axis=0), self._has_peaked, "peak"),
-            self._date(self._counts.argmax(axis=0), self._has_peaked, "peak"),
+            self._size(self._of_wave.max(axis=0), self._has_peaked, "peak"),
+            self._date(self._of_wave.argmax(axis=0), self._has_peaked, "peak"),
         )
 
-    def sizes(self) -> dict[str, Finding]:
-        """The final size, and the cases up to the horizon's end."""
-        totals = self._counts.sum(axis=0)
-        median, lower, upper = _numbers(totals)
+    def sizes(self, set_aside: float) -> dict[str, Finding]:
+        """The wave's final size, and the cases up to the horizon's end."""
+        totals = self._of_wave.sum(axis=0) + set_aside
+        median, lower, upper = _numbers(self._counts.sum(axis=0) + set_aside)
         note = f"From {self._curve.day_at(self._first)} to {self._last_day}."
-        latest = self._counts[-QUIET_DAYS // self._curve.step_days :].sum(axis=0)
+        latest = self._of_wave[-QUIET_DAYS // self._curve.step_days :].sum(axis=0)
         is_final = self._is_over | (self._has_peaked & (latest < SETTLED * totals))
         return {
             "final_size": self._size(totals, is_final, "end"),
@@ -169,8 +224,8 @@ class _WholeCurves:
 
     def end(self) -> Finding:
         """The date of the last case in an active week."""
-        from_last = (self._is_active & (self._counts > 0))[::-1].argmax(axis=0)
-        return self._date(len(self._counts) - 1 - from_last, self._is_over, "end")
+        from_last = (self._is_active & (self._of_wave > 0))[::-1].argmax(axis=0)
+        return self._date(len(self._of_wave) - 1 - from_last, self._is_over, "end")
 
     def passing(self, level: float, unit: str) -> dict[str, Finding]:
         """The chance of a count above `level` within the horizon and, if so, the first date."""
@@ -212,7 +267,7 @@ class _WholeCurves:
 
     def _unanswered(self, chance: float, event: str) -> Finding:
         note = f"Beyond the horizon: {1 - chance:.0%} of paths do not {event} by {self._last_day}."
-        if not self._counts[: self._now].any():
+        if not (self._curve.counts > 0).any():
             note = "No case has been reported."
         return Finding(None, None, None, chance, note)
 

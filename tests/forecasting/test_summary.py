@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import abm_sandwich as sw
 from abm_sandwich.forecasting.seasons import season_start
+from abm_sandwich.forecasting.summary import Questions, findings
 
 ENDS = ["median", "lower", "upper"]
 
@@ -91,6 +92,30 @@ def test_an_earlier_season_is_not_this_ones_peak():
     assert summary(past, paths, since=0).loc["peak_size", "median"] == 505
     assert 40 < season_start(sw.Epicurve(past[52:], step_days=7)) < 65
     assert season_start(sw.Epicurve(wave.repeat(10))) == 0
+
+
+def test_a_later_wave_is_not_this_ones_peak_or_size():
+    past, ahead = [10, 40, 100, 60], [30, 10, 4, 4, 4, 50, 300, 900, 300, 50]
+    table = summary(past, [ahead])["median"]
+    assert (table["peak_size"], table["size_at_horizon"]) == (100, sum(past + ahead))
+    assert table["final_size"] == 258
+
+
+def test_a_count_that_was_set_aside_adds_to_the_size_and_is_no_peak():
+    forecast = forecast_of([10, 2600, 40, 100, 60], [[30, 10, 2, 1]])
+    scenarios = forecast.trajectories()
+    found = findings(forecast.curve, forecast.nowcast, scenarios, Questions(), [1])["baseline"]
+    assert (found["peak_size"].median, found["size_at_horizon"].median) == (100, 2853)
+
+
+def test_a_threshold_is_about_one_stream_and_beds_are_about_admissions():
+    cases, admitted = (sw.Epicurve([1, 2], stream=name) for name in ("cases", "new admissions"))
+    curves = [cases, replace(cases, age_group="65+"), admitted]
+    asked = Questions(threshold=5).about(curves)
+    assert [asked.threshold_for(curve) for curve in curves] == [5, None, None]
+    asked = Questions(threshold=5, stay_days=4).about(curves)
+    assert [asked.threshold_for(curve) for curve in curves] == [None, None, 5]
+    assert [asked.stay_for(curve) for curve in curves] == [None, None, 4]
 
 
 @pytest.mark.parametrize(

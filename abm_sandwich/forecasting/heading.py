@@ -1,0 +1,100 @@
+"""Where a forecast is heading: its own paths, held against the last counts."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.forecasting.trajectories import Array, sample_quantiles
+
+# Counts are said to grow, or to shrink, when the chance of it is at least this.
+LIKELY = 0.75
+# The steps ahead that are judged, by the days in a step, however long the forecast is.
+NEAR_STEPS = {1: 14, 7: 4}
+# A median that moves by less than the first factor is no trend, however sure. One that moves by
+# more than the second is one, however unsure.
+SLIGHT, MARKED = 1.1, 1.25
+# Counts without a trend are steady if half of the paths stay within this factor of them.
+STEADY = 1.5
+# A week with fewer cases is mostly chance, so earlier weeks join it, up to this many in all.
+ENOUGH_CASES, MOST_WEEKS = 20, 3
+# At this many cases a day, a day without any was not a day of reporting (the chance is under 1%).
+_BUSY_DAY = 5
+
+
+class Heading(NamedTuple):
+    """How the mean of the next `steps` compares with `level`, the mean of the last `past_steps`.
+
+    `ahead` is the median over the paths of that mean, and `chance_of_rise` the share of the paths
+    in which it is above `level`. `trend` is "growing", "shrinking", "steady" or "unclear".
+    """
+
+    trend: str
+    chance_of_rise: float
+    level: float
+    past_steps: int
+    ahead: float
+    steps: int
+
+    @property
+    def confidence(self) -> float:
+        """The chance of a move in the trend's direction, rounded as it is shown."""
+        rise = self.chance_of_rise
+        return round(1 - rise if self.trend == "shrinking" else rise, 2)
+
+
+def heading_of(settled: Epicurve, paths: NDArray[np.floating]) -> Heading:
+    """Compare the `paths` (draws, steps) with the last of the `settled` counts."""
+    week, steps = 7 // settled.step_days, min(paths.shape[1], NEAR_STEPS[settled.step_days])
+    steps = steps // week * week or steps
+    level, past_steps = _present_level(settled, steps)
+    means = paths[:, :steps].mean(axis=1, dtype=float)
+    # One case a week on each side keeps a move from 1 to 2 from counting as a doubling.
+    slack = 1 / week if settled.measure == "count" else 1e-12
+    changes = (means + slack) / (level + slack)
+    ahead = float(sample_quantiles(means, 0.5))
+    change = (ahead + slack) / (level + slack)
+    chance = float(np.heaviside((changes - 1).round(9), 0.5).mean())
+    is_likely = round(max(chance, 1 - chance), 2) >= LIKELY
+    if max(change, 1 / change) > (SLIGHT if is_likely else MARKED):
+        trend = "growing" if change > 1 else "shrinking"
+    else:
+        trend = "steady" if np.mean(np.abs(np.log(changes)) < np.log(STEADY)) >= 0.5 else "unclear"
+    return Heading(trend, chance, level, past_steps, ahead, steps)
+
+
+def _present_level(curve: Epicurve, steps: int) -> tuple[float, int]:
+    """The recent mean on the weekdays of the next `steps`, and how many points it looks back."""
+    week, counts = 7 // curve.step_days, spread_batches(curve)
+    known = np.flatnonzero(~np.isnan(counts))
+    if not known.size:
+        return 0.0, week
+    stop, weeks = known[-1] + 1, 1
+    while curve.measure == "count" and weeks < MOST_WEEKS and weeks * week < stop:
+        if np.nansum(counts[stop - weeks * week : stop]) >= ENOUGH_CASES:
+            break
+        weeks += 1
+    recent = known[known >= stop - weeks * week]
+    alike = recent[(recent - len(counts)) % week < steps]
+    return float(counts[alike if alike.size else recent].mean()), min(weeks * week, int(stop))
+
+
+def spread_batches(curve: Epicurve) -> Array:
+    """Return the counts with each batch of a daily series spread over the empty days before it.
+
+    Empty days at the end are missing if the next batch is not yet overdue.
+    """
+    counts, reports = curve.counts.copy(), np.flatnonzero(curve.counts > 0)
+    if curve.step_days != 1 or curve.measure != "count" or len(reports) < 2:
+        return counts
+    waits = np.diff(reports, prepend=reports[0] - 1)
+    is_batch = (waits > 1) & (counts[reports] >= _BUSY_DAY * waits)
+    for day, wait in zip(reports[is_batch].tolist(), waits[is_batch].tolist(), strict=True):
+        days = counts[day - wait + 1 : day + 1]
+        days[~np.isnan(days)] = np.nanmean(days)
+    if len(counts) - reports[-1] <= (waits * is_batch)[-7:].max():
+        counts[reports[-1] + 1 :] = np.nan
+    return counts
