@@ -16,7 +16,7 @@ from abm_sandwich.model.age_groups import ALL_AGES as ALL_AGES
 from abm_sandwich.model.days import Day, as_day, day_number
 from abm_sandwich.model.streams import stream_kind
 
-Measure = Literal["count", "share", "percentage", "rate"]
+Measure = Literal["count", "share", "percentage", "rate", "concentration"]
 _Change = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 _UPPER_BOUNDS = {"share": 1.0, "percentage": 100.0}
@@ -38,9 +38,9 @@ class Epicurve:
     `start` is a date or a day number. `companions` are further series that a model observes,
     such as recoveries, and `covariates` are features for the heads; both share the counts' grid.
     `notes` tell of each repair that reading made. `measure` says whether the numbers count people
-    or are a share, a percentage or a rate. `suppressed` gives the lowest and highest value at each
-    position whose count was published only as a range; `counts` holds the middle of that range.
-    `label` is what people call a `location` that is a code.
+    or are a share, a percentage, a rate or a concentration. `suppressed` gives the lowest and
+    highest value at each position whose count was published only as a range; `counts` holds the
+    middle of that range. `label` is what people call a `location` that is a code.
 
     A series is one `stream` of one `age_group` in one `location`. The stream is named by its
     header, such as "deaths", which also tells its `kind`.
@@ -181,18 +181,20 @@ class Epicurve:
         """Sum a daily curve over the whole weeks that end on the weekday of `ending`.
 
         A week with up to three missing days is seven times the mean of the others. Covariates are
-        averaged.
+        averaged, and so are shares and concentrations, over however few days have a value.
         """
         first = (self.days_to(ending) + 1) % 7
+        is_summed = self.measure in ("count", "rate")
+        fewest = _FEWEST_DAYS_OF_A_WEEK if is_summed else 1
         days = self.between(first, first + 7 * max((len(self) - first) // 7, 1))
 
         def mean(values: NDArray[np.float64]) -> NDArray[np.float64]:
             weeks = values.reshape(-1, 7)
             known = (~np.isnan(weeks)).sum(axis=1)
-            return np.nansum(weeks, 1) / np.where(known < _FEWEST_DAYS_OF_A_WEEK, np.nan, known)
+            return np.nansum(weeks, 1) / np.where(known < fewest, np.nan, known)
 
         def total(values: NDArray[np.float64]) -> NDArray[np.float64]:
-            return (7 * mean(values)).round(6)
+            return (7 * mean(values)).round(6) if is_summed else mean(values)
 
         return days._mapped(total, mean, start=days.day_at(6), step_days=7, suppressed={})
 

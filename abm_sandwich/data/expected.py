@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.keys import by_stream
 from abm_sandwich.data.nowcast.draws import eventual_counts
 from abm_sandwich.data.panel import Array, Panel
 from abm_sandwich.data.readers.messages import counted
 from abm_sandwich.data.scales import Scale
 from abm_sandwich.data.snapshots import Snapshots
-from abm_sandwich.data.vintages import counts_on, last_day_number, numbered_day
+from abm_sandwich.data.vintages import last_days, numbered_day, on_days
 from abm_sandwich.model.days import day_number
 
 _SETTLED_SHARE = 0.9  # of a date's eventual count, over all locations
@@ -22,7 +23,7 @@ _FEW_DRAWS = 100
 
 @dataclass(frozen=True, eq=False)
 class Expected:
-    """Holds the `nowcast` (draws, locations, K) of the last K counts, and a `panel` of medians.
+    """Holds the `nowcast` (draws, series, K) of the last K counts, and a `panel` of medians.
 
     The user's own panel is not changed. Without earlier snapshots, K is 0.
     """
@@ -73,23 +74,34 @@ def settled_counts(
     """
     if not snapshots:
         return curves, ()
-    step, names = curves[0].step_days, [curve.location for curve in curves]
+    streams, held, settled, notes = by_stream(curves), snapshots.by_stream(), {}, []
+    for name, own in streams.items():
+        whose = f" of {name!r}" if len(streams) > 1 else ""
+        releases = snapshots if len(streams) == len(held) == 1 else held.get(name)
+        own, note = _settled_stream(own, releases, after) if releases else (own, "")
+        settled |= {curve.key: curve for curve in own}
+        notes += [f"The counts{whose} {note}"] if note else []
+    return [settled[curve.key] for curve in curves] if notes else curves, tuple(notes)
+
+
+def _settled_stream(
+    curves: list[Epicurve], snapshots: Snapshots, after: int
+) -> tuple[list[Epicurve], str]:
+    step = curves[0].step_days
     expected = np.median(eventual_counts(curves, snapshots[:-1], draws=_FEW_DRAWS), axis=0)
-    days = last_day_number(curves) - step * np.arange(expected.shape[1])[::-1]
-    if not days.size:
-        return curves, ()
-    reported = counts_on(curves, names, days)
+    days = last_days(curves, expected.shape[1])
+    reported = on_days(curves, days)
     is_low = np.nansum(reported, axis=0) < _SETTLED_SHARE * np.nansum(expected, axis=0)
-    is_newest = np.array_equal(reported, counts_on(snapshots[-1], names, days), equal_nan=True)
-    if not (is_newest and is_low.any()):
-        return curves, ()
+    newest = snapshots.vintages.counts(snapshots.releases[-1], curves, days)
+    if not (np.array_equal(reported, newest, equal_nan=True) and is_low.any()):
+        return curves, ""
     first = days[is_low.argmax()]
-    note = f"The counts from {numbered_day(first, curves[0].is_dated)} on are still being reported"
+    note = f"from {numbered_day(first, curves[0].is_dated)} on are still being reported"
     if first <= after + step:
-        return curves, (f"{note}, so these scores favour forecasts that are too low.",)
+        return curves, f"{note}, so these scores favour forecasts that are too low."
     is_settled = (day_number(c.start) + step * np.arange(len(c)) < first for c in curves)
     settled = [
         replace(curve, counts=np.where(kept, curve.counts, np.nan))
         for curve, kept in zip(curves, is_settled, strict=True)
     ]
-    return settled, (f"{note}, and are not scored.",)
+    return settled, f"{note}, and are not scored."

@@ -34,7 +34,7 @@ def history_panel(history: Sequence[Epicurve], panel: Panel) -> Panel | None:
 
 
 def with_populations(panel: Panel) -> Panel:
-    """Assume a population for each location that has none, since the ABM needs one."""
+    """Assume a population for each series that has none, since the ABM needs one."""
 
     def assumed(curve: Epicurve) -> int:
         worst_week = np.nanmax(curve.counts, initial=1) * panel.week

@@ -1,45 +1,77 @@
-"""Give all locations one forecast origin."""
+"""Choose the series that can be forecast, and give them one forecast origin."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.model.days import Day, day_number
+from abm_sandwich.data.keys import by_stream, key_columns, rows_by, series_name
+from abm_sandwich.data.vintages import last_report
+from abm_sandwich.model.days import day_number
 
+# After this long with no report, a whole wave may have come and gone unseen.
 STALE_WEEKS = 8
 
 
 def share_origin(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], list[str]]:
     """Extend the curves to the last date of any, and return them with notes on the late ones.
 
-    A late location gets missing counts up to that date, and a note of its own too. A stale one,
-    whose last report is more than eight weeks before the latest of all, is left out. A curve with
-    no report at all is kept, for calibration to refuse.
+    A late series gets missing counts up to that date, and a note of its own too. A stale one,
+    whose last report is more than eight weeks before the latest of all, is left out, and so is a
+    stream that says nothing of a location. A location with no report at all is kept, for
+    calibration to refuse.
     """
+    columns = key_columns(curves)
+    curves, notes = without_idle_streams(curves)
     origin = max((curve.end for curve in curves), key=day_number)
-    lasts = [_last_report(curve) for curve in curves]
+    lasts = [last_report([curve]) for curve in curves]
     latest = max((day_number(last) for last in lasts if last is not None), default=0)
-    current, notes = [], []
+    stream_lasts = {name: last_report(own) for name, own in by_stream(curves).items()}
+    current = []
     for curve, last in zip(curves, lasts, strict=True):
         behind = 0 if last is None else latest - day_number(last)
+        # A stream that is late everywhere needs only one note.
+        is_whole_stream = len(stream_lasts) > 1 and last == stream_lasts[curve.stream]
+        name = f"The stream {curve.stream!r}" if is_whole_stream else series_name(curve, columns)
         if behind > 7 * STALE_WEEKS:
             notes.append(
-                f"{curve.location} is stale and gets no forecast: its last report, of {last}, is "
+                f"{name} is stale and gets no forecast: its last report, of {last}, is "
                 f"more than {STALE_WEEKS} weeks before the others'."
             )
             continue
         curve = curve.between(0, curve.days_to(origin) // curve.step_days + 1)
         if behind:
             notes.append(
-                f"{curve.location} is late: its last report is of {last}. Its forecast starts "
+                f"{name} is late: its last report is of {last}. Its forecast starts "
                 f"after {curve.end}, with the time since that report treated as missing."
             )
             curve = curve.with_note(notes[-1])
         current.append(curve)
-    return current, notes
+    return current, list(dict.fromkeys(notes))
 
 
-def _last_report(curve: Epicurve) -> Day | None:
-    reported = np.flatnonzero(~np.isnan(curve.counts))
-    return curve.day_at(reported[-1]) if reported.size else None
+def without_idle_streams(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], list[str]]:
+    """Leave out each stream where it is empty or constant in all age groups, with a note on each.
+
+    A location whose streams are all so keeps the first that has a report.
+    """
+    kept, notes = set(), []
+    for (location,), rows in rows_by(curves, "location").items():
+        streams = by_stream([curves[row] for row in rows])
+        faults = {name: _why_idle(own) for name, own in streams.items() if len(streams) > 1}
+        faults = {name: fault for name, fault in faults.items() if fault}
+        if len(faults) == len(streams):
+            del faults[min(streams, key=lambda name: last_report(streams[name]) is None)]
+        kept |= {row for row in rows if curves[row].stream not in faults}
+        notes += [
+            f"The stream {name!r} {fault} in {location}, and is left out there."
+            for name, fault in faults.items()
+        ]
+    return [curves[row] for row in sorted(kept)], notes
+
+
+def _why_idle(curves: Sequence[Epicurve]) -> str:
+    if last_report(curves) is None:
+        return "has no reports"
+    varies = any(np.fmax.reduce(curve.counts) > np.fmin.reduce(curve.counts) for curve in curves)
+    return "" if varies else "is constant"

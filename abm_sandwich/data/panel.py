@@ -1,4 +1,4 @@
-"""The counts of many locations on one grid of dates."""
+"""The counts of many series on one grid of dates."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.data.epicurve import ALL_AGES, Epicurve, SeriesKey
+from abm_sandwich.data.epicurve import Epicurve, SeriesKey
+from abm_sandwich.data.keys import key_columns
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, day_number
 
@@ -20,7 +21,7 @@ Positions = NDArray[np.int64]
 
 @dataclass(frozen=True, eq=False)
 class Origins:
-    """Holds forecast dates, each as a location's row in a panel and the date's position in it."""
+    """Holds forecast dates, each as a series' row in a panel and the date's position in it."""
 
     rows: Positions
     positions: Positions
@@ -34,7 +35,7 @@ class Origins:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Panel(Sequence[Epicurve]):
-    """Holds counts by location and date, which never change. It is also a sequence of curves."""
+    """Holds counts by series and date, which never change. It is also a sequence of curves."""
 
     curves: tuple[Epicurve, ...]
 
@@ -60,10 +61,10 @@ class Panel(Sequence[Epicurve]):
         return self.curves[row]
 
     def __repr__(self) -> str:
-        return f"Panel({len(self):,} location(s), {len(self.days):,} {self[0].unit}s)"
+        return f"Panel({len(self):,} series, {len(self.days):,} {self[0].unit}s)"
 
     def as_of(self, day: Day | str) -> Panel:
-        """Return the counts up to `day`, without the locations that had not begun."""
+        """Return the counts up to `day`, without the series that had not begun."""
         curves = tuple(curve.until(day) for curve in self if curve.days_to(day) >= 0)
         if not curves:
             raise InputError(f"No series had begun by {day}.")
@@ -92,9 +93,7 @@ class Panel(Sequence[Epicurve]):
     @cached_property
     def key_columns(self) -> tuple[str, ...]:
         """The keys that tables show: `age_group` if there are ages, `stream` if several."""
-        has_ages = any(key.age_group != ALL_AGES for key in self.keys)
-        has_streams = len({key.stream for key in self.keys}) > 1
-        return ("location", *["age_group"] * has_ages, *["stream"] * has_streams)
+        return key_columns(self)
 
     @cached_property
     def days(self) -> Positions:
@@ -111,22 +110,22 @@ class Panel(Sequence[Epicurve]):
 
     @cached_property
     def counts(self) -> Array:
-        """The counts (locations, points), with NaN where there is no report."""
+        """The counts (series, points), with NaN where there is no report."""
         return self._on_grid([curve.counts for curve in self])
 
     @cached_property
     def companions(self) -> Mapping[str, Array]:
-        """The further observed series (locations, points), by name."""
+        """The further observed series (series, points), by name."""
         return self._named([curve.companions for curve in self])
 
     @cached_property
     def covariates(self) -> Mapping[str, Array]:
-        """The covariates (locations, points), by name."""
+        """The covariates (series, points), by name."""
         return self._named([curve.covariates for curve in self])
 
     @cached_property
     def populations(self) -> Array:
-        """Each location's population, or NaN where it is not known."""
+        """Each series' population, or NaN where it is not known."""
         return np.array([curve.population or np.nan for curve in self], dtype=float)
 
     def positions_of(self, days: Positions) -> Positions:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.keys import rows_by
 from abm_sandwich.errors import InputError
 
 # The usual location's highest week stands for this share of its people, as emergency visits for
@@ -43,10 +44,22 @@ def as_counts(curves: Sequence[Epicurve]) -> tuple[Sequence[Epicurve], Sequence[
     """Return curves of counts that move as these shares or rates do, and each one's scale.
 
     The counts go with the populations, so that the rate of a total is that of its parts' sum.
-    Curves that already count people stay as they are, and have no scale.
+    Curves that already count people stay as they are, and have no scale. Each stream is scaled
+    by itself.
     """
+    if all(curve.measure == "count" for curve in curves):
+        return curves, [None] * len(curves)
+    counted, scales = list(curves), list[Scale | None]([None] * len(curves))
+    for rows in rows_by(curves, "stream").values():
+        own, own_scales = _stream_as_counts([curves[row] for row in rows])
+        for row, curve, scale in zip(rows, own, own_scales, strict=True):
+            counted[row], scales[row] = curve, scale
+    return counted, scales
+
+
+def _stream_as_counts(curves: list[Epicurve]) -> tuple[list[Epicurve], Sequence[Scale | None]]:
     if len({curve.measure for curve in curves}) > 1:
-        raise InputError("Give series that are all counts, all shares or all rates.")
+        raise InputError("Give a stream's series as all counts, all shares or all rates.")
     if curves[0].measure == "count":
         return curves, [None] * len(curves)
     if any(np.fmax.reduce(curve.counts) > curve.upper_bound for curve in curves):

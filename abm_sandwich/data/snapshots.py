@@ -10,11 +10,14 @@ from typing import overload
 import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.keys import by_stream
 from abm_sandwich.data.vintages import (
     Integers,
+    JoinedVintages,
     Vintages,
     WholeVintages,
     last_day_number,
+    last_report,
     numbered_day,
 )
 from abm_sandwich.errors import InputError
@@ -53,7 +56,34 @@ class Snapshots(Sequence[list[Epicurve]]):
         if len(days) != len(versions):
             raise InputError(f"released needs {len(versions)} dates, got {len(days)}.")
         distinct, first = np.unique(days, return_index=True)
-        return cls(WholeVintages([versions[i] for i in first], distinct), range(distinct.size))
+        versions = [versions[i] for i in first]
+        streams = [by_stream(curves) for curves in versions]
+        if all(len(held) == 1 for held in streams):
+            return cls(WholeVintages(versions, distinct), range(distinct.size))
+        stores = {}
+        for name in dict.fromkeys(name for held in streams[::-1] for name in held):
+            own = [up_to_last_report(held.get(name, [])) for held in streams]
+            if any(own):
+                stores[name] = WholeVintages(list(filter(None, own)), distinct[[*map(bool, own)]])
+        return cls.joined(stores)
+
+    @classmethod
+    def joined(cls, streams: Mapping[str, Vintages]) -> Snapshots:
+        """Gather the vintages of several streams, by name."""
+        vintages = JoinedVintages(streams)
+        return cls(vintages, range(vintages.released.size))
+
+    def by_stream(self) -> dict[str, Snapshots]:
+        """Return each stream's own releases among these."""
+        if not self:
+            return {}
+        if not isinstance(self.vintages, JoinedVintages):
+            return {curve.stream: self for curve in self[-1][:1]}
+        days = [self.released[0], self.released[-1] + 1]
+        return {
+            name: Snapshots(own, range(*np.searchsorted(own.released, days)))
+            for name, own in self.vintages.streams.items()
+        }
 
     def __repr__(self) -> str:
         if not self:
@@ -126,6 +156,14 @@ class _Versions(Mapping[Day, list[Epicurve]]):
 def last_day(curves: Sequence[Epicurve]) -> Day:
     """Return the date, or day number, of the latest count of any curve."""
     return max((curve.end for curve in curves), key=day_number)
+
+
+def up_to_last_report(curves: Sequence[Epicurve]) -> list[Epicurve]:
+    """Return the curves without the dates after the last report of any, which may leave none."""
+    last = last_report(curves)
+    if last is None:
+        return []
+    return list(curves) if last == last_day(curves) else cut_at(curves, last)
 
 
 def cut_at(curves: Sequence[Epicurve], day: Day) -> list[Epicurve]:

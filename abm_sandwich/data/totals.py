@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.data.vintages import Floats, counts_on, last_day_number
+from abm_sandwich.data.keys import rows_by
+from abm_sandwich.data.vintages import Floats, last_days, on_days
 
 RECENT_STEPS, RECENT_WEEKS = 26, 104
 # Before any week is seen, the parts' errors have a correlation of a half, worth this many weeks.
@@ -19,10 +20,20 @@ FEWEST_STEPS, FEWEST_CASES = 8, 200
 
 @dataclass(frozen=True)
 class Total:
-    """Says that the curve in `row` is `ratio` times the sum of all the others."""
+    """Says that the curve in `row` is `ratio` times the sum of those in the rows `parts`."""
 
     row: int
     ratio: float
+    parts: tuple[int, ...]
+
+
+def find_totals(curves: Sequence[Epicurve]) -> list[Total]:
+    """Return the location that is the sum of the others, for each age group and stream with one."""
+    totals = []
+    for rows in rows_by(curves, "age_group", "stream").values():
+        if total := find_total([curves[row] for row in rows]):
+            totals.append(Total(rows[total.row], total.ratio, tuple(rows[p] for p in total.parts)))
+    return totals
 
 
 def find_total(curves: Sequence[Epicurve]) -> Total | None:
@@ -40,16 +51,16 @@ def find_total(curves: Sequence[Epicurve]) -> Total | None:
     people_add_up = abs(people.sum() / people[row] - 2) <= 2 * TOLERANCE
     if not people_add_up and (total.size < FEWEST_STEPS or total.sum() < FEWEST_CASES):
         return None
+    rest = tuple(other for other in range(len(curves)) if other != row)
     is_complete = ~np.isnan(others[:, is_known]).any(axis=0)
     if np.median(np.abs(total - parts)) == 0 or not parts[is_complete].any():
-        return Total(row, 1.0)
-    return Total(row, float(total[is_complete].sum() / parts[is_complete].sum()))
+        return Total(row, 1.0, rest)
+    return Total(row, float(total[is_complete].sum() / parts[is_complete].sum()), rest)
 
 
 def recent_counts(curves: Sequence[Epicurve], steps: int) -> Floats:
-    """Return the counts (locations, steps) up to the last date of any curve."""
-    days = last_day_number(curves) - curves[0].step_days * np.arange(steps)[::-1]
-    return counts_on(curves, [curve.location for curve in curves], days)
+    """Return the counts (series, steps) up to the last date of any curve."""
+    return on_days(curves, last_days(curves, steps))
 
 
 def error_correlation(parts: Sequence[Epicurve]) -> float:

@@ -1,6 +1,6 @@
 """Store the vintages of a case file, either whole or as a log of reports."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.keys import by_location
 from abm_sandwich.model.days import Day, day_number
 
 Floats = NDArray[np.float64]
@@ -24,12 +25,12 @@ class Vintages(Protocol):
     def curves(self, release: int) -> list[Epicurve]:
         """Return the curves of one release."""
 
-    def counts(self, release: int, locations: Sequence[str], days: Integers) -> Floats:
-        """Return the release's counts (locations, days), with NaN where it has none."""
+    def counts(self, release: int, like: Sequence[Epicurve], days: Integers) -> Floats:
+        """Return the release's counts (series, days) for the series `like` these, or else NaN."""
 
 
 class WholeVintages:
-    """Stores each release as its own curves."""
+    """Stores each release of one stream as its own curves."""
 
     def __init__(self, versions: Sequence[Sequence[Epicurve]], released: ArrayLike) -> None:
         self._versions = versions
@@ -41,16 +42,51 @@ class WholeVintages:
         """Return the curves of one release."""
         return list(self._versions[release])
 
-    def counts(self, release: int, locations: Sequence[str], days: Integers) -> Floats:
-        """Return the release's counts (locations, days), with NaN where it has none."""
-        return counts_on(self._versions[release], locations, days)
+    def counts(self, release: int, like: Sequence[Epicurve], days: Integers) -> Floats:
+        """Return the release's counts (series, days) for the series `like` these, or else NaN."""
+        held = {_within_stream(curve): curve for curve in self._versions[release]}
+        return on_days([held.get(_within_stream(curve)) for curve in like], days)
+
+
+class JoinedVintages:
+    """Stores the vintages of several streams, which may each have their own days of release."""
+
+    def __init__(self, streams: Mapping[str, Vintages]) -> None:
+        self.streams = streams
+        self.released = np.unique(np.concatenate([own.released for own in streams.values()]))
+        self.ends = np.array(
+            [
+                max(streams[name].ends[own] for name, own in self._standing(release).items())
+                for release in range(self.released.size)
+            ]
+        )
+        self.is_dated = next(iter(streams.values())).is_dated
+
+    def curves(self, release: int) -> list[Epicurve]:
+        """Return each stream's curves as they stood on the day of one release."""
+        standing = self._standing(release).items()
+        return by_location([c for name, own in standing for c in self.streams[name].curves(own)])
+
+    def counts(self, release: int, like: Sequence[Epicurve], days: Integers) -> Floats:
+        """Return the release's counts (series, days) for the series `like` these, or else NaN."""
+        counts = np.full((len(like), len(days)), np.nan)
+        for name, own in self._standing(release).items():
+            if rows := [row for row, curve in enumerate(like) if curve.stream == name]:
+                counts[rows] = self.streams[name].counts(own, [like[row] for row in rows], days)
+        return counts
+
+    def _standing(self, release: int) -> dict[str, int]:
+        """The latest release of each stream that had had one."""
+        day = self.released[release]
+        known = {name: int((own.released <= day).sum()) for name, own in self.streams.items()}
+        return {name: number - 1 for name, number in known.items() if number}
 
 
 class ReportLog:
-    """Stores releases as reports, each of which sets one location's count for one date.
+    """Stores one stream's releases as reports, each of which sets one series' count for one date.
 
     A report stands until the next one, so memory grows with the changes and not with
-    releases × dates. `newest` are the curves of the last release, and give each location's grid.
+    releases × dates. `newest` are the curves of the last release, and give each series' grid.
     `rows` index them, `days` and `released` are day numbers, and `values` are the counts.
     A line list has a release on each day up to `complete_until`, and 0 where it has no report.
     """
@@ -66,7 +102,7 @@ class ReportLog:
         complete_until: int | None = None,
     ) -> None:
         self._newest, self._is_complete = list(newest), complete_until is not None
-        self._row_of = {curve.location: row for row, curve in enumerate(newest)}
+        self._row_of = {_within_stream(curve): row for row, curve in enumerate(newest)}
         self._step, self.is_dated = newest[0].step_days, newest[0].is_dated
         self._starts = np.array([day_number(curve.start) for curve in newest])
         self._lengths = np.array([len(curve) for curve in newest])
@@ -114,9 +150,9 @@ class ReportLog:
             for row, first in firsts.items()
         ]
 
-    def counts(self, release: int, locations: Sequence[str], days: Integers) -> Floats:
-        """Return the release's counts (locations, days), with NaN where it has none."""
-        rows = np.array([self._row_of.get(location, -1) for location in locations])[:, None]
+    def counts(self, release: int, like: Sequence[Epicurve], days: Integers) -> Floats:
+        """Return the release's counts (series, days) for the series `like` these, or else NaN."""
+        rows = np.array([self._row_of.get(_within_stream(curve), -1) for curve in like])[:, None]
         cells = self._cells(rows, days)
         is_held = (rows >= 0) & (cells >= 0) & (days <= self.ends[release])
         return np.where(is_held, self._standing(cells, release)[0], np.nan)
@@ -145,14 +181,36 @@ def last_day_number(curves: Sequence[Epicurve]) -> int:
     return max(day_number(curve.start) + (len(curve) - 1) * curve.step_days for curve in curves)
 
 
-def counts_on(curves: Sequence[Epicurve], locations: Sequence[str], days: Integers) -> Floats:
-    """Return the counts (locations, days) on consecutive steps, with NaN where there is none."""
-    by_location = {curve.location: curve for curve in curves}
-    counts, first_day = np.full((len(locations), len(days)), np.nan), int(days[0])
-    for row, location in enumerate(locations):
-        if (curve := by_location.get(location)) is not None:
-            first, rest = divmod(first_day - day_number(curve.start), curve.step_days)
+def last_days(curves: Sequence[Epicurve], steps: int) -> Integers:
+    """Return the day numbers of the last `steps` steps, up to the latest count of any curve."""
+    return last_day_number(curves) - curves[0].step_days * np.arange(steps)[::-1]
+
+
+def last_report(curves: Sequence[Epicurve]) -> Day | None:
+    """Return the date, or day number, of the latest count that is not missing, if there is one."""
+    reports = ((curve, np.flatnonzero(~np.isnan(curve.counts))) for curve in curves)
+    lasts = (curve.day_at(positions[-1]) for curve, positions in reports if positions.size)
+    return max(lasts, key=day_number, default=None)
+
+
+def on_days(curves: Sequence[Epicurve | None], days: Integers) -> Floats:
+    """Return the counts (curves, days) on consecutive steps, with NaN where there is none."""
+    counts = np.full((len(curves), len(days)), np.nan)
+    for row, curve in zip(counts, curves, strict=True):
+        if curve is not None and len(days):
+            first, rest = divmod(int(days[0]) - day_number(curve.start), curve.step_days)
             low, high = max(first, 0), min(first + len(days), len(curve))
             if not rest and low < high:
-                counts[row, low - first : high - first] = curve.counts[low:high]
+                row[low - first : high - first] = curve.counts[low:high]
     return counts
+
+
+def counts_on(curves: Sequence[Epicurve], locations: Sequence[str], days: Integers) -> Floats:
+    """Return the named locations' counts (locations, days), from one curve for each location."""
+    by_name = {curve.location: curve for curve in curves}
+    return on_days([by_name.get(location) for location in locations], days)
+
+
+def _within_stream(curve: Epicurve) -> tuple[str, str]:
+    """A series' key without the stream, whose header may change from one release to the next."""
+    return curve.location, curve.age_group

@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.keys import key_table
 from abm_sandwich.data.nowcast.draws import eventual_counts
 from abm_sandwich.data.snapshots import Snapshots
-from abm_sandwich.data.vintages import Floats, Integers, counts_on, last_day_number
+from abm_sandwich.data.vintages import Floats, last_days, on_days
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.levels import LEVELS
 
@@ -21,39 +22,43 @@ DRAWS = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Nowcast:
-    """Joint `draws` (draws, locations, steps) of the eventual counts of the curves' last steps."""
+    """Joint `draws` (draws, series, steps) of the eventual counts of the curves' last steps."""
 
     curves: Sequence[Epicurve]
     draws: Floats
 
     def __repr__(self) -> str:
-        _, locations, steps = self.draws.shape
-        return f"Nowcast({locations} location(s), the last {steps} {self.curves[0].unit}s)"
+        _, series, steps = self.draws.shape
+        return f"Nowcast({series} series, the last {steps} {self.curves[0].unit}s)"
 
     @property
     def dates(self) -> pd.Index:
         """The date, or the day number, of each step that is nowcast."""
-        days = _last_days(self.curves, self.draws.shape[2])
+        days = last_days(self.curves, self.draws.shape[2])
         return pd.Index(days.astype("datetime64[D]") if self.curves[0].is_dated else days)
 
     @property
     def reported(self) -> Floats:
-        """The counts (locations, steps) as they have been reported so far."""
+        """The counts (series, steps) as they have been reported so far."""
         return _reported(self.curves, self.draws.shape[2])
 
     def quantiles(self, levels: ArrayLike = LEVELS) -> Floats:
-        """Return the quantiles (locations, steps, levels), NaN where nothing was reported."""
+        """Return the quantiles (series, steps, levels), NaN where nothing was reported."""
         quantiles = np.quantile(
             self.draws, np.asarray(levels, float), axis=0, method="inverted_cdf"
         )
         return np.moveaxis(quantiles, 0, -1)
 
     def to_frame(self) -> pd.DataFrame:
-        """Tabulate `location, date, quantile, value`."""
-        labels = [[curve.location for curve in self.curves], self.dates, LEVELS]
-        rows = pd.MultiIndex.from_product(labels, names=["location", "date", "quantile"])
-        values = pd.Series(self.quantiles().ravel(), rows, name="value")
-        return values.dropna().reset_index()
+        """Tabulate `location, date, quantile, value`, with any `age_group` and `stream`."""
+        labels = [range(len(self.curves)), self.dates, LEVELS]
+        rows = pd.MultiIndex.from_product(labels, names=[None, "date", "quantile"])
+        values = pd.Series(self.quantiles().ravel(), rows, name="value").dropna()
+        return (
+            key_table(self.curves)
+            .join(values.reset_index([1, 2]), how="right")
+            .reset_index(drop=True)
+        )
 
 
 def nowcast(snapshots: Snapshots, *, draws: int = DRAWS, seed: int = 0) -> Nowcast:
@@ -77,9 +82,5 @@ def nowcast(snapshots: Snapshots, *, draws: int = DRAWS, seed: int = 0) -> Nowca
     return Nowcast(curves, eventual)
 
 
-def _last_days(curves: Sequence[Epicurve], steps: int) -> Integers:
-    return last_day_number(curves) - curves[0].step_days * np.arange(steps)[::-1]
-
-
 def _reported(curves: Sequence[Epicurve], steps: int) -> Floats:
-    return counts_on(curves, [curve.location for curve in curves], _last_days(curves, steps))
+    return on_days(curves, last_days(curves, steps))

@@ -10,7 +10,7 @@ import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.snapshots import Snapshots
-from abm_sandwich.data.vintages import Floats, Integers, counts_on, last_day_number
+from abm_sandwich.data.vintages import Floats, Integers, last_day_number, on_days
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import day_number
 
@@ -25,7 +25,7 @@ BUSY_RELEASE = 20
 
 @dataclass(frozen=True, eq=False)
 class Triangle:
-    """Holds in `counts[r, l, a]` location l's count for step r − a, as it stood in release r.
+    """Holds in `counts[r, l, a]` series l's count for step r − a, as it stood in release r.
 
     Releases are one step apart, and the last is the present. NaN stands for what was not
     published. The oldest age is taken as final. The present curves end at age `youngest`, and
@@ -40,17 +40,14 @@ class Triangle:
     @classmethod
     def of(cls, curves: Sequence[Epicurve], earlier: Snapshots) -> Triangle:
         """Build the triangle of the present `curves` and their `earlier` snapshots."""
-        step, locations = curves[0].step_days, [curve.location for curve in curves]
-        end = last_day_number(curves)
+        step, end = curves[0].step_days, last_day_number(curves)
         releases, steps_ago, youngest = _schedule(earlier, end, step)
         today = end + youngest * step
         ages = np.arange(LONGEST_DELAY[step], -1, -1) * step
         counts = np.full((steps_ago.max(initial=0) + 1, len(curves), ages.size), np.nan)
-        counts[-1] = counts_on(curves, locations, today - ages)
+        counts[-1] = on_days(curves, today - ages)
         for release, ago in zip(releases, steps_ago, strict=True):
-            counts[-1 - ago] = earlier.vintages.counts(
-                release, locations, today - ago * step - ages
-            )
+            counts[-1 - ago] = earlier.vintages.counts(release, curves, today - ago * step - ages)
         steps = (end - min(day_number(curve.start) for curve in curves)) // step + 1
         counts = _without_repeats(counts[..., ::-1])
         return cls(counts[..., : _final_age(counts) + 1].copy(), step, youngest, steps)
