@@ -107,7 +107,7 @@ class Bank:
         """
         start, stop, _ = slice(start, stop).indices(len(self))
         size, model, names = max(stop - start, 0), self.model, self._manifest.value_names
-        curves = np.empty((size, len(model.observe), model.points), model.curve_type)
+        curves = np.empty((size, *self._manifest.record_type["curves"].shape), model.curve_type)
         values = np.empty((len(names), size))
         while start < stop:
             number = int(np.searchsorted(self._bounds, start, side="right")) - 1
@@ -149,7 +149,10 @@ class Bank:
         return tuple(failures)
 
     def to_frame(self) -> pd.DataFrame:
-        """Tabulate each run's values, and then its curves as `incidence_1`, `incidence_2`, …"""
+        """Tabulate each run's values, and then its curves as `incidence_1`, `incidence_2`, …
+
+        The sums of any earlier weeks come before those, and end with `incidence_1_weeks_before`.
+        """
         import pandas as pd
 
         return pd.DataFrame(self._columns(0, len(self)))
@@ -171,10 +174,12 @@ class Bank:
 
     def _columns(self, start: int, stop: int) -> dict[str, NDArray[Any]]:
         block = self.read(start, stop)
+        labels = [f"{weeks}_weeks_before" for weeks in range(self.model.earlier_points, 0, -1)]
+        labels += map(str, range(1, self.model.points + 1))
         points = {
-            f"{name}_{point + 1}": block.curves[:, series, point]
+            f"{name}_{label}": block.curves[:, series, point]
             for series, name in enumerate(self.model.observe)
-            for point in range(self.model.points)
+            for point, label in enumerate(labels)
         }
         if shared := sorted(points.keys() & block.values.keys()):
             raise InputError(

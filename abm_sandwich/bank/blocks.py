@@ -22,6 +22,7 @@ class Block:
     """Some runs of a bank.
 
     `curves` is (runs, series, points): int32 for exact counts, and else float32 with NaN for gaps.
+    Where a model has `earlier_weeks`, those weekly sums come first among the points.
     `values` holds an array (runs,) for each parameter, and for each part of the present state.
     """
 
@@ -36,7 +37,7 @@ def record_type(model: Model, value_count: int) -> np.dtype[np.void]:
     """Lay out one run's record. That of a function has room for an error, in UTF-8."""
     fields: list[Any] = [
         ("values", "<f8", (value_count,)),
-        ("curves", model.curve_type, (len(model.observe), model.points)),
+        ("curves", model.curve_type, (len(model.observe), model.earlier_points + model.points)),
     ]
     if model.runs_user_code:
         fields.append(("error", f"S{ERROR_BYTES}"))

@@ -74,6 +74,8 @@ class Behaviour(Constants):
     max_caution: float = _within(2.5, 0, inf)
     # Half of a change in contacts is undone in this time. At 0, changes last.
     half_life_weeks: float = _within(0.0, 0, inf)
+    # The same, for a recurrent disease: one whose immunity wanes.
+    recurrent_half_life_weeks: float = _within(0.0, 0, inf)
     # Contacts never rise past this R0, or past their start if that is higher.
     max_R0: float = _within(12.0, 0, inf)
 
@@ -102,6 +104,22 @@ class Reporting(Constants):
     closed_days_missing: float = _share(0.35)
     weekends_missing: float = _share(0.03)
     late_start: float = _share(0.35)
+    # This share of series has reports of no cases from before its outbreak began.
+    early_start: float = _share(0.0)
+    # This share of series holds cases back, and reports them in batches so many days apart.
+    batched_share: float = _share(0.0)
+    batch_days: tuple[float, ...] = _within((2.0, 16.0), 1, 365, length=2)
+    # This share of series loses reports over holidays, which last up to `holiday_days`.
+    holiday_share: float = _share(0.0)
+    holidays_a_year: float = _within(8.0, 0, 365)
+    holiday_days: int = _within(5, 1, 7)
+    # In this share of series the newest count will be revised upward, by a mean of
+    # `revision_size` in logs. Each count before it lacks `revision_decay` as much.
+    revised_share: float = _share(0.0)
+    revision_size: float = _within(0.15, 0, 3)
+    revision_decay: float = _share(0.4)
+    # The most by which the reported share changes in a year: a standard deviation, in logs.
+    yearly_share_change: float = _within(0.0, 0, 3)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -121,6 +139,11 @@ class Sampling(Constants):
     # The number of windows on each outbreak, each at its own time and with its own reporting.
     # Simulating an outbreak costs more than reporting it.
     windows_an_outbreak: int = _within(6, 1, 100)
+    # A recurrent disease runs this long instead, unless this is 0, and gets this many windows. Its
+    # first `settling_weeks`, in which it finds its rhythm, are never seen.
+    recurrent_weeks: int = _within(0, 0, 1040)
+    windows_a_recurrence: int = _within(24, 1, 1000)
+    settling_weeks: int = _within(26, 0, 520)
     # Most forecasts are wanted on the way up, so a bank keeps these shares of the windows whose
     # last `recent_days` fell, or that hold under `quiet_total` cases in twice that time. The
     # choice depends on the reports alone, so it changes no posterior.
@@ -151,6 +174,10 @@ class World(Constants):
     travel: tuple[float, ...] = _within((1e-4, 1e-4), 1e-12, 1, length=2)
     # The standard deviation of the day on which places' seasons peak.
     season_spread_days: float = _within(0.0, 0, 365)
+    # The shares of diseases that spread best in the northern and in the southern winter, on a day
+    # with this standard deviation around the solstice. The others may peak on any day.
+    winter_shares: tuple[float, ...] = _share((0.0, 0.0), length=2)
+    winter_spread_days: float = _within(25.0, 0, 365)
     # The half-yearly term of the seasons is at most this part of the yearly one.
     half_yearly: float = _share(0.0)
     # A new strain escapes at most this share of immunity.

@@ -13,6 +13,8 @@ from abm_sandwich.model.constants import TABLES, Constants
 from abm_sandwich.model.neighbourhood import Neighbourhood
 from abm_sandwich.model.parameters import ALTERNATIVES
 
+# The tables of priors that hold only where immunity lasts, and only where it wanes.
+STRATA = ("novel", "recurrent")
 PRESETS = Path(__file__).parent / "presets"
 # What a key of a definition must be, and how to say that.
 _TYPES: dict[str, tuple[Any, str]] = {
@@ -23,7 +25,8 @@ _TYPES: dict[str, tuple[Any, str]] = {
     "known": (Iterable, "a list of names"),
     "n_jobs": (Integral | None, "a whole number"),
     "focus": (list | tuple, 'a list of tables, as in [{ disease = "flu" }]'),
-    "network": (Mapping, "a table"),
+    "earlier_weeks": (int, "a whole number"),
+    **dict.fromkeys(("network", *STRATA), (Mapping, "a table")),
     "near": (Mapping | Neighbourhood | None, "left to calibrate_in_rounds"),
     **dict.fromkeys(TABLES, (Mapping | Constants, "a table")),
 }
@@ -63,7 +66,7 @@ def read_file(source: PathLike) -> dict[str, Any]:
         )
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"This is not TOML in UTF-8: {error}.") from None
-    for table in ("priors", "network", *TABLES):
+    for table in ("priors", "network", *STRATA, *TABLES):
         if not isinstance(definition.get(table, {}), dict):
             raise InputError(f"{table} must be a table that starts with the line [{table}].")
 
@@ -90,6 +93,10 @@ def _extend(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         if all(name in priors for name in group) and inherited:
             del priors[inherited[0]]
     tables = {name: base[name] | changes.get(name, {}) for name in TABLES if name in base}
+    # A prior that the file gives holds for every disease, unless the file says otherwise.
+    for stratum in (name for name in STRATA if name in base):
+        kept = {n: p for n, p in base[stratum].items() if n in priors and n not in given}
+        tables[stratum] = kept | changes.get(stratum, {})
     return base | changes | tables | {"priors": priors}
 
 

@@ -17,23 +17,24 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.model import definitions
 from abm_sandwich.model.parameters import Values
-from abm_sandwich.model.priors import Prior
+from abm_sandwich.model.priors import priors_of
 
 MAX_DAYS = 3_650
 # The default model for counts, by the days in their step.
 PRESET_FOR_STEP = {1: "daily", 7: "weekly"}
 
 
-class _KindDispatch(ABCMeta):
+class KindDispatch(ABCMeta):
     """Makes `Model(...)` an instance of the subclass that its fields describe."""
 
-    def __call__(cls, *positional: Any, **definition: Any) -> Any:
-        from abm_sandwich.model.kinds import kind_of
+    # `kinds.py`, which knows the subclasses, supplies this.
+    kind_of: Callable[[Mapping[str, Any]], Any]
 
+    def __call__(cls, *positional: Any, **definition: Any) -> Any:
         if positional:
             raise InputError("Model takes keywords. For a preset or a file, use Model.load(name).")
         definitions.check_types(definition)
-        kind = kind_of(definition)
+        kind = KindDispatch.kind_of(definition)
         keys = [entry.name for entry in fields(kind)]
         for key in definition:
             if key not in keys:
@@ -44,7 +45,7 @@ class _KindDispatch(ABCMeta):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Model(metaclass=_KindDispatch):
+class Model(metaclass=KindDispatch):
     """An epidemic model with its priors: what a bank simulates and a calibrator inverts.
 
     `Model.preset` gives a packaged model, and `Model.load` reads one from a TOML file.
@@ -63,6 +64,9 @@ class Model(metaclass=_KindDispatch):
         min_days: The fewest days of a curve that a calibrator takes.
         time_limit: For a function, the seconds after which a run counts as failed.
         n_jobs: For a function, the number of processes. By default there is one for each core.
+        earlier_weeks: For a surveillance model, the weeks before its window that are read as sums.
+        novel, recurrent: For a surveillance model, priors that take the place of `priors` where
+            immunity lasts, and where it wanes.
         behaviour, reporting, sampling, world, focus: The constants of a surveillance model.
 
     Raises:
@@ -89,13 +93,7 @@ class Model(metaclass=_KindDispatch):
     _unhashed: ClassVar[tuple[str, ...]] = ("name",)
 
     def __post_init__(self) -> None:
-        priors = {}
-        for name, spec in sorted(self.priors.items()):
-            try:
-                priors[name] = Prior.of(spec)
-            except InputError as error:
-                raise InputError(f"{name}: {error}") from None
-        object.__setattr__(self, "priors", priors)
+        object.__setattr__(self, "priors", priors_of(self.priors))
         for name in ("observe", "known"):
             names = getattr(self, name)
             object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))
@@ -155,6 +153,11 @@ class Model(metaclass=_KindDispatch):
     def points(self) -> int:
         """The number of days or weeks in a curve."""
         return self.days // self.step_days
+
+    @property
+    def earlier_points(self) -> int:
+        """The number of weekly sums that come before a curve's own points."""
+        return 0
 
     @property
     def least_points(self) -> int:

@@ -33,7 +33,8 @@ SURVEILLANCE_RANGES: dict[str, Range] = {
     "slow_noise": (0, 2),
     "weekday_effect": (0, 2),
 }
-# A surveillance model that leaves one of these out has it at 0.
+# A surveillance model that leaves one of these out has it at 0, and the whole population as
+# its community.
 OPTIONAL_RANGES: dict[str, Range] = {
     "latent_days": (0, inf),
     "incubation_days": (0, inf),
@@ -42,6 +43,8 @@ OPTIONAL_RANGES: dict[str, Range] = {
     "waning": (0, 1),
     "seasonality": (0, 1),
     "new_strains": (0, 1),
+    "background": (0, inf),
+    "community": (0, 1),
 }
 # Any two of the first group give the third. In each other group, either gives the other.
 SPREAD = ("R0", "transmission_rate", "contact_rate")
@@ -52,6 +55,8 @@ ALTERNATIVES = (SPREAD, DURATION, LATENCY, IMPORTS)
 # The parameters whose prior a user may cut down to a range.
 NARROWABLE = (*DURATION, *LATENCY, "R0", "immunity", "reported_share")
 MIN_RT = 0.02
+# No outbreak is confined to fewer people than this.
+SMALLEST_COMMUNITY = 100
 
 
 def check_priors(
@@ -96,6 +101,15 @@ def with_derived(values: Values) -> Values:
         if "contact_rate" in values:
             values["R0"] = values["contact_rate"] * values["transmission_rate"] / recovery
     return values
+
+
+def community_size(values: Values) -> NDArray[np.float64]:
+    """Count the people who mix: the population, or the community that the outbreak keeps to."""
+    population = values["population"]
+    if "community" not in values:
+        return population
+    size = np.maximum(np.round(population * values["community"]), SMALLEST_COMMUNITY)
+    return np.minimum(size, population)
 
 
 def growth_from(rt: NDArray[np.float64], values: Values) -> NDArray[np.float64]:

@@ -162,6 +162,13 @@ class Prior:
         below, up_to = self.levels([low, high])
         return float(below[0]), float(up_to[1])
 
+    def mass_within(self, low: float, high: float) -> float:
+        """Return the probability of the values from `low` to `high`."""
+        if self.is_fixed:
+            return float(low <= self.arguments[0] <= high)
+        below, up_to = self.levels_of(low, high)
+        return up_to - below
+
     def _piecewise_quantile(self, levels: NDArray[np.float64]) -> NDArray[np.float64]:
         knots, values = np.array(self.arguments).T
         piece = np.zeros(levels.shape, np.intp)
@@ -173,6 +180,17 @@ class Prior:
         return (
             low[piece] * np.exp(along * log_ratio[piece]) + along * ((high - low) * ~is_log)[piece]
         )
+
+
+def priors_of(specs: Mapping[str, Any]) -> dict[str, Prior]:
+    """Make the priors of a table, in the order of their names. An error names its parameter."""
+    priors = {}
+    for name, spec in sorted(specs.items()):
+        try:
+            priors[name] = Prior.of(spec)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+    return priors
 
 
 def _checked_points(given: Any) -> tuple[tuple[float, float], ...]:

@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from abm_sandwich.engine.batch import Batch
 from abm_sandwich.engine.runs import run_batch
 from abm_sandwich.model.kinds import SurveillanceModel
-from abm_sandwich.model.parameters import LATENCY
+from abm_sandwich.model.parameters import LATENCY, community_size
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.process import behaviour
 from abm_sandwich.process.intervening import DailyFlows, Intervening
 from abm_sandwich.process.random_numbers import RandomNumbers
+from abm_sandwich.process.seasons import YEAR_DAYS as YEAR_DAYS
+from abm_sandwich.process.seasons import Seasons
 from abm_sandwich.process.state import Array, State, people_at_risk
 
 Counts = NDArray[np.int32]
-
-YEAR_DAYS = 365.2425
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +72,17 @@ def advance(
     run: Callable[[Batch], DailyFlows] = partial(run_batch, engine=engine, threads=1)
     if plan is not None and plan.interventions:
         run = Intervening(plan, random.own["interventions"], engine).run
-    vaccinated = np.zeros(len(state))
+    vaccinated, seasons = np.zeros(len(state)), Seasons.of(state.parameters)
     for week in range(weeks):
         days, this_week = slice(7 * week, 7 * week + 7), random[f"week {week}"]
         if contacts is None:
-            rates[days] = behaviour.next_week(model.behaviour, state, this_week)
+            rates[days] = behaviour.next_week(
+                model.behaviour, state, this_week, seasons.on(days.start - 1)
+            )
         if model.can_have("new_strains"):
             state = _with_new_strains(model, state, this_week["strains"])
-        flows = run(_week(model, batch, state, rates[days], days.start))
+        in_season = rates[days] * seasons.on(days.start + np.arange(7)[:, None])
+        flows = run(_week(model, batch, state, in_season, days.start))
         infections = flows["infections"]
         incidence[days], recoveries[days] = flows.get("onsets", infections), flows["recoveries"]
         gained = flows.get("waned", 0) - flows.get("vaccinated", 0)
@@ -102,7 +105,7 @@ def advance(
 def _constant_part(model: SurveillanceModel, state: State, random: RandomNumbers) -> Batch:
     """Make the engine's batch for one week, with all that is the same in every week."""
     values, runs = state.parameters, len(state)
-    population, wanes = values["population"], model.can_have("waning")
+    population, wanes = community_size(values), model.can_have("waning")
     recovered = population - state.susceptible - state.exposed - state.infectious
     return Batch(
         runs=runs,
@@ -129,13 +132,8 @@ def _constant_part(model: SurveillanceModel, state: State, random: RandomNumbers
 def _week(
     model: SurveillanceModel, batch: Batch, state: State, contacts: Array, days_before: int
 ) -> Batch:
-    """Put one week's state, contacts, season and travel into the engine's batch."""
+    """Put one week's state, contacts and travel into the engine's batch."""
     values, importation = state.parameters, batch.importation
-    if "season_peak" in values:
-        days = days_before + np.arange(7)[:, None] - values["season_peak"]
-        angle = 2 * np.pi * days / YEAR_DAYS
-        season = np.cos(angle) + values["half_yearly"] * np.cos(2 * angle + values["half_phase"])
-        contacts = contacts * np.exp(values["seasonality"] * season)
     if "travel" in values:
         prevalence = (state.infectious / batch.population).reshape(-1, model.world.places)
         elsewhere = prevalence.mean(axis=1).repeat(model.world.places)

@@ -12,9 +12,9 @@ from abm_sandwich.engine.runs import simulate
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.functions import FunctionModel
-from abm_sandwich.model.kinds import AGENT_SERIES
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
+from abm_sandwich.model.results import AGENT_SERIES
 from abm_sandwich.process.contact_networks import network_edges
 from abm_sandwich.process.function_curves import function_cases, reported
 

@@ -13,6 +13,8 @@ from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import Array, State
 
 _LEAST_VARIANCE = 1e-12
+# A binomial count with this many trials is a Poisson one.
+_MANY = 2e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +31,22 @@ def observe(
     series: str,
     cases: NDArray[np.number],
     random: RandomNumbers,
+    step_days: int | None = None,
 ) -> Reports:
     """Report the true `cases` (steps, runs) of a series, in the steps that follow `state`.
 
-    Each case is reported with the chance: reported share × slow noise × weekday × noise. Where
-    that exceeds 1, as on a day with a backlog, cases count more than once. Reports never add up
-    to more than `state.reportable`.
+    A step is the model's, unless `step_days` says otherwise. Cases of other causes are added,
+    where the state has any. Each case is reported with the chance: reported share × slow noise ×
+    weekday × noise. Where that exceeds 1, as on a day with a backlog, cases count more than once.
+    Reports never add up to more than `state.reportable`.
     """
     law, values = model.reporting, state.parameters
-    memory = law.daily_memory if model.step_days == 1 else law.weekly_memory
+    step_days = step_days or model.step_days
+    if "other_cases" in values:
+        expected = values["other_cases"] * (1 if series == "prevalence" else step_days)
+        trials = np.broadcast_to(_MANY, cases.shape)
+        cases = cases + random.own[f"other {series}"].binomial(trials, expected / _MANY)
+    memory = law.daily_memory if step_days == 1 else law.weekly_memory
     deviations = random["slow noise"].normal(len(cases))
     deviations *= values["slow_noise"] * np.sqrt(1 - memory**2)
     latest = state.share_deviation

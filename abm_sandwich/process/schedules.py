@@ -21,6 +21,19 @@ def weekday_factors(law: Reporting, effect: Array, rng: np.random.Generator) -> 
     return factors / factors.mean(axis=0)
 
 
+def share_changes(law: Reporting, weeks: int, runs: int, rng: np.random.Generator) -> Array:
+    """Draw the reported share (weeks, runs) of earlier weeks, relative to the last one's.
+
+    Its log is a random walk from year to year, and a straight line in between.
+    """
+    years = np.arange(weeks)[::-1] / 52
+    passed = np.clip(years[:, None] - np.arange(int(years[0]) + 1), 0, 1)
+    steps = (
+        law.yearly_share_change * rng.random(runs) * rng.standard_normal((passed.shape[1], runs))
+    )
+    return np.exp(np.einsum("wy,yr->wr", passed, steps))
+
+
 def gaps(
     law: Reporting, weekdays: Array | None, points: int, runs: int, rng: np.random.Generator
 ) -> NDArray[np.bool]:

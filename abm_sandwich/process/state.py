@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.model.parameters import Values
+from abm_sandwich.model.parameters import Values, community_size
 
 Array = NDArray[np.float64]
 
@@ -57,9 +57,10 @@ class State:
         """Make the state on the first day of outbreaks with these parameters.
 
         Where immunity wanes and the disease can persist, it starts at its endemic level. Any other
-        starts from `prevalence`, and from at least one person.
+        starts from `prevalence`, and from at least one person. Other causes give `background`
+        times the endemic level, in `other_cases` a day.
         """
-        population, latent = values["population"], values["latent_days"]
+        population, latent = community_size(values), values["latent_days"]
         seeds = np.maximum(np.floor(values["prevalence"] * population), 1)
         at_risk = np.maximum(people_at_risk(values), seeds)
 
@@ -73,6 +74,8 @@ class State:
         )
         susceptible = np.where(is_endemic, np.floor(threshold), at_risk - seeds)
         contact_rate = np.minimum(values["contact_rate"], population)
+        if "background" in values:
+            values = values | {"other_cases": values["background"] * daily_cases * is_endemic}
         share, zeros = values["reported_share"], np.zeros_like(seeds)
         return cls(
             values, susceptible, exposed, infectious, contact_rate, share, at_risk, zeros, None
@@ -84,10 +87,10 @@ class State:
 
 def people_at_risk(values: Values) -> Array:
     """Count the people who were not immune before the outbreak."""
-    return np.round(values["population"] * (1 - values["immunity"]))
+    return np.round(community_size(values) * (1 - values["immunity"]))
 
 
 def reproduction_number(contact_rate: Array, susceptible: Array, values: Values) -> Array:
     """Compute Rt = contact rate × transmission rate × infectious days × susceptible share."""
-    infections = contact_rate * values["transmission_rate"] * susceptible / values["population"]
+    infections = contact_rate * values["transmission_rate"] * susceptible / community_size(values)
     return infections * values["infectious_days"]

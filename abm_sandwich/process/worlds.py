@@ -10,17 +10,22 @@ from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.process import schedules
-from abm_sandwich.process.advance import YEAR_DAYS, advance
+from abm_sandwich.process.advance import advance
 from abm_sandwich.process.observe import observe
 from abm_sandwich.process.random_numbers import RandomNumbers
+from abm_sandwich.process.seasons import with_seasons
 from abm_sandwich.process.state import Array, State
 
 
 @dataclass(frozen=True, eq=False)
 class Worlds:
-    """Reported `counts` (worlds, places, steps), and each parameter's `values` (worlds, places)."""
+    """Reported `counts` (worlds, places, steps), and each parameter's `values` (worlds, places).
+
+    `cases` (worlds, places, days) are the true numbers who became infectious.
+    """
 
     counts: Array
+    cases: NDArray[np.int32]
     values: Values
 
 
@@ -62,7 +67,8 @@ def simulate_worlds(
     coupling = is_related * shared(between(law.coupling))
     random = RandomNumbers(Streams(own[0]), Streams(shared(own[1])), coupling)
     state = State.at_start(values)
-    cases = advance(model, state, weeks, random).by_step(model.observe[0], model.step_days)
+    flows = advance(model, state, weeks, random)
+    cases = flows.by_step(model.observe[0], model.step_days)
 
     # Where immunity wanes, people are reported again and again over the years.
     state = replace(state, reportable=np.where(values["waning"] > 0, np.inf, state.reportable))
@@ -72,17 +78,6 @@ def simulate_worlds(
     counts = observe(model, state, model.observe[0], cases, random).counts
     return Worlds(
         counts.T.reshape(worlds, law.places, -1),
+        flows.incidence.T.reshape(worlds, law.places, -1),
         {name: value.reshape(worlds, law.places) for name, value in values.items()},
     )
-
-
-def with_seasons(model: SurveillanceModel, values: Values, rng: np.random.Generator) -> Values:
-    """Draw the day of the seasons' peak and their half-yearly term, if the model has any."""
-    if not model.can_have("seasonality"):
-        return values
-    peak, size, phase = rng.random((3, len(values["population"])))
-    return values | {
-        "season_peak": YEAR_DAYS * peak,
-        "half_yearly": model.world.half_yearly * size,
-        "half_phase": 2 * np.pi * phase,
-    }

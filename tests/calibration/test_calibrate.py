@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from outbreak_tools import daily, exponential
 
 import abm_sandwich as sw
-from abm_sandwich.calibration import defaults
+from abm_sandwich import default_calibrators as defaults
 from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.screening import isolated_outliers
 from abm_sandwich.engine.streams import Streams

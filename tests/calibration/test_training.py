@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import abm_sandwich as sw
+from abm_sandwich import default_calibrators as defaults
 from abm_sandwich.calibration import calibrator as storage
-from abm_sandwich.calibration import defaults
 from abm_sandwich.calibration.mixture import Mixture
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.training import calibrators as training
