@@ -24,24 +24,28 @@ def command(cases: Path, out: Path, seed: int, reader: CaseReader) -> None:
     """
     import numpy as np
 
+    from abm_sandwich.data.keys import key_columns, series_name
     from abm_sandwich.report.nowcast_figure import save_nowcast
 
     with outputs.staging(out, ["nowcast.csv", "nowcast.png"]) as folder:
         result = sw.nowcast(reader.cases(cases).snapshots(), seed=seed)
         write_csv(result.to_frame(), folder / "nowcast.csv")
         save_nowcast(result, folder / "nowcast.png")
-        is_count = result.curves[0].measure == "count"
-        steps = 7 // result.curves[0].step_days if is_count else 1
-        period = f"the week to {result.dates[-1]}" if is_count else f"{result.dates[-1]}"
-        number = "{:,.0f}".format if is_count else "{:.4g}".format
+        keys = key_columns(result.curves)
         for row, curve in enumerate(result.curves[:MOST_LINES]):
-            if not np.isnan(reported := result.reported[row, -steps:]).all():
-                sums = np.nansum(result.draws[:, row, -steps:], axis=1)
-                low, median, high = map(number, np.quantile(sums, [0.05, 0.5, 0.95]))
-                click.echo(
-                    f"{curve.name}, {period.removesuffix(' 00:00:00')}: "
-                    f"{number(np.nansum(reported))} reported so far, {median} expected "
-                    f"(90% interval {low} to {high})"
-                )
+            known = np.flatnonzero(~np.isnan(result.reported[row]))
+            if not known.size:
+                continue
+            is_count, last = curve.measure == "count", known[-1]
+            steps = slice(max(last + 1 - (7 // curve.step_days if is_count else 1), 0), last + 1)
+            number = "{:,.0f}".format if is_count else "{:.4g}".format
+            sums = np.nansum(result.draws[:, row, steps], axis=1)
+            low, median, high = map(number, np.quantile(sums, [0.05, 0.5, 0.95]))
+            click.echo(
+                f"{series_name(curve.key._replace(location=curve.name), keys)}, "
+                f"{'the week to ' * is_count}{str(result.dates[last]).removesuffix(' 00:00:00')}: "
+                f"{number(np.nansum(result.reported[row, steps]))} reported so far, "
+                f"{median} expected (90% interval {low} to {high})"
+            )
         if len(result.curves) > MOST_LINES:
-            click.echo(f"{len(result.curves) - MOST_LINES:,} more locations are in nowcast.csv.")
+            click.echo(f"{len(result.curves) - MOST_LINES:,} more series are in nowcast.csv.")

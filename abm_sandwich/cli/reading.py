@@ -28,8 +28,19 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "The number of people, or a table of each location's population.",
     },
     "--date-column": {"metavar": "NAME", "help": "The column of dates, weeks or day numbers."},
-    "--count-column": {"metavar": "NAME", "help": "The column of counts."},
-    "--location-column": {"metavar": "NAME", "help": "The column of locations."},
+    "--count-column": {
+        "metavar": "NAME",
+        "multiple": True,
+        "help": "The column of counts. Repeat it for several streams, such as cases and deaths.",
+    },
+    "--location-column": {
+        "metavar": "NAME",
+        "multiple": True,
+        "help": "The column of locations. Repeat it where two columns name a place together.",
+    },
+    "--stream-column": {"metavar": "NAME", "help": "The column that names each row's stream."},
+    "--age-column": {"metavar": "NAME", "help": "The column of age groups."},
+    "--imported-column": {"metavar": "NAME", "help": "The column of cases infected elsewhere."},
     "--reported-column": {"metavar": "NAME", "help": "A column that is false on missing days."},
     "--as-of-column": {
         "metavar": "NAME",
@@ -171,8 +182,15 @@ def _population(text: str | None) -> float | Path | None:
 
 
 def _note_lines(curves: list[Epicurve]) -> list[str]:
-    """The notes that all curves share, once, and then each location's own."""
-    sharers = Counter(note for curve in curves for note in set(curve.notes))
-    shared = dict.fromkeys(note for note in curves[0].notes if sharers[note] == len(curves))
-    own = [f"{c.location!r}: {note}" for c in curves for note in c.notes if note not in shared]
-    return [*shared, *own]
+    """The notes that all curves share, then those that a stream's share, then each curve's own."""
+    from abm_sandwich.data.keys import by_stream, key_columns, series_name
+
+    columns, lines, told = key_columns(curves), [], set[tuple[str, str]]()
+    groups = [("", curves), *((f"{name!r}: ", own) for name, own in by_stream(curves).items())]
+    for prefix, group in groups:
+        sharers = Counter(note for curve in group for note in set(curve.notes))
+        shared = [note for note in dict.fromkeys(group[0].notes) if sharers[note] == len(group)]
+        lines += [prefix + note for note in shared if (group[0].stream, note) not in told]
+        told |= {(stream, note) for stream in by_stream(group) for note in shared}
+    own = ((c, note) for c in curves for note in c.notes if (c.stream, note) not in told)
+    return lines + [f"{series_name(curve, columns)!r}: {note}" for curve, note in own]

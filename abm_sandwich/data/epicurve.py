@@ -43,7 +43,8 @@ class Epicurve:
     middle of that range. `label` is what people call a `location` that is a code.
 
     A series is one `stream` of one `age_group` in one `location`. The stream is named by its
-    header, such as "deaths", which also tells its `kind`.
+    header, such as "deaths", which also tells its `kind`. A curve that `is_scaled` holds a share,
+    a rate or a concentration in the form of counts, and does not count people.
     """
 
     counts: NDArray[np.float64]
@@ -59,6 +60,7 @@ class Epicurve:
     label: str = ""
     age_group: str = ALL_AGES
     stream: str = ""
+    is_scaled: bool = False
 
     def __post_init__(self) -> None:
         counts = np.array(self.counts, dtype=np.float64)

@@ -46,9 +46,8 @@ def rows_by(curves: Sequence[Epicurve], *fields: str) -> dict[tuple[str, ...], l
 
 def by_stream(curves: Sequence[Epicurve]) -> dict[str, list[Epicurve]]:
     """Return each stream's curves, in order of appearance."""
-    return {
-        key[0]: [curves[row] for row in rows] for key, rows in rows_by(curves, "stream").items()
-    }
+    groups = rows_by(curves, "stream")
+    return {stream: [curves[row] for row in rows] for (stream,), rows in groups.items()}
 
 
 def by_location(curves: Sequence[Epicurve]) -> list[Epicurve]:

@@ -11,6 +11,7 @@ from abm_sandwich.model.days import day_number
 
 # After this long with no report, a whole wave may have come and gone unseen.
 STALE_WEEKS = 8
+_EMPTY, _ZERO = "has no reports", "is constant at 0"
 
 
 def share_origin(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], list[str]]:
@@ -51,27 +52,27 @@ def share_origin(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], list[str]]
 
 
 def without_idle_streams(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], list[str]]:
-    """Leave out each stream where it is empty or constant in all age groups, with a note on each.
+    """Leave out each stream where it is empty or stuck at one value, with a note on each.
 
-    A location whose streams are all so keeps the first that has a report.
+    A stream of zeros only gets the note, since deaths may be yet to come. A location whose
+    streams are all idle keeps the first that has a report.
     """
     kept, notes = set(), []
     for (location,), rows in rows_by(curves, "location").items():
         streams = by_stream([curves[row] for row in rows])
         faults = {name: _why_idle(own) for name, own in streams.items() if len(streams) > 1}
-        faults = {name: fault for name, fault in faults.items() if fault}
-        if len(faults) == len(streams):
-            del faults[min(streams, key=lambda name: last_report(streams[name]) is None)]
-        kept |= {row for row in rows if curves[row].stream not in faults}
-        notes += [
-            f"The stream {name!r} {fault} in {location}, and is left out there."
-            for name, fault in faults.items()
-        ]
+        idle = [name for name, fault in faults.items() if fault not in ("", _ZERO)]
+        if len(idle) == len(streams):
+            idle.remove(min(idle, key=lambda name: faults[name] == _EMPTY))
+        kept |= {row for row in rows if curves[row].stream not in idle}
+        for name, fault in faults.items():
+            outcome = ", and is left out there" if name in idle else ""
+            notes += [f"The stream {name!r} {fault} in {location}{outcome}."] if fault else []
     return [curves[row] for row in sorted(kept)], notes
 
 
 def _why_idle(curves: Sequence[Epicurve]) -> str:
-    if last_report(curves) is None:
-        return "has no reports"
-    varies = any(np.fmax.reduce(curve.counts) > np.fmin.reduce(curve.counts) for curve in curves)
-    return "" if varies else "is constant"
+    ranges = np.array([(np.fmin.reduce(c.counts), np.fmax.reduce(c.counts)) for c in curves])
+    if (ranges[:, 1] > ranges[:, 0]).any():
+        return ""
+    return _EMPTY if np.isnan(ranges).all() else "is constant" if np.nansum(ranges) else _ZERO

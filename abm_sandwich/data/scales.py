@@ -78,6 +78,7 @@ def _stream_as_counts(curves: list[Epicurve]) -> tuple[list[Epicurve], Sequence[
             population=round(n),
             measure="count",
             suppressed={},
+            is_scaled=True,
         )
         for curve, scale, n in zip(curves, scales, people, strict=True)
     ]

@@ -114,10 +114,12 @@ class ReportLog:
             a[cells >= 0] for a in (rows, days, released, np.asarray(values, dtype=float), cells)
         )
         if complete_until is not None:
-            first = min(np.maximum(released, days).min(), complete_until)
+            # A week that is reported as it goes on is in the releases before its last day.
+            early = 6 if self._step == 7 and (days > released).any() else 0
+            first = min(np.maximum(released, days - early).min(), complete_until)
             self.released = np.arange(first, complete_until + 1)
             release = np.searchsorted(self.released, released.clip(first, complete_until))
-            whole_steps = (self.released - self._starts.min()) // self._step
+            whole_steps = (self.released + early - self._starts.min()) // self._step
             self.ends = np.minimum(
                 self._starts.min() + whole_steps * self._step, last_day_number(newest)
             )

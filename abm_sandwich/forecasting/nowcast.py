@@ -54,11 +54,8 @@ class Nowcast:
         labels = [range(len(self.curves)), self.dates, LEVELS]
         rows = pd.MultiIndex.from_product(labels, names=[None, "date", "quantile"])
         values = pd.Series(self.quantiles().ravel(), rows, name="value").dropna()
-        return (
-            key_table(self.curves)
-            .join(values.reset_index([1, 2]), how="right")
-            .reset_index(drop=True)
-        )
+        keys = key_table(self.curves).iloc[values.index.get_level_values(0)]
+        return keys.reset_index(drop=True).join(values.droplevel(0).reset_index())
 
 
 def nowcast(snapshots: Snapshots, *, draws: int = DRAWS, seed: int = 0) -> Nowcast:

@@ -121,6 +121,12 @@ def age_group_names(texts: Iterable[str]) -> dict[str, str]:
     return dict(sorted(names.items(), key=lambda item: age_order(item[1])))
 
 
+def are_age_groups(texts: Iterable[str]) -> bool:
+    """Tell whether several of these texts name bands of ages, and are not merely numbers."""
+    bands = (age_band(text) for text in texts if not text.isdecimal())
+    return sum(band.name != ALL_AGES and band.high != band.low + 1 for band in bands if band) > 1
+
+
 def age_order(name: str) -> tuple[float, float]:
     """Return a key that sorts the total first, then the bands by age, then the unknown ages."""
     return (-1, 0) if name == ALL_AGES else age_band(name) or (math.inf, 0)

@@ -35,11 +35,16 @@ LOCATION_NAMES = names(
     "location, fips, county fips, fips code, geoid, geo value, location code, location id, "
     "location name, county, county name, district, municipality, city, area, area name, "
     "area code, region, region name, province, province state, state, state name, jurisdiction, "
-    "country, country region, place, site, geography, geographic aggregation, landkreis, bundesland"
+    "country, country region, place, site, geography, geographic aggregation, geo name, "
+    "reporting area, landkreis, bundesland"
 )
 POPULATION_NAMES = names(
     "population, pop, population size, total population, residents, inhabitants, einwohner, "
     "bevolkerung, poblacion, populacao, popolazione"
+)
+AGE_NAMES = names(
+    "age group, age groups, age, ages, age band, age class, age category, age range, agegrp, "
+    "altersgruppe, grupo edad, classe age"
 )
 COUNT_NAMES = names(
     "cases, case count, case counts, count, counts, incidence, value, observation, observed, n, "
@@ -96,6 +101,11 @@ def require_column(table: pd.DataFrame, name: str) -> str:
             f"{source_of(table)} has no column {name!r}. Its columns are {listing(table.columns)}."
         )
     return column
+
+
+def named_or_usual(table: pd.DataFrame, name: str | None, usual: Sequence[str]) -> str | None:
+    """Return the column that a user named, or else one with a `usual` name, or None."""
+    return find_column(table, usual) if name is None else require_column(table, name)
 
 
 def _squeezed(name: str) -> str:

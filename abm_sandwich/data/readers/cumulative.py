@@ -7,14 +7,14 @@ from itertools import islice, product
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.epicurve import Epicurve, SeriesKey
 from abm_sandwich.data.readers.columns import has_word, plain_name, words
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.errors import InputError
 
 TOTAL_WORDS = words("total totals tot totale totali gesamt")
 NEW_WORDS = words("new daily increase neue nuevos nuovi")
-RUNNING = r"\bcum(?:m?ul|cas|conf|sum|\b)|kumul|ac?cumul|\bto ?date|\bso ?far|\bytd"
+_RUNNING = r"\bcum(?:m?ul|cas|conf|sum|\b)|kumul|ac?cumul|\bto ?date|\bso ?far|\bytd"
 
 _TOTAL_COMPOUND = r"\b(?:total|gesamt)(?:cas|conf|count|fall|faell|zahl)"
 _SHORT_RISE, _LONG_RISE = 14, 21  # in points
@@ -27,23 +27,33 @@ _REPORTING_NOISE = 0.1
 def says_cumulative(name: str, neighbours: Iterable[str] = ()) -> bool:
     """Tell whether a column's name means running totals, as `cases` does beside `new_cases`."""
     plain = plain_name(name)
-    if re.search(RUNNING, plain) or has_word(name, NEW_WORDS | {"weekly"}):
-        return bool(re.search(RUNNING, plain))
+    if re.search(_RUNNING, plain) or has_word(name, NEW_WORDS | {"weekly"}):
+        return bool(re.search(_RUNNING, plain))
     rises = [set(plain_name(other).split()) for other in neighbours if has_word(other, NEW_WORDS)]
     has_twin = any(other - NEW_WORDS in (set(plain.split()), set()) for other in rises)
     return has_twin or has_word(name, TOTAL_WORDS) or bool(re.search(_TOTAL_COMPOUND, plain))
 
 
+def total_label(labels: list[str], neighbours: list[str], title: str) -> str:
+    """Say what calls the counts running totals, if one of their labels or the title does."""
+    for label in filter(None, labels):
+        if says_cumulative(label):
+            return f"the label {label!r}"
+        if says_cumulative(label, neighbours):
+            return f"the column of rises beside {label!r}"
+    return "the title" if re.search(_RUNNING, plain_name(title)) else ""
+
+
 def without_totals(
     curves: list[Epicurve], label: str, source: str, options: Options
-) -> tuple[list[Epicurve], dict[str, str]]:
+) -> tuple[list[Epicurve], dict[SeriesKey, str]]:
     """Return the curves of new cases, and a message for each location of running totals.
 
     A file that is mostly totals is refused. So is one whose `label` calls the numbers totals,
     unless they often fall, or are too few to tell and the user chose their column.
     """
     advice = "--cumulative. If they are new cases, give --new-cases."
-    series = {c.location: c.counts[~np.isnan(c.counts)] for c in curves}
+    series = {c.key: c.counts[~np.isnan(c.counts)] for c in curves}
     if label and not options.may_rise:
         steps = np.concatenate([[], *map(np.diff, series.values())])
         falls_often = (steps < 0).sum() >= max(2, 0.4 * (steps > 0).sum())
@@ -69,16 +79,16 @@ def without_totals(
         raise InputError(f"{message} If they are, give {advice}")
 
     def with_warning(curve: Epicurve) -> Epicurve:
-        values = series[curve.location]
+        values = series[curve.key]
         is_long = len(curve) > _LONG_RISE and values.size > 1 and values[-1] > values[0]
-        is_suspect = evidence.get(curve.location, 0) > _SUSPECT
+        is_suspect = evidence.get(curve.key, 0) > _SUSPECT
         if min(np.diff(values), default=0) >= 0 and (is_long or is_suspect):
             return curve.with_note("The counts never fall. If they are totals, give --cumulative.")
         return curve
 
     refused = dict.fromkeys(totals, f"{message} If they are, give its --location and {advice}")
-    kept = (curve for curve in curves if curve.location not in refused)
-    return [with_warning(c) if c.location in rising else c for c in kept], refused
+    kept = (curve for curve in curves if curve.key not in refused)
+    return [with_warning(c) if c.key in rising else c for c in kept], refused
 
 
 def _seldom_falls(values: NDArray[np.float64]) -> bool:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from abm_sandwich.data.readers.columns import DAY_NAMES, has_word, plain_name
 from abm_sandwich.data.readers.messages import cell_at
 from abm_sandwich.data.readers.months import MONTH_WORDS, full_year, with_month_numbers
+from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, day_number
 
@@ -51,6 +52,10 @@ class Days:
     is_weekly: bool = False
     spells_dates: bool = True  # and not the numbers of weeks or days
     notes: tuple[str, ...] = ()
+
+    def day(self, number: float) -> Day:
+        """Return the date, or day number, of one of these numbers."""
+        return numbered_day(number, self.is_dated)
 
     def number_of(self, day: Day, option: str, source: str) -> int:
         """Return the number of the day that an option gives. It must be of the column's kind."""

@@ -7,60 +7,101 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from abm_sandwich.data.readers.columns import require_column
+from abm_sandwich.data.readers import ages
+from abm_sandwich.data.readers.columns import TIME_NAMES, find_column, plain_name, require_column
 from abm_sandwich.data.readers.dates import Days, is_date, scan_days
 from abm_sandwich.data.readers.limits import MAX_ROWS, check_limit
-from abm_sandwich.data.readers.locations import location_key
+from abm_sandwich.data.readers.locations import Rows, location_key
 from abm_sandwich.data.readers.messages import counted, listing, quoted, source_of
 from abm_sandwich.data.readers.numbers import MISSING
 from abm_sandwich.data.readers.options import Options
-from abm_sandwich.data.readers.roles import Roles, find_roles, location_columns, time_columns
+from abm_sandwich.data.readers.populations import population_column
+from abm_sandwich.data.readers.roles import (
+    Roles,
+    find_roles,
+    location_columns,
+    number_columns,
+    time_columns,
+)
 from abm_sandwich.data.readers.tables import TOTAL_LABEL
 from abm_sandwich.errors import InputError
+from abm_sandwich.model.age_groups import age_group_name, are_age_groups
 
 
 @dataclass(frozen=True)
 class Reports:
-    """Holds a long table, and each row's day, the cell that spells it, its location and count."""
+    """Holds a long table, and each row's day, the cell that spells it, and its location.
+
+    `positions` say where each row stood in the table that was read.
+    """
 
     table: pd.DataFrame
     roles: Roles
     days: Days
     day_cells: pd.Series
     locations: pd.Series
-    counts: pd.Series | None
+    positions: Rows
     notes: tuple[str, ...]
 
 
 def read_reports(table: pd.DataFrame, options: Options) -> Reports:
     """Date the rows, and drop those after `until` before anything else looks at them."""
-    notes = table.attrs["notes"]
-    dated = [] if options.count_column else [name for name in table if is_date(name)]
-    if len(dated) > 1:
-        table = _dates_to_rows(table, dated, options)
-        options = replace(options, count_column="count")
-    times = time_columns(table, options)
-    cells = table[times[0]]
-    if len(times) > 1:
-        parts = [
-            table[name].str.replace(r"(?i)^(?:week|w) ?|\.0$", "", regex=True) for name in times
-        ]
-        cells = _joined(parts, "-")
-    days = scan_days(cells, order=options.date_order, weeks=options.weeks)
+    times, cells, days = dated_rows(table, options)
     kept, dropped = _kept_rows(cells, days, options)
-    if not kept.all():
-        table, cells, days = table[kept], cells[kept], replace(days, numbers=days.numbers[kept])
-
+    rows = np.flatnonzero(kept)
+    table = table if kept.all() else table[kept]
+    role, names = _wide_columns(table.drop(columns=times), options)
+    if names:
+        rows, table = np.tile(rows, len(names)), _long(table, names, role)
+        options = replace(options, count_column="count", **{f"{role}_column": role})
+    if names or not kept.all():
+        cells, days = cells.iloc[rows], replace(days, numbers=days.numbers[rows])
     roles = find_roles(table, times, options)
-    notes += (*roles.notes, *days.notes, *dropped)
-    if roles.is_wide:
-        rows, locations, counts = _stacked(table, roles.counts)
-        table, cells = table.drop(columns=roles.counts).iloc[rows], cells.iloc[rows]
-        days = replace(days, numbers=days.numbers[rows])
-    else:
-        places = [table[name] for name in roles.places] or [pd.Series("all", index=table.index)]
-        locations, counts = _joined(places, ", "), table[roles.counts[0]] if roles.counts else None
-    return Reports(table, roles, days, cells, locations, counts, notes)
+    places = [table[name] for name in roles.places] or [pd.Series("all", index=table.index)]
+    notes = (*table.attrs["notes"], *roles.notes, *days.notes, *dropped)
+    return Reports(table, roles, days, cells, _joined(places, ", "), rows, notes)
+
+
+def dated_rows(table: pd.DataFrame, options: Options) -> tuple[list[str], pd.Series, Days]:
+    """Return the columns of time, the cell that spells each row's, and the days."""
+    times = time_columns(table, options)
+    parts = [table[name] for name in times]
+    if len(times) > 1:
+        parts = [part.str.replace(r"(?i)^(?:week|w) ?|\.0$", "", regex=True) for part in parts]
+    cells = _joined(parts, "-")
+    return times, cells, scan_days(cells, order=options.date_order, weeks=options.weeks)
+
+
+def dates_to_rows(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Options]:
+    """Make a table with a column for each date a long one. Beside dated rows, they are releases."""
+    names = [] if options.count_column else [name for name in table if is_date(name)]
+    if len(names) < 2:
+        return table, options
+    rest, options = table.drop(columns=names), replace(options, count_column="count")
+    if any(
+        is_date(cells.iloc[0]) and find_column(rest[[n]], TIME_NAMES) for n, cells in rest.items()
+    ):
+        long = _long(table, names, "as_of")
+        return long[long["count"] != ""], options
+    if (
+        len(table) > 1
+        and not location_columns(rest, options)
+        and not ages.age_column(rest, options)
+    ):
+        if rest.shape[1] != 1:
+            raise InputError(
+                f"{source_of(table)} has a column for each date. "
+                "Name the column of locations with --location-column."
+            )
+        options = replace(options, location_column=list(rest))
+    return _long(table, names, "date"), options
+
+
+def stacked(table: pd.DataFrame, names: list[str]) -> tuple[Rows, pd.Series]:
+    """Put the named columns one below another, and return each cell's row and the cells."""
+    check_limit(len(table) * len(names), MAX_ROWS, "counts", source_of(table))
+    cells = pd.concat([table[name] for name in names]).astype(str)
+    return np.tile(np.arange(len(table)), len(names)), cells
 
 
 def rows_where(table: pd.DataFrame, where: Mapping[str, object]) -> pd.DataFrame:
@@ -110,27 +151,28 @@ def _joined(parts: list[pd.Series], separator: str) -> pd.Series:
     return joined
 
 
-def _stacked(
-    table: pd.DataFrame, names: list[str]
-) -> tuple[NDArray[np.intp], pd.Series, pd.Series]:
-    """The named columns one below another: each cell's row, its column's name, and the cell."""
-    check_limit(len(table) * len(names), MAX_ROWS, "counts", source_of(table))
-    rows = np.tile(np.arange(len(table)), len(names))
-    cells = pd.concat([table[name] for name in names]).astype(str).rename("count")
-    cells.attrs = table.attrs
-    headers = pd.Series(pd.Categorical(names).repeat(len(table)), index=cells.index)
-    return rows, headers, cells
+def _wide_columns(table: pd.DataFrame, options: Options) -> tuple[str, list[str]]:
+    """The role and the names of the columns that each hold one location or one age group."""
+    table = table.drop(columns=[require_column(table, name) for name in options.covariates])
+    if not options.count_column and are_age_groups(list(table)):
+        return "age", [name for name in table if age_group_name(name)]
+    if not options.wide or options.count_column:
+        return "", []
+    if shared := population_column(table) or next(iter(options.companions.values()), None):
+        raise InputError(
+            f"{source_of(table)} has a column for each location, so {shared!r} cannot serve them "
+            "all. Give one row for each location and date."
+        )
+    totals = ("total", "grand total")
+    return "location", [name for name in number_columns(table) if plain_name(name) not in totals]
 
 
-def _dates_to_rows(table: pd.DataFrame, names: list[str], options: Options) -> pd.DataFrame:
-    """A table with a column for each date, as a long one."""
-    rows, dates, counts = _stacked(table, names)
-    rest = table.drop(columns=names)
-    if len(table) > 1 and not location_columns(rest, options):
-        if rest.shape[1] != 1:
-            raise InputError(
-                f"{source_of(table)} has a column for each date. "
-                "Name the column of locations with --location-column."
-            )
-        rest = rest.set_axis(["location"], axis=1)
-    return rest.iloc[rows].assign(date=dates.array, count=counts.array)
+def _long(table: pd.DataFrame, names: list[str], role: str) -> pd.DataFrame:
+    """Stack the named columns under `count`, with their headers under `role`."""
+    rows, cells = stacked(table, names)
+    headers = pd.Categorical(names).repeat(len(table))
+    long = table.drop(columns=names).iloc[rows].assign(**{role: headers, "count": cells.array})
+    # The first header stands for all in saying what the numbers are, as "North total" may.
+    unit = table.attrs.get("units", {}).get(names[0], "")
+    long.attrs["units"] = {"count": f"{unit} {names[0] if role == 'location' else ''}".strip()}
+    return long

@@ -7,6 +7,7 @@ MAX_ROWS = 10_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 100_000_000
 MAX_LOCATIONS = 50_000
+MAX_STREAMS = 200
 MAX_SPAN_YEARS = 60
 MAX_POINTS = 20_000_000  # days or weeks of all the curves together, gaps included
 

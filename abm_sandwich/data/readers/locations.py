@@ -13,6 +13,7 @@ from abm_sandwich.data.readers.columns import LOCATION_NAMES, columns_named, has
 from abm_sandwich.data.readers.limits import MAX_LOCATIONS, check_limit
 from abm_sandwich.data.readers.messages import listing, source_of
 from abm_sandwich.errors import InputError
+from abm_sandwich.model.age_groups import ALL_AGES
 
 Rows = NDArray[np.intp]
 
@@ -37,6 +38,7 @@ class Location:
     aliases: list[str]
     rows: Rows
     label: str = ""
+    age_group: str = ALL_AGES
 
     @property
     def name(self) -> str:
@@ -52,8 +54,9 @@ def is_code(name: str) -> bool:
 def place_names(table: pd.DataFrame) -> list[str]:
     """Return each row's place in words, or empty texts if no column gives that."""
     headers = [*(f"{place} name" for place in LOCATION_NAMES), *LOCATION_NAMES, "name"]
-    for column in columns_named(table, headers):
-        names = table[column].fillna("").astype(str).tolist()
+    worded = [name for name in table if has_word(name, ["countries", "territories", "areas"])]
+    for column in columns_named(table, headers) + worded:
+        names = table[column].astype(str).tolist()
         if not all(map(is_code, names)):
             return names
     return [""] * len(table)
@@ -62,7 +65,7 @@ def place_names(table: pd.DataFrame) -> list[str]:
 def find_locations(cells: pd.Series, others: pd.DataFrame, wanted: Sequence[str]) -> list[Location]:
     """Group the rows by location, in order of appearance, and keep those `wanted` or else all.
 
-    A column of `others` that differs for every location holds further names for them.
+    A column of `others` with one cell for each location holds further names for them.
     """
     codes, names = pd.factorize(cells)
     names = names.astype(str)
@@ -74,7 +77,7 @@ def find_locations(cells: pd.Series, others: pd.DataFrame, wanted: Sequence[str]
     codes = groups.astype(np.uint16)[codes]  # numpy sorts 16 bits by radix
     rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     firsts = others.iloc[[own[0] for own in rows]]
-    firsts = firsts[[name for name in firsts if firsts[name].is_unique]]
+    firsts = firsts[[n for n in firsts if firsts[n].is_unique]]
     # A county's state may differ for each by chance, and must not lend it its population.
     level = "state" if names.str.fullmatch(r"\d\d?").all() else plain_name(str(cells.name))
     wider = _WIDER_PLACES.difference(level.split())

@@ -12,13 +12,14 @@ from abm_sandwich.data.readers.columns import has_word, plain_name, words
 from abm_sandwich.errors import InputError
 
 CASE_WORDS = words("cases falle faelle casos admissions infections count counts")
-STOCK_WORDS = words("bed beds prevalence active current currently occupancy occupied census")
-AVERAGE_WORDS = words("avg average mean")
+_STOCK_WORDS = words("bed beds prevalence active current currently occupancy occupied census")
+_AVERAGE_WORDS = words("avg average mean")
 _MEASURES: dict[Measure, str] = {
     "percentage": r"percent|\bperc\b|\bpct|prozent|porcent|pourcent|weighted ili|\bwili\b",
     "share": r"\b(share|prop|proportion|fraction|ratio|positivity|anteil)\b",
     "rate": r"\brates?\b|\b(per|pro|por|pour|je) ?(1 ?0|1m|mill|capita|thous|hundred)|100 ?k|"
     r"100 ?000|\b(inzidenz|tasa|taxa|taux|tasso)|\b(7|14) ?days? incidence",
+    "concentration": r"waste ?water|sewage|\bwval\b|viral load|concentration|\bcopies\b",
 }
 _ROLLING = r"(?<!\d)(7|14|seven) ?(d|days?|tage)\b|(rolling|moving) (sum|total|av|mean|week|case)"
 _LARGEST_THRESHOLD = 20  # agencies suppress counts below 3, 5, 10, 11 or 20
@@ -41,15 +42,23 @@ def measure_of(labels: Sequence[str], values: NDArray[np.float64]) -> Measure:
     return named
 
 
-def is_rolling(label: str) -> bool:
-    """Tell whether a label speaks of several days' cases at once, as `cases_last_7_days` does."""
+def is_derived(label: str) -> bool:
+    """Tell whether a label speaks of a rate, an average or a sum over several days."""
+    return named_measure(label) != "count" or has_word(label, _AVERAGE_WORDS) or _is_rolling(label)
+
+
+def _is_rolling(label: str) -> bool:
     return bool(re.search(_ROLLING, plain_name(label)))
 
 
 def refuse_rolling_sums(curve: Epicurve, labels: Sequence[str], source: str) -> None:
     """Refuse daily rows that by their label each hold the cases of several days."""
-    for label in filter(is_rolling, labels):
-        if curve.step_days == 1 and curve.measure == "count" and not has_word(label, AVERAGE_WORDS):
+    for label in filter(_is_rolling, labels):
+        if (
+            curve.step_days == 1
+            and curve.measure == "count"
+            and not has_word(label, _AVERAGE_WORDS)
+        ):
             raise InputError(
                 f"{source}: {label!r} suggests a sum over several days on each day, which would "
                 "count each case several times. Give daily counts, or keep one row a week. If "
@@ -65,7 +74,7 @@ def notes_on_meaning(
         f"Read {label!r} as new cases, but its name suggests people ill at one time, "
         "which would count each case on several days."
         for label in labels
-        if has_word(label, STOCK_WORDS)
+        if has_word(label, _STOCK_WORDS) and "current week" not in plain_name(label)
     ]
     if measure != "count":
         notes.append(f"Read the numbers as a {measure}, not as counts of people.")

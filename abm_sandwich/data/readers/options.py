@@ -13,15 +13,15 @@ from abm_sandwich.model.days import Day, as_day
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Holds the arguments of `read_epicurves`.
-
-    If the numbers `may_rise`, they are never refused as running totals.
-    """
+    """Holds the arguments of `read_epicurves`. Numbers that `may_rise` are not taken for totals."""
 
     population: Populations = field(default_factory=lambda: Populations(None))
     date_column: str | None = None
-    count_column: str | None = None
-    location_column: str | None = None
+    count_column: Sequence[str] = ()
+    location_column: Sequence[str] = ()
+    stream_column: str | None = None
+    age_column: str | None = None
+    imported_column: str | None = None
     reported_column: str | None = None
     as_of_column: str | None = None
     companions: Mapping[str, str] = field(default_factory=dict)
@@ -40,16 +40,16 @@ class Options:
     on_error: Callable[[str, str], object] | None = None
     may_rise: bool = False
 
+    def __post_init__(self) -> None:
+        for name in ("count_column", "location_column", "covariates", "locations"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        if self.line_list and (self.cumulative or self.wide):
+            raise InputError("A line list has one row a case; it cannot be cumulative or wide too.")
+
     @classmethod
     def of(cls, **arguments: Any) -> Options:
-        """Take arguments that may be None, a day as text, or one name in place of a list."""
+        """Take arguments that may be None, or a day as text."""
         given = {name: value for name, value in arguments.items() if value is not None}
-        for name in given.keys() & {"until", "as_of"}:
-            given[name] = as_day(given[name])
-        for name in given.keys() & {"covariates", "locations"}:
-            given[name] = [given[name]] if isinstance(given[name], str) else given[name]
-        given["population"] = Populations(given.get("population"))
-        options = cls(**given)
-        if options.line_list and (options.cumulative or options.wide):
-            raise InputError("A line list has one row a case; it cannot be cumulative or wide too.")
-        return options
+        given |= {name: as_day(given[name]) for name in given.keys() & {"until", "as_of"}}
+        return cls(**given | {"population": Populations(given.get("population"))})

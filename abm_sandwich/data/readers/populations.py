@@ -20,6 +20,13 @@ from abm_sandwich.data.readers.numbers import Numbers, holds_numbers, scan_numbe
 from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
+from abm_sandwich.model.age_groups import (
+    ALL_AGES,
+    AgeBand,
+    age_band,
+    age_group_names,
+    are_age_groups,
+)
 
 Population: TypeAlias = float | Mapping[Any, float] | pd.Series | pd.DataFrame | PathLike
 
@@ -32,6 +39,7 @@ _UNITS = {
     r"\b10 ?(k|000s?)\b": 10_000,
     r"\b(thousands?|tausend|tsd|milliers|miles de|k|(x ?)?1? ?000s?)\b": 1000,
 }
+_OLDEST_LISTED = 100  # a table that ends at this age has left nobody out
 _SMALLEST_ESTIMATE = 10_000  # a smaller population with a fraction is a density, or in thousands
 
 
@@ -71,14 +79,17 @@ def whole_population(value: object, whose: str) -> int:
 
 
 class Populations:
-    """Looks up the populations that a user gave: one for all locations, or one for each."""
+    """Looks up the populations that a user gave: one for all, or one for each location or group."""
 
     def __init__(self, given: Population | None) -> None:
         self.notes: tuple[str, ...] = ()
         self._common: int | None = None
         self._by_key: dict[str, set[float]] = defaultdict(set)
         self._labels: dict[str, str] = {}
+        self._by_age: dict[AgeBand, Populations] = {}
         entries: Iterable[tuple[object, float]] = ()
+        if isinstance(given, Mapping | pd.Series) and are_age_groups(list(map(str, given.keys()))):
+            given = pd.DataFrame(list(given.items()), columns=["age", "population"])
         if isinstance(given, str | os.PathLike | pd.DataFrame):
             entries = self._table_entries(read_table(given))
         elif isinstance(given, Mapping | pd.Series):
@@ -91,6 +102,8 @@ class Populations:
 
     def of(self, location: Location) -> int | None:
         """Return a location's population, matched by any of its names, or None."""
+        if self._by_age or location.age_group != ALL_AGES:
+            return self._of_ages(location)
         names = [location.name, *location.aliases]
         matches = [self._by_key[key] for key in map(location_key, names) if key in self._by_key]
         if not matches:
@@ -110,6 +123,18 @@ class Populations:
             return ""
         return location.label or self._labels.get(location_key(location.name), "")
 
+    def _of_ages(self, location: Location) -> int | None:
+        """Add up the table's groups that fill the location's age group."""
+        whole, place = age_band(location.age_group), replace(location, age_group=ALL_AGES)
+        if whole is None:
+            return None
+        people, reached = 0, whole.low
+        for band in sorted(self._by_age, key=lambda band: (band.low, -band.high)):
+            if band.low == reached and whole.holds(band) and (size := self._by_age[band].of(place)):
+                people, reached = people + size, band.high
+        is_filled = reached == whole.high or (whole.high == np.inf and reached >= _OLDEST_LISTED)
+        return people if is_filled else None
+
     def _table_entries(self, table: pd.DataFrame) -> Iterable[tuple[object, float]]:
         column = population_column(table)
         if column is None:
@@ -120,6 +145,13 @@ class Populations:
         sizes = scan_populations(table[column])
         people, self.notes = sizes.exact(), sizes.notes
         rest = table.drop(columns=column)
+        if (age := columns.find_column(rest, columns.AGE_NAMES)) and rest[age].nunique() > 1:
+            rest, bands = rest.drop(columns=age), rest[age].map(age_group_names(rest[age].unique()))
+            for name, rows in rest.assign(population=people).groupby(bands):
+                if band := age_band(name):
+                    own = Populations(rows if rest.shape[1] else rows["population"].sum())
+                    self._by_age[band], self._labels = own, self._labels | own._labels
+            return ()
         named = columns.columns_named(rest, (*columns.LOCATION_NAMES, "code", "id"))
         keys = [n for n in rest if n in named or rest.shape[1] == 1 or not holds_numbers(rest[n])]
         if not keys:
@@ -130,4 +162,11 @@ class Populations:
         ):
             self._labels |= zip(map(location_key, codes), labels, strict=True)
         names += [table[own] + ", " + table[wider] for own, wider in permutations(named, 2)]
-        return (entry for cells in names for entry in zip(cells, people, strict=True))
+        # A state's own row wins over those of the cities that name it as their state.
+        own_names = set(map(location_key, rest[named[0]])) if named else set()
+        return (
+            (name, size)
+            for cells in names
+            for name, size in zip(cells, people, strict=True)
+            if cells.name in named[:1] or location_key(name) not in own_names
+        )

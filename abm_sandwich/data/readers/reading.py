@@ -4,7 +4,7 @@ import datetime as dt
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,27 +12,31 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.epicurve import Epicurve, SeriesKey
+from abm_sandwich.data.keys import series_name
+from abm_sandwich.data.readers import ages, streams
 from abm_sandwich.data.readers.archives import snapshot_files
-from abm_sandwich.data.readers.cumulative import without_totals
+from abm_sandwich.data.readers.cumulative import total_label, without_totals
 from abm_sandwich.data.readers.curves import CurveBuilder
-from abm_sandwich.data.readers.layouts import read_reports, rows_where
+from abm_sandwich.data.readers.layouts import dates_to_rows, read_reports, rows_where
 from abm_sandwich.data.readers.limits import MAX_POINTS, check_limit
 from abm_sandwich.data.readers.locations import Location, find_locations
-from abm_sandwich.data.readers.meaning import refuse_rolling_sums
+from abm_sandwich.data.readers.meaning import named_measure, refuse_rolling_sums
 from abm_sandwich.data.readers.messages import source_of
+from abm_sandwich.data.readers.numbers import holds_numbers
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.populations import Population
-from abm_sandwich.data.readers.releases import Releases, split_releases
+from abm_sandwich.data.readers.releases import Releases, last_reported_day, split_releases
 from abm_sandwich.data.readers.steps import with_one_step
 from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.data.readers.targets import one_target
+from abm_sandwich.data.readers.triangles import triangle_to_rows
 from abm_sandwich.data.readers.versions import Versions
 from abm_sandwich.data.snapshots import Snapshots
-from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.days import Day, day_number
+from abm_sandwich.model.age_groups import ALL_AGES
+from abm_sandwich.model.days import Day
 
 Source: TypeAlias = PathLike | pd.DataFrame | pd.Series | ArrayLike
 
@@ -42,8 +46,11 @@ def read_epicurves(
     *,
     population: Population | None = None,
     date_column: str | None = None,
-    count_column: str | None = None,
-    location_column: str | None = None,
+    count_column: str | Sequence[str] | None = None,
+    location_column: str | Sequence[str] | None = None,
+    stream_column: str | None = None,
+    age_column: str | None = None,
+    imported_column: str | None = None,
     reported_column: str | None = None,
     as_of_column: str | None = None,
     companions: Mapping[str, str] | None = None,
@@ -61,14 +68,17 @@ def read_epicurves(
     sheet: str | None = None,
     on_error: Callable[[str, str], object] | None = None,
 ) -> list[Epicurve]:
-    """Read one Epicurve for each location, in the order in which they first appear.
+    """Read one Epicurve for each location, stream and age group, in the order of the source.
 
     Args:
         source: A CSV, TSV, Excel or Parquet file, which may be a `.gz` or `.zip`; a DataFrame;
             a Series; an array of daily counts from day 1; or a folder of snapshots.
-        population: One number, a mapping from locations, or a table or file of locations. It
-            takes precedence over a `population` column.
+        population: One number, a mapping from locations, or a table or file of locations, of
+            age groups or of both. It takes precedence over a `population` column.
         date_column, count_column, location_column: Needed where the usual names do not tell.
+            Several count columns are streams, and several location columns name a place together.
+        stream_column, age_column: The columns that name each row's stream and age group.
+        imported_column: The cases that were infected elsewhere, or in a line list a mark on each.
         reported_column: A column that is false on rows whose count is missing.
         as_of_column: The day on which each row was published or reported, under another name
             than the usual `as_of` or `report_date`.
@@ -78,7 +88,7 @@ def read_epicurves(
         cumulative: True if the counts and companions are running totals, and False to insist that
             they are new cases. By default, numbers that look like totals are refused.
         line_list: Each row is one case or, with `count_column`, that many cases.
-        wide: Each column of numbers is a location, whatever its name.
+        wide: Each column of numbers is a location.
         until: Later rows are dropped before any count is read. A line list has zeros up to it.
         as_of: Read a source of several vintages as it stood on this day; by default, the newest.
         locations: The codes or names of the locations to keep; all, if empty.
@@ -124,12 +134,74 @@ def read_cases(source: Source, options: Options) -> Cases:
 
 def table_cases(table: pd.DataFrame, options: Options) -> Cases:
     """Read the cases in a table from `read_table`."""
-    table, releases = split_releases(rows_where(table, options.where), options)
-    table = one_target(table)
+    table = one_target(rows_where(table, options.where), options.stream_column)
+    table, options = triangle_to_rows(*dates_to_rows(table, options))
+    return _long_cases(*split_releases(table, options), options)
+
+
+def _long_cases(table: pd.DataFrame, releases: Releases | None, options: Options) -> Cases:
+    parsing = options
     if releases is not None:
-        return _versioned_cases(table, releases, options)
-    curves = _curves(*_parsed(table, options), options)
-    return Cases(curves, lambda: Snapshots.of([curves]))
+        parsing = replace(options, as_of_column=releases.column)
+        if options.line_list and options.until is None:
+            # No report of a case up to the last report of any means that there were none so far.
+            parsing = replace(parsing, until=last_reported_day(table, releases, options))
+    reports = read_reports(table, parsing)
+    roles, rows = reports.roles, reports.table
+    words = [name for name in roles.unused if rows[name].nunique() <= reports.locations.nunique()]
+    names = roles.other_names + [name for name in words if not holds_numbers(rows[name])]
+    locations = find_locations(reports.locations, rows[names], options.locations)
+    groups = ages.age_groups(rows[roles.age], options) if roles.age else None
+    found, parts = streams.find_streams(reports, options), {}
+    for stream in found:
+        own = streams.reporting(locations, stream, reports)
+        if groups is not None:
+            own = ages.by_age(own, groups, rows[roles.age], options.line_list)
+        if not own:
+            continue
+        # Beside counts, a share or a concentration is neither a running total nor people.
+        is_count = stream.is_alone or named_measure(stream.name) == "count"
+        builder = CurveBuilder(
+            reports, stream, replace(parsing, cumulative=None) if not is_count else parsing
+        )
+        if releases is None:
+            curves = _curves(builder, own, builder.options)
+            parts[stream.name] = Cases(curves, partial(Snapshots.of, [curves]))
+            continue
+        versions = Versions(reports, own, releases, builder.counts)
+        if not options.line_list and versions.are_additions():
+            known = {"count_column": roles.counts, "age_column": roles.age}
+            return _long_cases(table, releases, replace(options, line_list=True, **known))
+        parts[stream.name] = _versioned_cases(builder, own, versions)
+    if not parts:
+        raise InputError(f"{source_of(table)} has no count in any of its streams.")
+    return _joined(parts, [stream.name for stream in found])
+
+
+def _joined(parts: dict[str, Cases], names: list[str]) -> Cases:
+    """The cases of several streams, all in weeks if any is."""
+    if len(names) == 1:
+        return parts[names[0]]
+    ending = streams.week_ending([part.curves for part in parts.values()])
+
+    def aligned(curves: list[Epicurve]) -> list[Epicurve]:
+        return curves if ending is None else streams.in_weeks(curves, ending)
+
+    curves = streams.side_by_side(
+        [c for part in parts.values() for c in aligned(part.curves)], names
+    )
+
+    @cache
+    def snapshots() -> Snapshots:
+        stores = {}
+        for name, part in parts.items():
+            own = part.snapshots()
+            if aligned(part.curves[:1]) != part.curves[:1]:
+                own = Snapshots.of(map(aligned, own), own.released.tolist())
+            stores[name] = own.vintages
+        return Snapshots.joined(stores)
+
+    return Cases(curves, snapshots)
 
 
 def _folder_cases(folder: Path, options: Options) -> Cases:
@@ -157,25 +229,11 @@ def _folder_cases(folder: Path, options: Options) -> Cases:
     return Cases(newest if files[last] else snapshots()[-1], snapshots)
 
 
-def _versioned_cases(table: pd.DataFrame, releases: Releases, options: Options) -> Cases:
-    options = replace(options, as_of_column=releases.column)
-    if options.line_list:
-        # No report of a case up to the last report of any means that there were none so far.
-        last = releases.last if options.until is None else day_number(options.until)
-        options = replace(options, until=numbered_day(last, releases.is_dated))
-    builder, locations = _parsed(table, options)
-    versions = Versions(builder.reports, locations, releases, builder.counts)
-    if options.line_list:
-        note = f"Took {releases.column!r} for the day on which each row's cases were reported."
-    else:
-        versions.refuse_strata()
-        if versions.are_additions():
-            [column, *_] = builder.reports.roles.counts
-            additions = replace(options, line_list=True, count_column=column)
-            return _versioned_cases(table, releases, additions)
+def _versioned_cases(builder: CurveBuilder, locations: list[Location], versions: Versions) -> Cases:
+    options = builder.options
+    if not options.line_list:
         locations = versions.standing()
-        day = numbered_day(releases.days.loc[table.index].max(), releases.is_dated)
-        note = f"Took {releases.column!r} for each count's version, and read them as of {day}."
+    note = versions.note(options.line_list)
     curves = [curve.with_note(note) for curve in _curves(builder, locations, options)]
     lenient = replace(options, on_error=lambda *_: None, may_rise=True)
 
@@ -188,34 +246,38 @@ def _versioned_cases(table: pd.DataFrame, releases: Releases, options: Options) 
     return Cases(curves, cache(lambda: versions.snapshots(curves, options.line_list, build)))
 
 
-def _parsed(table: pd.DataFrame, options: Options) -> tuple[CurveBuilder, list[Location]]:
-    reports = read_reports(table, options)
-    builder, others = CurveBuilder(reports, options), reports.table[reports.roles.other_names]
-    return builder, find_locations(reports.locations, others, options.locations)
-
-
 def _curves(builder: CurveBuilder, locations: list[Location], options: Options) -> list[Epicurve]:
-    name, roles = source_of(builder.reports.table), builder.reports.roles
-    curves, failures, points = [], {}, 0
+    table, roles, stream = builder.reports.table, builder.reports.roles, builder.stream
+    curves: list[Epicurve] = []
+    name = source_of(table) + ("" if stream.is_alone else f", stream {stream.name!r}")
+    failures, points = {}, 0
     for location in locations:
+        beside = curves[-1] if curves and curves[-1].location == location.name else None
         try:
-            curve = builder.build(location)
+            curves.append(builder.build(location, beside))
         except InputError as error:
-            failures[location.name] = str(error)
+            failures[SeriesKey(location.name, location.age_group, stream.name)] = str(error)
             continue
-        curves.append(curve)
-        points += len(curve)
+        points += len(curves[-1])
         check_limit(points, MAX_POINTS, "days or weeks", name)
     if curves and options.cumulative is None and not options.line_list:
-        refuse_rolling_sums(curves[0], roles.labels, name)
-        curves, totals = without_totals(curves, roles.total_label, name, options)
+        refuse_rolling_sums(curves[0], stream.labels, name)
+        label = total_label(stream.labels, roles.unused, table.attrs.get("title", ""))
+        curves, totals = without_totals(curves, label, name, options)
         failures |= totals
 
-    for place, message in failures.items():
+    for key, message in failures.items():
+        place = series_name(key, [] if stream.is_alone else ["stream"])
         if options.on_error is None or not curves:
             raise InputError(f"Location {place!r}: {message}" if len(locations) > 1 else message)
         options.on_error(place, message)
-    return curves if options.line_list or curves[0].measure != "count" else with_one_step(curves)
+    if curves and not options.line_list and builder.measure == "count":
+        curves = with_one_step(curves)
+    if roles.age:
+        people = options.population.of
+        given = {each.name: people(replace(each, age_group=ALL_AGES)) for each in locations}
+        curves = ages.with_totals(curves, given)
+    return curves
 
 
 def _series_frame(source: pd.Series | ArrayLike) -> pd.DataFrame:

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from abm_sandwich.data.readers import columns
 from abm_sandwich.data.readers.dates import Days, is_date, not_a_day_error, scan_days
+from abm_sandwich.data.readers.layouts import dated_rows
 from abm_sandwich.data.readers.messages import cell_at, counted, source_of
 from abm_sandwich.data.readers.numbers import MISSING
 from abm_sandwich.data.readers.options import Options
-from abm_sandwich.data.readers.roles import time_columns
+from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
+from abm_sandwich.model.days import Day
 
 # These date a version of a count.
 VERSION_NAMES = columns.names(
@@ -29,12 +32,12 @@ _STRAY_DAYS = 180
 
 @dataclass(frozen=True)
 class Releases:
-    """Holds the day number on which each row was known, by the row's label, and the column's name.
+    """Holds the day number on which each row was known, and the column's name.
 
     `last` is the day as of which the table is read.
     """
 
-    days: pd.Series
+    days: NDArray[np.int64]
     column: str
     last: int
     is_dated: bool
@@ -42,7 +45,7 @@ class Releases:
     @property
     def dates_versions(self) -> bool:
         """Whether the column's name says that rows are versions of a count, as `as_of` does."""
-        return bool(columns.columns_named(self.days.to_frame(self.column), VERSION_NAMES))
+        return bool(columns.columns_named(pd.DataFrame(columns=[self.column]), VERSION_NAMES))
 
 
 def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Releases | None]:
@@ -85,8 +88,17 @@ def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame,
                 f"{cells.iloc[numbers.argmin()]}."
             )
         table, numbers = table[is_known], numbers[is_known]
-    known = pd.Series(numbers.astype(np.int64), table.index)
-    return table, Releases(known, column, last, days.is_dated)
+    return table, Releases(numbers.astype(np.int64), column, last, days.is_dated)
+
+
+def last_reported_day(table: pd.DataFrame, releases: Releases, options: Options) -> Day:
+    """Return the day of the last release, or the end of its week if weeks are reported early."""
+    days = dated_rows(table, options)[2]
+    is_weekly = np.unique(days.numbers[~np.isnan(days.numbers)] % 7).size == 1
+    ahead = (days.numbers - releases.days)[days.numbers > releases.days]
+    if is_weekly and (ahead < 7).any():
+        return days.day(releases.last + (np.nanmax(days.numbers) - releases.last) % 7)
+    return numbered_day(releases.last, releases.is_dated)
 
 
 def _release_column(table: pd.DataFrame, options: Options) -> tuple[str, Days] | None:
@@ -120,16 +132,11 @@ def _days_in(cells: pd.Series, options: Options) -> Days:
 def _has_times(table: pd.DataFrame) -> bool:
     cells = table.head(20).to_numpy().ravel() if table.shape[1] < 100 else ()
     is_named = any(columns.has_word(name, ["date"]) for name in table)
-    has_dates = any(map(is_date, [*table.columns, *cells]))
-    return bool(is_named or has_dates or columns.columns_named(table, _EVENT_NAMES))
+    return bool(is_named or any(map(is_date, cells)) or columns.columns_named(table, _EVENT_NAMES))
 
 
 def _event_days(table: pd.DataFrame, options: Options) -> np.ndarray:
-    """Return each row's date, or NaN if no one column holds it."""
-    times = time_columns(table, options)
-    if len(times) > 1:
-        return np.full(len(table), np.nan)
-    return _days_in(table[times[0]], options).numbers
+    return dated_rows(table, options)[2].numbers
 
 
 def _follows(reports: Days, events: np.ndarray) -> bool:
@@ -137,5 +144,7 @@ def _follows(reports: Days, events: np.ndarray) -> bool:
     delays = (reports.numbers - events)[~np.isnan(reports.numbers + events)]
     known = np.unique(events[~np.isnan(events)])
     step = 7 if known.size > 1 and not (np.diff(known) % 7).any() else 1
-    is_later = delays.size and np.mean(delays > -step) >= 0.9 and delays.max() >= step
-    return bool(is_later and np.median(delays) < 10_000)
+    is_later = delays.size and np.mean(delays > -step) >= 0.9
+    return bool(
+        is_later and delays.max() - min(delays.min(), 0) >= step and np.median(delays) < 10_000
+    )

@@ -13,9 +13,10 @@ from abm_sandwich.data.readers.limits import MAX_SPAN_YEARS
 from abm_sandwich.data.readers.locations import Rows
 from abm_sandwich.data.readers.messages import cell_at, counted
 from abm_sandwich.data.readers.options import Options
-from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, day_number
+
+Span = tuple[float, float, int]  # the first day, the last day, and the days in a step
 
 _STRAY_GAP_DAYS = 300
 _MOST_STRAY_ROWS = 3
@@ -26,12 +27,16 @@ _FEWEST_CASES = 15  # in a report that shows by its size alone that it covers a 
 
 @dataclass(frozen=True)
 class Grid:
-    """Places a location's rows at `positions` among `length` points from day number `first` on."""
+    """Places a location's rows at `positions` among `length` points from day number `first` on.
+
+    If it `is_complete`, a point without a row had no cases.
+    """
 
     first: float
     step_days: int
     length: int
     positions: Rows
+    is_complete: bool
 
     def spread(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Put the rows' values at their points, and NaN at the others."""
@@ -48,13 +53,9 @@ class Calendar:
     cells: pd.Series
     options: Options
 
-    def day(self, number: float) -> Day:
-        """Return the date, or day number, of one of the table's days."""
-        return numbered_day(number, self.days.is_dated)
-
     def name(self, number: float) -> str:
         """Write a day for a message, as `2026-01-05` or `day 5`."""
-        return f"{'' if self.days.is_dated else 'day '}{self.day(number)}"
+        return f"{'' if self.days.is_dated else 'day '}{self.days.day(number)}"
 
     def in_order(self, rows: Rows) -> Rows:
         """Sort rows by their day, and refuse one that has none."""
@@ -63,12 +64,12 @@ class Calendar:
             raise not_a_day_error(self.cells, rows[np.isnan(days).argmax()])
         return rows[days.argsort(kind="stable")]
 
-    def grid(self, rows: Rows) -> Grid:
-        """Return the grid of sorted rows. A line list's covers the whole table, up to `until`."""
+    def grid(self, rows: Rows, span: Span | None = None) -> Grid:
+        """Return the grid of sorted rows, over their own span, or else complete over this one."""
         days = self.days.numbers[rows]
-        first, last, step = self._line_list_span if self.options.line_list else self._span(rows)
+        first, last, step = span or self.span(rows)
         positions = ((days - first) / step).astype(np.intp)
-        return Grid(first, step, int(last - first) // step + 1, positions)
+        return Grid(first, step, int(last - first) // step + 1, positions, span is not None)
 
     @cached_property
     def _row_of_each_day(self) -> Rows:
@@ -82,7 +83,8 @@ class Calendar:
         return set(np.diff(self.days.numbers[self._row_of_each_day]))
 
     @cached_property
-    def _line_list_span(self) -> tuple[float, float, int]:
+    def whole_span(self) -> Span:
+        """The span of the whole table, up to `until`, for rows that list only days with cases."""
         rows = self._row_of_each_day
         days = self.days.numbers[rows]
         last = days[-1] if self.options.until is None else day_number(self.options.until)
@@ -92,7 +94,8 @@ class Calendar:
         )
         return days[0], last, 7 if shows_weeks and not (np.diff(days) % 7).any() else 1
 
-    def _span(self, rows: Rows) -> tuple[float, float, int]:
+    def span(self, rows: Rows) -> Span:
+        """Return the span of sorted rows, one for each day."""
         days = self.days.numbers[rows]
         span = days[-1] - days[0]
         if 0 < span == rows.size - 1 <= 365 * MAX_SPAN_YEARS and not self.days.is_weekly:

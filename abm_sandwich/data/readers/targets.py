@@ -17,14 +17,18 @@ def is_count_target(target: str) -> bool:
     return named_measure(target) == "count"
 
 
-def one_target(table: pd.DataFrame) -> pd.DataFrame:
+def one_target(table: pd.DataFrame, stream_column: str | None = None) -> pd.DataFrame:
     """Reduce a hub's `time-series` or `oracle-output` to its only target, or its only count.
 
-    Any other table stays as it is.
+    Any other table stays as it is, and so do targets that are to be streams.
     """
     if ORACLE_VALUE in table:
         table = _observations(table)
-    if not {"target", "observation"} <= set(table) or table["target"].nunique() == 1:
+    if (
+        stream_column
+        or not {"target", "observation"} <= set(table)
+        or table["target"].nunique() == 1
+    ):
         return table
     targets = sorted(table["target"].unique())
     counts = list(filter(is_count_target, targets))
@@ -32,7 +36,7 @@ def one_target(table: pd.DataFrame) -> pd.DataFrame:
     if len(counts) != 1:
         raise InputError(
             f"{source_of(table)} has the targets {listing(targets)}. Choose one, as with "
-            f"--where {example}."
+            f"--where {example}, or read each as a stream with --stream-column target."
         )
     table = table[table["target"] == counts[0]]
     table.attrs["notes"] += (

@@ -8,12 +8,13 @@ import pandas as pd
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.readers import strata
+from abm_sandwich.data.readers.ages import with_totals
 from abm_sandwich.data.readers.layouts import Reports
 from abm_sandwich.data.readers.locations import Location, Rows
 from abm_sandwich.data.readers.messages import source_of
 from abm_sandwich.data.readers.releases import Releases
 from abm_sandwich.data.snapshots import Snapshots
-from abm_sandwich.data.vintages import Floats, ReportLog
+from abm_sandwich.data.vintages import Floats, ReportLog, numbered_day
 from abm_sandwich.errors import InputError
 
 # A date's last number ÷ its largest: above the first they are versions, below the second additions.
@@ -33,10 +34,7 @@ class Versions:
         self._reports, self._locations, self._releases = reports, locations, releases
         rows = np.concatenate([location.rows for location in locations])
         places = np.repeat(np.arange(len(locations)), [len(each.rows) for each in locations])
-        days, released = (
-            reports.days.numbers[rows],
-            releases.days.loc[reports.table.index].to_numpy()[rows],
-        )
+        days, released = reports.days.numbers[rows], releases.days[reports.positions[rows]]
         order = np.lexsort((released, days, places))
         self._rows, self._places, self._days, self._released = (
             each[order] for each in (rows, places, days, released)
@@ -48,6 +46,9 @@ class Versions:
 
     def are_additions(self) -> bool:
         """Tell whether a date's rows add up, as opposed to each replacing the one before."""
+        if self._repeats.size:  # rows of one release that share a date may be strata
+            earlier, later = self._rows[self._repeats - 1], self._rows[self._repeats]
+            strata.refuse_differences(self._reports, earlier, later)
         lasts = np.r_[self._firsts[1:], self._rows.size] - 1
         highest = np.fmax.reduceat(self._values, self._firsts)
         has_several = (lasts > self._firsts) & (highest > 0)
@@ -67,11 +68,15 @@ class Versions:
             f"versions of its count. To add them up, give --line-list and --count-column. {remedy}"
         )
 
-    def refuse_strata(self) -> None:
-        """Refuse rows of one release that share a date, such as those of several age groups."""
-        if self._repeats.size:
-            earlier, later = self._rows[self._repeats - 1], self._rows[self._repeats]
-            strata.refuse_differences(self._reports, earlier, later)
+    def note(self, is_line_list: bool) -> str:
+        """Say what the column of releases was taken for."""
+        column, day = (
+            self._releases.column,
+            numbered_day(self._released.max(), self._releases.is_dated),
+        )
+        if is_line_list:
+            return f"Took {column!r} for the day on which each row's cases were reported."
+        return f"Took {column!r} for each count's version, and read them as of {day}."
 
     def standing(self, day: float = np.inf) -> list[Location]:
         """Return the locations with only each date's latest rows up to `day`."""
@@ -90,8 +95,9 @@ class Versions:
         build: Callable[[list[Location]], list[Epicurve]],
     ) -> Snapshots:
         """Gather every release. `build` makes the curves of some rows, as it made the `newest`."""
-        row_of = {curve.location: row for row, curve in enumerate(newest)}
-        rows = np.array([row_of.get(each.name, -1) for each in self._locations])[self._places]
+        row_of = {curve.key[:2]: row for row, curve in enumerate(newest)}
+        keys = [(each.name, each.age_group) for each in self._locations]
+        rows = np.array([row_of.get(key, -1) for key in keys])[self._places]
         values = self._values
         if is_line_list:
             values = pd.Series(values).groupby(self._cells).cumsum().to_numpy().clip(0)
@@ -100,6 +106,11 @@ class Versions:
         until = self._releases.last if is_line_list else None
         log = ReportLog(newest, *reports, complete_until=until)
         snapshots = Snapshots(log, range(log.released.size))
+        if is_line_list and self._reports.roles.age:  # the totals have no reports of their own
+            totalled = (with_totals(curves, {}) for curves in snapshots if curves)
+            return Snapshots.of(
+                totalled, [d for d, c in zip(log.released.tolist(), snapshots, strict=True) if c]
+            )
         if is_line_list or _are_as_logged(newest, snapshots[-1]):
             return snapshots
         # Running totals, covariates and repaired counts need each release read for itself.
@@ -109,9 +120,10 @@ class Versions:
 
 
 def _are_as_logged(curves: list[Epicurve], logged: list[Epicurve]) -> bool:
-    counts = {curve.location: curve.counts for curve in logged}
-    return not any(c.covariates or c.companions or c.suppressed for c in curves) and all(
-        np.array_equal(curve.counts, counts[curve.location], equal_nan=True)
+    counts = {curve.key: curve.counts for curve in logged}
+    return all(
+        not (curve.covariates or curve.companions or curve.suppressed)
+        and np.array_equal(curve.counts, counts.get(curve.key, ()), equal_nan=True)
         for curve in curves
-        if curve.location in counts
+        if curve.key in counts or curve.counts.any()
     )

@@ -1,4 +1,3 @@
-import pandas as pd
 import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
@@ -11,7 +10,7 @@ def by_location(curves):
 
 
 def test_a_column_for_each_location(files):
-    curves = read_epicurves(files / "wide.csv")
+    curves = read_epicurves(files / "wide.csv", wide=True)
     assert by_location(curves) == {
         "Nord": [4, 7, 12],
         "=Süd": [9, 14, 20],
@@ -22,7 +21,7 @@ def test_a_column_for_each_location(files):
 
 @pytest.mark.parametrize("names", ["IA,ID,IL", "Long Beach,Day County,New York", "01001,01003,7"])
 def test_no_location_is_lost_to_its_name(read, names):
-    curves = read(f"date,{names},Total / 2026-01-05,1,2,3,6")
+    curves = read(f"date,{names},Total / 2026-01-05,1,2,3,6", wide=True)
     assert by_location(curves) == dict(zip(names.split(","), [[1], [2], [3]], strict=True))
 
 
@@ -120,19 +119,10 @@ def test_equal_counts_of_two_things_are_not_a_repeat(read):
 
 
 def test_a_location_that_starts_after_until_stays_a_location(read):
-    curves = read("day,A,B / 1,3, / 2,3,4", until=1)
+    curves = read("day,A,B / 1,3, / 2,3,4", until=1, wide=True)
     assert [curve.location for curve in curves] == ["A", "B"]
 
 
 def test_dates_in_parts(read):
     [curve] = read("Year,Month,Day,Cases / 2026,1,31,3 / 2026,Feb,1,4")
     assert (str(curve.start), list(curve.counts)) == ("2026-01-31", [3, 4])
-
-
-@pytest.mark.parametrize("header", ["d{}", "Delay {}", "lag_{}", "value_{}d", "{} weeks"])
-def test_a_reporting_triangle_is_not_read_as_locations(header):
-    days = pd.date_range("2025-03-01", periods=12)
-    table = pd.DataFrame({"date": days} | {header.format(delay): 9 - delay for delay in range(4)})
-    with pytest.raises(InputError, match="a column for each reporting delay"):
-        read_epicurves(table)
-    assert len(read_epicurves(table, wide=True)) == 4

@@ -84,7 +84,9 @@ def test_one_location_of_totals_does_not_stop_the_others():
     counts = np.random.default_rng(1).poisson(30, 40)
     table = pd.DataFrame({"day": range(40), "A": counts, "B": counts, "C": counts.cumsum()})
     failures = {}
-    assert [c.location for c in read_epicurves(table, on_error=failures.__setitem__)] == ["A", "B"]
+    assert [
+        c.location for c in read_epicurves(table, wide=True, on_error=failures.__setitem__)
+    ] == ["A", "B"]
     assert "--cumulative" in failures["C"]
 
 
@@ -218,7 +220,9 @@ def test_short_totals_get_a_note_alone_and_are_refused_together():
     notes = [read_epicurves(daily(one))[0].notes for one in totals.T]
     assert sum(any("--cumulative" in note for note in own) for own in notes) >= 5
     with pytest.raises(InputError, match="running totals"):
-        read_epicurves(pd.DataFrame(totals, columns=list("ABCDEFGHIJ")).rename_axis("day"))
+        read_epicurves(
+            pd.DataFrame(totals, columns=list("ABCDEFGHIJ")).rename_axis("day"), wide=True
+        )
 
 
 @pytest.mark.parametrize("name", ["cases", "confirmed"])

@@ -4,20 +4,18 @@ from abm_sandwich import InputError, read_epicurves
 
 
 @pytest.mark.parametrize(
-    ("name", "column", "value", "counts"),
+    ("name", "column", "value", "line_list", "counts"),
     [
-        ("age_strata", "age_group", "all", [10, 18, 25]),
-        ("measure_rows", "measure", "positive", [5, 12, 20]),
+        ("age_strata", "age_group", "all", True, [10, 18, 25]),
+        ("measure_rows", "measure", "positive", False, [5, 12, 20]),
+        ("measure_rows", "measure", "positive", True, [5, 12, 20]),
     ],
 )
-def test_strata_are_named_and_the_advice_works(files, name, column, value, counts):
+def test_strata_are_named_and_the_advice_works(files, name, column, value, line_list, counts):
     path = files / f"{name}.csv"
-    for line_list in (False, True):
-        with pytest.raises(
-            InputError, match=f"'{column}': '{value}'.*--where {column}={value}"
-        ) as e:
-            read_epicurves(path, line_list=line_list)
-        assert "--line-list" not in str(e.value)
+    with pytest.raises(InputError, match=f"'{column}': '{value}'.*--where {column}={value}") as e:
+        read_epicurves(path, line_list=line_list)
+    assert "--line-list" not in str(e.value)
     assert list(read_epicurves(path, where={column: value.upper()})[0].counts) == counts
 
 

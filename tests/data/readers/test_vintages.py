@@ -71,7 +71,7 @@ LAYOUTS = {
             .pivot(index=["as_of", "date"], columns="location", values="count")
             .reset_index()
         ),
-        {},
+        {"wide": True},
     ),
 }
 

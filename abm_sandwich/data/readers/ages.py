@@ -1,0 +1,130 @@
+"""Split each location's rows by age group, and give the groups their total."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.keys import rows_by
+from abm_sandwich.data.readers import columns
+from abm_sandwich.data.readers.locations import Location
+from abm_sandwich.data.readers.messages import source_of
+from abm_sandwich.data.readers.options import Options
+from abm_sandwich.data.vintages import last_days, on_days
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.age_groups import (
+    ALL_AGES,
+    UNKNOWN_AGES,
+    age_group_names,
+    age_order,
+    refuse_overlap,
+)
+from abm_sandwich.model.days import day_number
+
+# The CDC's groups, for a line list that gives each case's age in years.
+_USUAL_GROUPS = {"0-4": 5, "5-17": 18, "18-49": 50, "50-64": 65, "65+": np.inf}
+_YEARS = r"\d{1,3}(?:\.\d+)?"
+
+
+def age_column(table: pd.DataFrame, options: Options) -> str | None:
+    """Return the column of age groups. One that holds a single group tells no rows apart."""
+    if options.age_column is not None:
+        return columns.require_column(table, options.age_column)
+    for name in [] if options.line_list else columns.columns_named(table, columns.AGE_NAMES):
+        if table[name].nunique() > 1 and not _are_other_numbers(table[name]):
+            return name
+    return None
+
+
+def age_groups(cells: pd.Series, options: Options) -> pd.Categorical:
+    """Return each row's group by the name that tables give it, in the order of tables."""
+    codes, texts = pd.factorize(cells)
+    texts, column = texts.astype(str), shlex.quote(str(cells.name))
+    try:
+        if options.line_list and texts.str.fullmatch(_YEARS).any():
+            years = pd.to_numeric(texts, errors="coerce")
+            groups = pd.cut(years, [0, *_USUAL_GROUPS.values()], False, list(_USUAL_GROUPS))
+            texts = texts.where(years.isna(), groups.astype(str))
+        elif _are_other_numbers(cells):
+            raise InputError("The numbers are not each year of age from 0, nor bands such as 0-4.")
+        names = age_group_names(texts)
+    except InputError as error:
+        raise InputError(
+            f"{source_of(cells)}, column {cells.name!r}: {error} Write the ages so, or keep some "
+            f"rows with --where {column}=VALUE."
+        ) from None
+    return pd.Categorical(texts.map(names), sorted(set(names.values()), key=age_order))[codes]
+
+
+def by_age(
+    locations: Sequence[Location], groups: pd.Categorical, cells: pd.Series, is_line_list: bool
+) -> list[Location]:
+    """Split each location by age. In a line list, a group without rows had no cases."""
+    split, names = [], groups.categories.tolist()
+    for location in locations:
+        codes = groups.codes[location.rows]
+        held = range(len(names)) if is_line_list else np.unique(codes)
+        try:
+            refuse_overlap(names[code] for code in held)
+        except InputError as error:
+            raise InputError(
+                f"{source_of(cells)}: {error} Keep groups that do not, with "
+                f"--where {shlex.quote(str(cells.name))}=GROUP for each."
+            ) from None
+        split += [
+            replace(location, age_group=names[c], rows=location.rows[codes == c]) for c in held
+        ]
+    return split
+
+
+def with_totals(curves: Sequence[Epicurve], populations: dict[str, int | None]) -> list[Epicurve]:
+    """Put a total before each location's groups, with the location's population if it is given."""
+    completed = []
+    for (location,), rows in rows_by(curves, "location").items():
+        own = [curves[row] for row in rows]
+        total = own.pop(0) if own[0].age_group == ALL_AGES else None
+        sizes = [curve.population for curve in own if curve.age_group != UNKNOWN_AGES]
+        people = sum(filter(None, sizes)) if sizes and all(sizes) else None
+        # A column that gives all groups one population gives the location's.
+        if len(sizes) > 1 and {*sizes, total.population if total else sizes[0]} == {sizes[0]}:
+            own, people = [replace(curve, population=None) for curve in own], sizes[0]
+        if total := total or _summed(own):
+            people = populations.get(location) or total.population or people
+            completed.append(replace(total, population=people))
+        completed += own
+    return completed
+
+
+def _summed(groups: list[Epicurve]) -> Epicurve | None:
+    """The sum of the groups' counts, or the mean of their rates if their populations are known."""
+    first, end = min(groups, key=lambda c: day_number(c.start)), max(groups, key=lambda c: c.end)
+    days = last_days(groups, first.days_to(end.end) // first.step_days + 1)
+    is_known = np.array([curve.age_group != UNKNOWN_AGES for curve in groups])
+    people = np.array([curve.population or 0 for curve in groups])
+    if first.measure != "count" and not people[is_known].all():
+        return None
+    weights = np.ones(len(groups)) if first.measure == "count" else people / people.sum()
+
+    def added(curves: list[Epicurve]) -> np.ndarray:
+        values = on_days(curves, days)
+        return weights @ np.where(is_known[:, None], values, np.nan_to_num(values))
+
+    companions = {
+        name: added([replace(curve, counts=curve.companions[name]) for curve in groups])
+        for name in first.companions
+    }
+    notes = tuple(note for note in first.notes if all(note in curve.notes for curve in groups))
+    return replace(
+        first.between(0, days.size), counts=added(groups), companions=companions, notes=notes,
+        age_group=ALL_AGES, population=None, suppressed={},
+    )  # fmt: skip
+
+
+def _are_other_numbers(cells: pd.Series) -> bool:
+    """Whether the cells are bare numbers, such as codes or mean ages, but not every year of age."""
+    texts = pd.Series(cells.unique()).astype(str)
+    numbers = np.unique(texts[texts.str.fullmatch(_YEARS)].astype(float))
+    return 2 * numbers.size > len(texts) and not np.array_equal(numbers, np.arange(numbers.size))

@@ -1,0 +1,140 @@
+"""Find a table's streams, and bring the curves of several onto one grid of dates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.keys import by_location, by_stream
+from abm_sandwich.data.origin import without_idle_streams
+from abm_sandwich.data.readers import columns, flags
+from abm_sandwich.data.readers.cumulative import TOTAL_WORDS
+from abm_sandwich.data.readers.layouts import Reports
+from abm_sandwich.data.readers.limits import MAX_STREAMS, check_limit
+from abm_sandwich.data.readers.locations import Location, location_key
+from abm_sandwich.data.readers.messages import cell_at, listing, source_of
+from abm_sandwich.data.readers.numbers import MISSING
+from abm_sandwich.data.readers.options import Options
+from abm_sandwich.errors import InputError
+from abm_sandwich.model.days import Day
+from abm_sandwich.model.streams import CASES, stream_kind
+
+_MOST_NOTES, _MORE = 20, "More streams are constant or absent in other locations."
+_LABEL_WORDS = columns.words("measure metric indicator unit units target signal variable")
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Holds a stream's count in every row of the table, and which `rows` are its own.
+
+    `labels` are the texts that say what the counts are: a unit, a header, and cells that all
+    rows share. It `has_imports` if the column of imported cases is about it.
+    """
+
+    name: str
+    cells: pd.Series
+    rows: NDArray[np.bool_]
+    labels: list[str]
+    is_alone: bool = True
+    has_imports: bool = False
+
+
+def find_streams(reports: Reports, options: Options) -> list[Stream]:
+    """Return a stream for each column of counts, and for each name in the column of streams."""
+    table, roles = reports.table, reports.roles
+    parts = _rows_by_name(table[roles.stream], options) if roles.stream else {}
+    check_limit(len(parts) * len(roles.counts or "1"), MAX_STREAMS, "streams", source_of(table))
+    chosen = columns.columns_named(table, list(options.where))
+    worded = [n for n in roles.unused if n in chosen or columns.has_word(n, _LABEL_WORDS)]
+    streams = []
+    for part, rows in (parts or {"": np.ones(len(table), bool)}).items():
+        shared = {n: own.iloc[0] for n in worded if (own := table[n][rows]).nunique() == 1}
+        told = [cell for cell in shared.values() if columns.plain_name(cell) not in TOTAL_WORDS]
+        for header in roles.counts or [""]:
+            cells = table[header] if header else pd.Series("1", table.index)
+            cells = flags.with_flagged_zeros(cells, table)
+            cells = cells if rows.all() else cells.astype(str).where(rows, "")
+            # Under a header such as `value`, a cell may say that the counts are deaths.
+            kinds = [text for text in (header, *told) if stream_kind(text) != CASES]
+            name = part or shared.get("target") or [*kinds, header][0]
+            name = f"{name} {header}" if len(roles.counts) > 1 and name != header else name
+            labels = [table.attrs.get("units", {}).get(header, ""), header, part, *told]
+            streams.append(Stream(name, cells, rows, labels if header else []))
+    cases = [each for each in streams if stream_kind(each.name) == CASES]
+    importing = (cases or (streams if options.imported_column else []))[: bool(roles.imported)]
+    return [
+        replace(s, is_alone=len(streams) == 1, has_imports=any(s is each for each in importing))
+        for s in streams
+    ]
+
+
+def reporting(locations: Sequence[Location], stream: Stream, reports: Reports) -> list[Location]:
+    """Keep each location's rows from the stream's first report to its last, if it has any."""
+    if stream.is_alone:
+        return list(locations)
+    days, is_own = reports.days.numbers, stream.rows
+    is_filled = ~stream.cells.str.fullmatch(MISSING).to_numpy(bool)
+    filled = np.unique(days[is_filled & ~np.isnan(days)])
+    if filled.size > 2 and not (np.diff(filled) % 7).any():  # it may stand in a table of days
+        is_own = is_own & (is_filled | ((days - filled[0]) % 7 == 0))
+    kept = []
+    for location in locations:
+        rows = location.rows[is_own[location.rows]]
+        if (own := days[rows[is_filled[rows]]]).size:
+            is_outside = (days[rows] < own.min()) | (days[rows] > own.max())
+            kept.append(replace(location, rows=rows[~is_outside]))
+    return kept
+
+
+def week_ending(streams: Sequence[Sequence[Epicurve]]) -> Day | None:
+    """Return a day on which a week of the first weekly stream ends, or None if all are daily."""
+    return next((curves[0].end for curves in streams if curves[0].step_days == 7), None)
+
+
+def in_weeks(curves: Sequence[Epicurve], ending: Day) -> list[Epicurve]:
+    """Return a stream's curves in the weeks that end on the weekday of `ending`."""
+
+    def moved(curve: Epicurve) -> Epicurve:
+        if curve.step_days == 1:
+            note = f"Read the days of {curve.stream!r} as weeks, since another stream is weekly."
+            return curve.by_week(ending).with_note(note)
+        if not (days := (curve.days_to(ending) + 3) % 7 - 3):
+            return curve
+        note = f"Moved the dates of {curve.stream!r} by {days:+} days, to the other streams' weeks."
+        return replace(curve, start=replace(curve, step_days=1).day_at(days)).with_note(note)
+
+    return list(map(moved, curves))
+
+
+def side_by_side(curves: Sequence[Epicurve], names: Sequence[str]) -> list[Epicurve]:
+    """Put each location's streams together, with notes on those of the `names` that it lacks."""
+    kept, notes = without_idle_streams(by_location(curves))
+    places, held = dict.fromkeys(curve.location for curve in curves), by_stream(curves)
+    for name in names:
+        present = {curve.location for curve in held.get(name, [])}
+        if absent := [place for place in places if place not in present]:
+            notes.append(f"The stream {name!r} has no reports in {listing(absent)}.")
+    # One stream may have a population in its rows that another's rows lack.
+    people = {c.key[:2]: c.population for c in kept[::-1] if c.population}
+    shared = tuple(notes if len(notes) <= _MOST_NOTES else [*notes[:_MOST_NOTES], _MORE])
+    return [
+        replace(c, population=c.population or people.get(c.key[:2]), notes=c.notes + shared)
+        for c in kept
+    ]
+
+
+def _rows_by_name(cells: pd.Series, options: Options) -> dict[str, NDArray[np.bool_]]:
+    """Each stream's rows, in the order of `where` if it names them, and else in the table's."""
+    if (is_blank := (cells == "").to_numpy(bool)).any():
+        raise InputError(f"{cell_at(cells, int(is_blank.argmax()))} names no stream. Fill it in.")
+    spellings: dict[str, list[str]] = {}
+    for name, wanted in options.where.items():
+        if columns.plain_name(name) == columns.plain_name(str(cells.name)):
+            spellings = {location_key(text): [] for text in np.atleast_1d(np.array(wanted))}
+    for text in cells.unique():
+        spellings.setdefault(location_key(text), []).append(text)
+    check_limit(len(spellings), MAX_STREAMS, "streams", source_of(cells))
+    return {texts[0]: cells.isin(texts).to_numpy(bool) for texts in spellings.values() if texts}
