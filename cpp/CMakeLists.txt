@@ -32,7 +32,7 @@ execute_process(
   COMMAND_ERROR_IS_FATAL ANY)
 get_filename_component(epiworldpy_folder "${epiworldpy_init}" DIRECTORY)
 
-add_library(engines STATIC workers.cpp counts/engine.cpp agents/engine.cpp)
+add_library(engines STATIC workers.cpp counts/engine.cpp counts/many_contacts.cpp agents/engine.cpp)
 target_include_directories(engines PUBLIC .)
 target_include_directories(engines SYSTEM PRIVATE "${epiworldpy_folder}/include")
 target_link_libraries(engines PUBLIC Threads::Threads)

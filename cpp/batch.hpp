@@ -21,8 +21,26 @@ struct PerRun {
   }
 };
 
+constexpr int kMostGroups = 32;
+
+// Who meets whom. Entry (i, g) of a matrix is the daily contacts of one person of group i with
+// group g. Each of the borrowed row-major matrices serves `epidemics_a_matrix` epidemics in a row.
+struct Mixing {
+  int groups = 1;
+  const double* matrices = nullptr;
+  std::int64_t epidemics_a_matrix = 1;
+
+  explicit operator bool() const { return matrices != nullptr; }
+  const double* row(std::int64_t epidemic, int i) const {
+    return matrices + (epidemic / epidemics_a_matrix * groups + i) * groups;
+  }
+};
+
+// With `mixing`, a run is one group of one epidemic, and its contact rate scales its row of the
+// matrix. The runs go group by group.
 struct Batch {
   std::int64_t runs = 0;
+  Mixing mixing;
   int days = 0;
   std::uint64_t seed = 0;
   PerRun<std::uint64_t> streams;  // Where each run's stream starts. If absent, `seed` decides.
@@ -36,8 +54,14 @@ struct Batch {
   // The daily chance of losing immunity, for all but the `lifelong` immune. Both may be absent.
   PerRun<double> waning, lifelong;
 
+  std::int64_t epidemics() const { return runs / mixing.groups; }
+  std::int64_t run_of(std::int64_t epidemic, int group) const {
+    return group * epidemics() + epidemic;
+  }
   std::uint64_t stream(std::int64_t run) const {
-    return streams ? streams(run) : run_stream(seed, run);
+    if (streams) return streams(run);
+    // Numbered epidemic by epidemic, so that a stream does not depend on how many there are.
+    return run_stream(seed, mixing ? run % epidemics() * mixing.groups + run / epidemics() : run);
   }
 };
 

@@ -26,9 +26,25 @@ PerRun<T> borrow(const py::object& batch, const char* name, std::int64_t runs, i
   return {static_cast<const T*>(array.data()), stride(0), days ? stride(1) : 0};
 }
 
+// Borrows None, or (matrices, groups, groups) for equal shares of the epidemics.
+Mixing borrow_mixing(const py::object& value, std::int64_t runs) {
+  if (value.is_none()) return {};
+  if (!py::isinstance<py::array_t<double, py::array::c_style>>(value)) {
+    throw py::type_error("mixing");
+  }
+  const auto array = value.cast<py::array>();
+  if (array.ndim() != 3 || array.size() == 0 || array.shape(1) != array.shape(2) ||
+      array.shape(1) > kMostGroups || runs % (array.shape(0) * array.shape(1)) != 0) {
+    throw py::value_error("mixing");
+  }
+  return {static_cast<int>(array.shape(1)), static_cast<const double*>(array.data()),
+          runs / (array.shape(0) * array.shape(1))};
+}
+
 Batch borrow_batch(const py::object& source) {
   Batch batch;
   batch.runs = source.attr("runs").cast<std::int64_t>();
+  batch.mixing = borrow_mixing(py::getattr(source, "mixing", py::none()), batch.runs);
   batch.days = source.attr("days").cast<int>();
   batch.seed = source.attr("seed").cast<std::uint64_t>();
   batch.streams = borrow<std::uint64_t>(source, "streams", batch.runs);
@@ -100,6 +116,7 @@ py::dict run_counts(const py::object& source, int lanes, int threads, const py::
 py::dict run_epiworld(const py::object& source, const std::optional<py::array_t<int>>& edges,
                       bool with_agent_series, int threads, const py::function& advance) {
   const Batch batch = borrow_batch(source);
+  if (batch.mixing && (edges || with_agent_series)) throw py::value_error("mixing");
   std::optional<Network> network;
   if (edges) {
     network.emplace();

@@ -46,6 +46,13 @@ class Trial {
     flows = {infections.data(), recoveries.data(), seir ? onsets.data() : nullptr, nullptr, kDays};
   }
 
+  // Makes the runs the groups of epidemics, in which a person has up to its contact rate in all.
+  void mix(int groups) {
+    std::vector<double> matrix;
+    for (int i = 0; i < groups * groups; ++i) matrix.push_back(pick({0, 1e-9, 0.3, 1}) / groups);
+    batch.mixing = {groups, columns_.emplace_back(std::move(matrix)).data(), batch.runs / groups};
+  }
+
   void require_no_negative_counts() const {
     for (int run = 0; run < batch.runs; ++run) {
       double exposed = batch.exposed(run), infectious = batch.infectious(run);
@@ -79,10 +86,11 @@ class Trial {
   std::vector<std::vector<double>> columns_;
 };
 
-void try_counts(bool seir) {
+void try_counts(int epidemics, int groups, bool seir) {
   std::vector<std::int32_t> widest;
   for (const int lanes : supported_lanes()) {
-    Trial trial(5003, {1, 7, 300, 5e4, 2e9}, 2e9, seir);
+    Trial trial(epidemics * groups, {1, 7, 300, 5e4, 2e9}, 2e9, seir);
+    if (groups > 1) trial.mix(groups);
     simulate_counts(trial.batch, trial.flows, kWorkers, lanes);
     trial.require_no_negative_counts();
     if (widest.empty()) widest = trial.infections;
@@ -96,6 +104,13 @@ void try_agents(const std::vector<double>& populations, const std::optional<Netw
   std::vector<double> reproduction(trial.infections.size()), generation(reproduction);
   const AgentSeries series{reproduction.data(), generation.data()};
   simulate_agents(trial.batch, network, trial.flows, series, kWorkers);
+  trial.require_no_negative_counts();
+}
+
+void try_agents_in_groups(bool seir) {
+  Trial trial(120, {1, 7, 300}, 700, seir);
+  trial.mix(3);
+  simulate_agents(trial.batch, std::nullopt, trial.flows, std::nullopt, kWorkers);
   trial.require_no_negative_counts();
 }
 
@@ -124,7 +139,10 @@ void try_interrupting() {
 
 int main() {
   for (const bool seir : {false, true}) {
-    try_counts(seir);
+    try_counts(5003, 1, seir);
+    try_counts(301, 5, seir);
+    try_counts(19, kMostGroups, seir);
+    try_agents_in_groups(seir);
     try_agents({1, 7, 300, 800}, std::nullopt, seir);
   }
   try_agents({5000}, star(5000), false);

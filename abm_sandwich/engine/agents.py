@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich import _core
 from abm_sandwich.engine.batch import Batch, Floats, refuse_scaled_above
+from abm_sandwich.engine.groups import daily_contacts
 from abm_sandwich.errors import InputError
 
 MAX_AGENTS = 10_000_000
@@ -25,24 +26,25 @@ def run_agents(
     advance: Callable[[int], None],
 ) -> dict[str, NDArray[Any]]:
     """Check a batch against epiworld's limits, run it on real agents, and return its flows."""
-    if batch.population.max() > MAX_AGENTS:
+    agents = batch.population.reshape(batch.groups, -1).sum(axis=0)
+    if agents.max() > MAX_AGENTS:
         raise InputError(
             f"population must be at most {MAX_AGENTS:,} on the epiworld engine, not "
-            f"{batch.population.max():,.0f}. The counts engine follows the same law at any size."
+            f"{agents.max():,.0f}. The counts engine follows the same law at any size."
         )
     if batch.contact_rate is not None:
-        _check_contacts(batch, batch.contact_rate)
+        _check_contacts(batch, daily_contacts(batch), np.tile(agents, batch.groups))
     edges = None if network is None else _checked_edges(batch, network)
     return _core.run_epiworld(batch, edges, agent_series, threads, advance)
 
 
-def _check_contacts(batch: Batch, contact_rate: Floats) -> None:
+def _check_contacts(batch: Batch, contact_rate: Floats, agents: Floats) -> None:
     multiplier = batch.contact_multiplier
     refuse_scaled_above(
         "contact_rate", contact_rate, multiplier, MAX_CONTACT_RATE, "the epiworld engine's limit"
     )
     highest = contact_rate * multiplier.max(axis=1)
-    error = _underflow_error(highest, batch.transmission_rate, batch.population)
+    error = _underflow_error(highest, batch.transmission_rate, agents)
     if error.max() > LAW_TOLERANCE:
         run = error.argmax()
         raise InputError(

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import secrets
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from abm_sandwich.errors import InputError
+from abm_sandwich.errors import InputError, whole_number
 
 Floats = NDArray[np.float64]
 
@@ -31,6 +30,7 @@ _RANGES = {
     "importation": (0, 1),
     "incubation_days": (0, MAX_DAYS),
     "contact_multiplier": (0, MAX_POPULATION),
+    "contact_matrix": (0, MAX_POPULATION),
 }
 _COUNTS = ("population", "infectious", "exposed", "recovered")
 
@@ -44,6 +44,10 @@ class Batch:
     `streams` take the place of the `seed`, and have already served `days_before` days. All but
     the `lifelong` immune lose immunity with the daily chance `waning`. The flows come back as
     (runs, days) or, if `is_by_day`, as (days, runs).
+
+    With `mixing` (matrices, groups, groups), a run is one group of one epidemic, and the runs go
+    group by group. Each matrix serves an equal share of the epidemics, in order. Its entry (i, g),
+    times the run's contact rate, is the daily contacts of one person of group i with group g.
     """
 
     runs: int
@@ -65,6 +69,12 @@ class Batch:
     streams: NDArray[np.uint64] | None = None
     days_before: int = 0
     is_by_day: bool = False
+    mixing: Floats | None = None
+
+    @property
+    def groups(self) -> int:
+        """The number of runs that make one epidemic."""
+        return 1 if self.mixing is None else self.mixing.shape[1]
 
 
 def seed_count(prevalence: ArrayLike, population: ArrayLike) -> NDArray[np.int64]:
@@ -75,15 +85,6 @@ def seed_count(prevalence: ArrayLike, population: ArrayLike) -> NDArray[np.int64
     nearest = np.rint(product)
     product *= 1 + rounding
     return np.subtract(nearest, nearest > product, dtype=np.int64, casting="unsafe")
-
-
-def whole_number(name: str, value: object, low: int, high: int) -> int:
-    """Return `value` as an integer from `low` to `high`, or raise an error that names it."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
-    return int(value)
 
 
 def checked_seed(seed: int | None) -> int:
@@ -101,7 +102,7 @@ def checked_batch(
 ) -> Batch:
     """Check the per-run `parameters` that were given to `simulate`, and lay them out as a batch."""
     days = whole_number("days", days, 1, MAX_DAYS)
-    values = {name: _in_range(name, value) for name, value in parameters.items()}
+    values = {name: in_range(name, value) for name, value in parameters.items()}
     multiplier = _multiplier(contact_multiplier, days)
     runs = _run_count(values, multiplier, runs)
     if runs * days > MAX_RUN_DAYS:
@@ -150,7 +151,8 @@ def refuse_scaled_above(
         )
 
 
-def _in_range(name: str, value: ArrayLike) -> Floats:
+def in_range(name: str, value: ArrayLike) -> Floats:
+    """Return an argument of `simulate` as an array, or raise an error that names it."""
     try:
         array = np.require(value, np.float64, ["ALIGNED", "ENSUREARRAY"])
     except (TypeError, ValueError, OverflowError):
@@ -178,7 +180,7 @@ def _first(values: Floats, faulty: NDArray[np.bool_]) -> str:
 def _multiplier(value: ArrayLike | None, days: int) -> Floats:
     if value is None:
         return np.ones(())
-    multiplier = _in_range("contact_multiplier", value)
+    multiplier = in_range("contact_multiplier", value)
     if multiplier.ndim not in (1, 2) or multiplier.shape[-1] != days:
         raise InputError(
             f"contact_multiplier needs a value for each day, in shape ({days},) or (runs, {days}), "

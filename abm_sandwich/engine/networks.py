@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.engine.agents import MAX_AGENTS
-from abm_sandwich.engine.batch import checked_seed, whole_number
-from abm_sandwich.errors import InputError
+from abm_sandwich.engine.batch import checked_seed
+from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.files import PathLike
 
 Edges = NDArray[np.int32]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich import _core
+from abm_sandwich.cores import core_count
 from abm_sandwich.engine.agents import run_agents
-from abm_sandwich.engine.batch import Batch, checked_batch, whole_number
+from abm_sandwich.engine.batch import Batch, checked_batch
+from abm_sandwich.engine.groups import checked_groups, daily_contacts
 from abm_sandwich.errors import InputError
 from abm_sandwich.progress import progress_bar
 
@@ -23,13 +24,14 @@ if TYPE_CHECKING:
 Counts = NDArray[np.int32]
 
 ENGINES = ("counts", "epiworld")
-MAX_JOBS = 4096
 _STATES = ("susceptible", "exposed", "infectious")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Runs:
     """What `simulate` returns: daily series of shape (runs, days), where column 0 is day 1.
+
+    With a `contact_matrix`, their shape is (runs, groups, days).
 
     `infections` leave the susceptible. `incidence` counts those who become infectious: the same
     people in SIR, and onsets in SEIR. `susceptible`, `exposed` and `infectious` are the states at
@@ -60,23 +62,25 @@ class Runs:
         return self._state("infectious", self.incidence - self.recoveries)
 
     def _state(self, name: str, change: Counts) -> Counts:
-        change[:, 0] += self._start[name].astype(np.int32)
-        return np.cumsum(change, axis=1, dtype=np.int32, out=change)
+        change[..., 0] += self._start[name].astype(np.int32)
+        return np.cumsum(change, axis=-1, dtype=np.int32, out=change)
 
     def to_frame(self) -> pd.DataFrame:
-        """Tabulate the series, with a row for each run and day."""
+        """Tabulate the series, with a row for each run, any group, and day."""
         import pandas as pd
 
-        run, day = np.indices(self.incidence.shape)
+        run, *group, day = np.indices(self.incidence.shape)
         names = ["incidence", "recoveries", *_STATES]
         if self.reproduction_number is not None:
             names += ["reproduction_number", "generation_time"]
-        columns = {"run": run, "day": day + 1} | {name: getattr(self, name) for name in names}
+        columns = {"run": run} | ({"group": group[0]} if group else {}) | {"day": day + 1}
+        columns |= {name: getattr(self, name) for name in names}
         return pd.DataFrame({name: column.ravel() for name, column in columns.items()})
 
     def __repr__(self) -> str:
-        runs, days = self.incidence.shape
-        return f"Runs(runs={runs}, days={days}, seed={self.seed})"
+        runs, *groups, days = self.incidence.shape
+        by_group = f"groups={groups[0]}, " if groups else ""
+        return f"Runs(runs={runs}, {by_group}days={days}, seed={self.seed})"
 
 
 def simulate(
@@ -93,6 +97,7 @@ def simulate(
     incubation_days: ArrayLike | None = None,
     importation: ArrayLike = 0.0,
     contact_multiplier: ArrayLike | None = None,
+    contact_matrix: ArrayLike | None = None,
     network: ArrayLike | None = None,
     agent_series: bool = False,
     runs: int | None = None,
@@ -103,12 +108,13 @@ def simulate(
 ) -> Runs:
     """Simulate SIR or SEIR epidemics in daily steps.
 
-    Each count and rate is one value, or one value a run.
+    Each count and rate is one value, or one value a run. With a `contact_matrix`, the counts,
+    `prevalence` and `importation` are one value a group, in shape (groups,) or (runs, groups).
 
     Args:
         population: The number of people.
         days: The number of days to simulate.
-        contact_rate: A person's mean contacts a day. Left out on a network.
+        contact_rate: A person's mean contacts a day. Left out with a matrix or a network.
         transmission_rate: The probability that a lone infectious contact infects.
         recovery_rate: An infectious person's daily probability of recovery.
         prevalence: The share infected at the start, rounded down; exposed, in SEIR.
@@ -119,6 +125,8 @@ def simulate(
         importation: A susceptible's daily probability of infection from outside.
         contact_multiplier: Shape (days,) or (runs, days). Scales that same day's contact rate,
             or its transmission rate on a network.
+        contact_matrix: Shape (groups, groups). Entry (i, g) is the mean daily contacts of one
+            person of group i with people of group g.
         network: Shape (edges, 2), pairs of agents numbered from 0. SIR on `epiworld` only.
         agent_series: Also give `reproduction_number` and `generation_time`. `epiworld` only.
         runs: The number of runs; by default the length of the per-run values, or 1.
@@ -132,8 +140,13 @@ def simulate(
     if engine == "counts" and (network is not None or agent_series):
         needs_agents = "agent_series" if agent_series else "network"
         raise InputError(f"{needs_agents} needs agents. Use engine='epiworld'.")
-    if (network is None) == (contact_rate is None):
-        raise InputError("Give either contact_rate or a network, whose edges are the contacts.")
+    if sum(given is not None for given in (contact_rate, contact_matrix, network)) != 1:
+        raise InputError(
+            "Give either contact_rate or a network, whose edges are the contacts, or else a "
+            "contact_matrix."
+        )
+    if contact_matrix is not None and agent_series:
+        raise InputError("agent_series is not available with a contact_matrix.")
     optional = {
         "contact_rate": contact_rate,
         "prevalence": prevalence,
@@ -148,16 +161,27 @@ def simulate(
         "recovered": recovered,
         "importation": importation,
     } | {name: value for name, value in optional.items() if value is not None}
-    batch = checked_batch(parameters, contact_multiplier, runs=runs, days=days, seed=seed)
-    threads = thread_count(n_jobs)
+    if contact_matrix is None:
+        batch = checked_batch(parameters, contact_multiplier, runs=runs, days=days, seed=seed)
+    else:
+        batch = checked_groups(
+            parameters, contact_matrix, contact_multiplier, runs=runs, days=days, seed=seed
+        )
+    threads = core_count(n_jobs)
 
-    with progress_bar("Simulating", batch.runs, progress) as advance:
+    with progress_bar("Simulating", batch.runs // batch.groups, progress) as advance:
         series = run_batch(batch, engine, threads, network, agent_series, advance)
 
+    def by_run(table: NDArray[Any]) -> NDArray[Any]:
+        if contact_matrix is None:
+            return table
+        return table.reshape(batch.groups, -1, *table.shape[1:]).swapaxes(0, 1)
+
+    series = {name: by_run(flow) for name, flow in series.items()}
     return Runs(
         incidence=series.pop("onsets", series["infections"]),
         seed=batch.seed,
-        _start={name: getattr(batch, name) for name in _STATES},
+        _start={name: by_run(getattr(batch, name)) for name in _STATES},
         **series,
     )
 
@@ -171,15 +195,11 @@ def run_batch(
     on_progress: Callable[[int], None] = lambda runs: None,
 ) -> dict[str, NDArray[Any]]:
     """Run a batch whose values are known to be valid, and return its daily flows by name."""
+    if batch.mixing is not None and batch.groups == 1:
+        batch = replace(batch, contact_rate=daily_contacts(batch), mixing=None)
     if engine == "counts":
         return _core.run_counts(batch, _core.supported_lanes()[0], threads, on_progress)
     return run_agents(batch, network, agent_series, threads, on_progress)
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """Turn `n_jobs` into threads. None and -1 mean every core that this process may use."""
-    if n_jobs is not None and n_jobs != -1:
-        return whole_number("n_jobs, unless -1 for all cores,", n_jobs, 1, MAX_JOBS)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+thread_count = core_count

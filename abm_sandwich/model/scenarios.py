@@ -3,6 +3,7 @@
 import datetime as dt
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +30,17 @@ def averted_by(scenario: str) -> str:
     return AVERTED if scenario == INTERVENTION else f"{AVERTED} by {scenario}"
 
 
+def per_doses_by(scenario: str) -> str:
+    """Name the row of totals that holds the cases that a scenario averts per 1,000 doses."""
+    return averted_by(scenario).replace(AVERTED, f"{AVERTED} per 1,000 doses", 1)
+
+
 def read_scenarios(path: PathLike) -> dict[str, tuple[Action, ...]]:
     """Read named scenarios from a TOML file, which has a table for each.
 
-    A table's keys are `contacts`, `vaccinate` and `isolate`. Each holds a `start`, perhaps an
-    `end`, and a `scale` or a `share`; or a list of such.
+    A table's keys are `contacts`, `vaccinate` and `isolate`. Each holds the arguments of an
+    `Intervention` (with `scale` for `contact_scale`), a `Vaccination` or an `Isolation`, or a list
+    of such.
 
     Returns:
         Each scenario's interventions by its name, as `run_sandwich(scenarios=...)` takes them.
@@ -69,7 +76,7 @@ def named_scenarios(
             not isinstance(name, str)
             or not name.strip()
             or is_taken
-            or name.startswith(averted_by(""))
+            or name.startswith((averted_by(""), per_doses_by(INTERVENTION)))
         ):
             raise InputError(f"A scenario cannot be named {name!r}. Give it a name of your own.")
     named = {INTERVENTION: interventions, **scenarios} if interventions else scenarios
@@ -95,17 +102,18 @@ def _scenario(name: str, table: object) -> list[Action]:
 
 def _action(where: str, key: str, entry: object) -> Action:
     kind, size, argument = KINDS[key]
+    arguments = {size if field.name == argument else field.name: field for field in fields(kind)}
     if not isinstance(entry, dict):
         raise InputError(f"{where} must look like {{ start = 2026-02-20, {size} = 0.7 }}.")
-    _refuse_unknown(where, entry, ["start", "end", size])
-    for needed in ("start", size):
-        if needed not in entry:
-            raise InputError(f"{where} needs the key {needed!r}.")
+    _refuse_unknown(where, entry, list(arguments))
+    for name, field in arguments.items():
+        if field.default is MISSING and name not in entry:
+            raise InputError(f"{where} needs the key {name!r}.")
     for day in ("start", "end"):
         if type(entry.get(day, 0)) not in (dt.date, dt.datetime, int, str):
             raise InputError(f"{where}: {day} must be a date or a day number, got {entry[day]}.")
     try:
-        return kind(start=entry["start"], end=entry.get("end"), **{argument: entry[size]})
+        return kind(**{arguments[name].name: value for name, value in entry.items()})
     except InputError as error:
         raise InputError(f"{where}: {str(error).replace(argument, size, 1)}") from None
 

@@ -9,6 +9,7 @@ from abm_sandwich.engine.batch import Batch
 from abm_sandwich.engine.runs import run_batch
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.intervention import Array, Binomial, DailyState
+from abm_sandwich.model.mixing import Mixing
 from abm_sandwich.model.plan import Plan
 
 DailyFlows = dict[str, NDArray[np.int32]]
@@ -18,11 +19,22 @@ class Intervening:
     """Runs consecutive batches under a plan, and remembers from one to the next who is isolated.
 
     The engines take the isolated for immune. In the batches and flows they count as infectious.
+    Vaccines go to all of a run's `people`, who are by default the batch's population.
     """
 
-    def __init__(self, plan: Plan, streams: Streams, engine: str) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        streams: Streams,
+        engine: str,
+        mixing: Mixing | None = None,
+        people: Array | None = None,
+    ) -> None:
         self._plan, self._streams, self._engine = plan, streams, engine
+        self._mixing, self._people = mixing, people
         self._new_cases = self._isolated = np.zeros(len(streams))
+        days_followed = max((action.days_followed for action in plan.interventions), default=0)
+        self._older_cases = np.zeros((days_followed, len(streams)))
 
     def run(self, batch: Batch) -> DailyFlows:
         """Run the batch day by day, and return `run_batch`'s flows and the `vaccinated`."""
@@ -45,15 +57,19 @@ class Intervening:
     ) -> DailyFlows:
         number = batch.days_before + day
         streams = self._streams[f"day {number}"]
+        people = batch.population if self._people is None else self._people
         state = DailyState(
-            self._plan.first_days + number,
-            batch.contact_multiplier[:, day],
-            susceptible,
-            self._new_cases,
-            self._isolated,
+            day=self._plan.first_days + number,
+            contact_rate=batch.contact_multiplier[:, day],
+            susceptible=susceptible,
+            new_cases=self._new_cases,
+            isolated=self._isolated,
+            older_cases=self._older_cases,
+            eligible=people,
         )
-        for position, action in enumerate(self._plan.interventions):
-            state = action.act(state, _binomial_from(streams[f"intervention {position}"]))
+        for position in range(len(self._plan.interventions)):
+            own = streams[f"intervention {position}"]
+            state = self._after_action(position, state, people, own)
         today = replace(
             batch,
             days=1,
@@ -64,14 +80,54 @@ class Intervening:
             recovered=batch.population - state.susceptible - exposed - ill + state.isolated,
             lifelong=None if batch.lifelong is None else batch.lifelong + state.isolated,
             contact_multiplier=np.minimum(state.contact_rate, batch.population)[:, None],
+            mixing=None if self._mixing is None else self._plan.mixing_on(number, self._mixing),
         )
         flows = run_batch(today, self._engine, threads=1)
-        released = _binomial_from(streams["recoveries"])(state.isolated, batch.recovery_rate)
-        self._isolated = state.isolated - released
-        return flows | {
-            "recoveries": flows["recoveries"] + released.astype(np.int32),
-            "vaccinated": (susceptible - state.susceptible).astype(np.int32)[None],
+        if len(state.older_cases):
+            cohorts = np.vstack([state.new_cases, state.older_cases[:-1]])
+            self._older_cases = _unrecovered(
+                cohorts, today.infectious, flows["recoveries"][0], streams
+            )
+        if state.isolated.any():
+            released = _binomial_from(streams["recoveries"])(state.isolated, batch.recovery_rate)
+            self._isolated = state.isolated - released
+            flows["recoveries"] += released.astype(np.int32)
+        return flows | {"vaccinated": (susceptible - state.susceptible).astype(np.int32)[None]}
+
+    def _after_action(
+        self, position: int, state: DailyState, people: Array, streams: Streams
+    ) -> DailyState:
+        """Let one intervention act, on the runs that it is for."""
+        reach, groups = self._plan.reaches(position), len(self._mixing or [None])
+        eligible = (people * reach).reshape(groups, -1).sum(axis=0)
+        before = replace(state, eligible=np.tile(eligible, groups))
+        after = self._plan.interventions[position].act(before, _binomial_from(streams))
+        if reach.all():
+            return after
+        changes = {
+            name: np.where(reach, value, getattr(before, name))
+            for name, value in vars(after).items()
+            if value is not getattr(before, name)
         }
+        return replace(before, **changes)
+
+
+def _unrecovered(
+    cohorts: Array, infectious: Array, recoveries: NDArray[np.int32], streams: Streams
+) -> Array:
+    """Take from `cohorts` (days, runs) of the `infectious` their part of the day's `recoveries`.
+
+    Each part is binomial, within the bounds that the others leave it.
+    """
+    left, recovering = cohorts.copy(), recoveries.astype(float)
+    for number, cohort in enumerate(left):
+        chance = recovering / np.maximum(infectious, 1)
+        drawn = _binomial_from(streams[f"cohort {number}"])(cohort, chance)
+        infectious = infectious - cohort
+        recovered = np.clip(drawn, recovering - infectious, recovering)
+        cohort -= recovered
+        recovering -= recovered
+    return left
 
 
 def _binomial_from(streams: Streams) -> Binomial:

@@ -13,19 +13,25 @@ constexpr int kExposed = 1;  // In SEIR. Every model's last two states are infec
 
 enum class Immunity : char { none, waning, lifelong };
 
-// One run on a model of its own, so that nothing carries over to the next.
-class Run {
+// One epidemic on a model of its own, so that nothing carries over to the next.
+class Epidemic {
  public:
-  Run(const Batch& batch, const std::optional<Network>& network, std::int64_t run)
+  // The run of an epidemic's first group has the epidemic's number.
+  Epidemic(const Batch& batch, const std::optional<Network>& network, std::int64_t number)
       : batch_(batch),
-        run_(run),
+        run_(number),
+        groups_(lay_out_groups()),
         scaled_name_(network ? "Transmission rate" : "Contact rate"),
-        unscaled_rate_(network ? batch.transmission_rate(run) : batch.contact_rate(run)),
-        model_(network ? network_model(*network) : connected_model()) {}
+        unscaled_rate_(network ? batch.transmission_rate(run_) : batch.contact_rate(run_)),
+        model_(network        ? network_model(*network)
+               : batch.mixing ? mixing_model()
+                              : connected_model()) {}
 
   void simulate(const Flows& flows, const std::atomic<bool>& stopped) {
-    for (std::int32_t* series : {flows.infections, flows.onsets, flows.recoveries, flows.waned}) {
-      for (int day = 0; series && day < batch_.days; ++day) series[flows.at(run_, day)] = 0;
+    for (const Group& group : groups_) {
+      for (std::int32_t* series : {flows.infections, flows.onsets, flows.recoveries, flows.waned}) {
+        for (int day = 0; series && day < batch_.days; ++day) series[flows.at(group.run, day)] = 0;
+      }
     }
     model_->get_virus(0).set_distribution([this](auto&, Model*) { place_first_cases(); });
     add_first_event([&](Model*) {
@@ -49,7 +55,8 @@ class Run {
   // transmissions. Its own get_generation_time takes quadratic time.
   void summarise(const AgentSeries& series) const {
     std::vector<int> day, source, target, virus, source_day;
-    if (first_cases() > 0 || totals_[kSusceptible] + batch_.recovered(run_) < model_->size()) {
+    const int susceptible = groups_[0].totals[kSusceptible];
+    if (first_cases() > 0 || susceptible + batch_.recovered(run_) < model_->size()) {
       // It indexes an empty vector if nobody was ever infected.
       model_->get_db().get_transmissions(day, source, target, virus, source_day);
     }
@@ -78,7 +85,29 @@ class Run {
   }
 
  private:
-  int population() const { return static_cast<int>(batch_.population(run_)); }
+  // The agents from `begin` up to `end`.
+  struct Group {
+    std::int64_t run;
+    int begin, end;
+    std::vector<int> totals;  // Agents in each state, at the end of the last recorded day.
+  };
+
+  std::vector<Group> lay_out_groups() const {
+    std::vector<Group> groups;
+    for (int group = 0, begin = 0; group < batch_.mixing.groups; ++group) {
+      const std::int64_t run = batch_.run_of(run_, group);
+      groups.push_back({run, begin, begin + static_cast<int>(batch_.population(run)), {}});
+      begin = groups.back().end;
+    }
+    return groups;
+  }
+
+  std::int64_t run_of_agent(std::size_t id) const {
+    const auto holds = [&](const Group& group) { return static_cast<int>(id) < group.end; };
+    return std::find_if(groups_.begin(), groups_.end(), holds)->run;
+  }
+
+  int population() const { return groups_.back().end; }
   double first_cases() const { return batch_.exposed(run_) + batch_.infectious(run_); }
   int recovered_state() const { return static_cast<int>(model_->get_n_states()) - 1; }
 
@@ -94,6 +123,40 @@ class Run {
         "virus", population(), 0, unscaled_rate_, transmission, recovery);
   }
 
+  std::unique_ptr<Model> mixing_model() const {
+    const double transmission = batch_.transmission_rate(run_),
+                 recovery = batch_.recovery_rate(run_);
+    std::unique_ptr<Model> model;
+    if (batch_.incubation_days) {
+      model = std::make_unique<epiworld::epimodels::ModelSEIRMixing<>>(
+          "virus", population(), 0, transmission, std::max(batch_.incubation_days(run_), 1.0),
+          recovery, contact_matrix(0));
+    } else {
+      model = std::make_unique<epiworld::epimodels::ModelSIRMixing<>>(
+          "virus", population(), 0, transmission, recovery, contact_matrix(0));
+    }
+    for (const Group& group : groups_) {
+      model->add_entity({"group", [&group](auto& entity, Model* owner) {
+                           for (int id = group.begin; id < group.end; ++id) {
+                             entity.add_agent(owner->get_agent(id), *owner);
+                           }
+                         }});
+    }
+    return model;
+  }
+
+  // Column by column, as epiworld stores it.
+  std::vector<double> contact_matrix(int day) const {
+    const int size = batch_.mixing.groups;
+    std::vector<double> matrix(size * size);
+    for (int i = 0; i < size; ++i) {
+      const std::int64_t run = groups_[i].run;
+      const double scale = batch_.contact_rate(run) * batch_.contact_multiplier(run, day);
+      for (int g = 0; g < size; ++g) matrix[g * size + i] = scale * batch_.mixing.row(run_, i)[g];
+    }
+    return matrix;
+  }
+
   std::unique_ptr<Model> network_model(const Network& network) const {
     auto model = std::make_unique<epiworld::epimodels::ModelSIR<>>("virus", 0, unscaled_rate_,
                                                                    batch_.recovery_rate(run_));
@@ -104,8 +167,8 @@ class Run {
     return model;
   }
 
-  // The connected models end a day with an event that fixes the next day's contacts. It must see
-  // the imported cases and the new contact rate, so it goes second.
+  // Models without a network end a day with an event that fixes the next day's contacts. It must
+  // see the imported cases and the new contact rate, so it goes second.
   void add_first_event(const epiworld::GlobalFun<>& event) {
     if (model_->get_n_globalevents() == 0) return model_->add_globalevent(event);
     auto own_event = model_->get_globalevent(0);
@@ -114,10 +177,17 @@ class Run {
     model_->add_globalevent(own_event);
   }
 
-  // Puts exactly the given numbers of agents, picked at random, in each state.
   void place_first_cases() {
-    std::vector<int> unpicked(population());
-    std::iota(unpicked.begin(), unpicked.end(), 0);
+    if (batch_.waning) immunity_.assign(population(), Immunity::none);
+    for (const Group& group : groups_) place_first_cases(group);
+    model_->events_run();
+    count_states();
+  }
+
+  // Puts exactly the given numbers of agents, picked at random, in each state.
+  void place_first_cases(const Group& group) {
+    std::vector<int> unpicked(group.end - group.begin);
+    std::iota(unpicked.begin(), unpicked.end(), group.begin);
     const auto pick = [&]() -> auto& {
       const auto chosen = model_->runif_index(static_cast<std::uint32_t>(unpicked.size()));
       auto& agent = model_->get_agent(std::exchange(unpicked[chosen], unpicked.back()));
@@ -126,26 +196,38 @@ class Run {
     };
     const auto& virus = model_->get_virus(0);
     const int recovered = recovered_state(), infectious = recovered - 1;
-    for (int i = 0; i < batch_.exposed(run_); ++i) pick().set_virus(*model_, virus, kExposed);
-    for (int i = 0; i < batch_.infectious(run_); ++i) pick().set_virus(*model_, virus, infectious);
-    if (batch_.waning) immunity_.assign(population(), Immunity::none);
-    for (int i = 0; i < batch_.recovered(run_); ++i) {
+    const std::int64_t run = group.run;
+    for (int i = 0; i < batch_.exposed(run); ++i) pick().set_virus(*model_, virus, kExposed);
+    for (int i = 0; i < batch_.infectious(run); ++i) pick().set_virus(*model_, virus, infectious);
+    for (int i = 0; i < batch_.recovered(run); ++i) {
       auto& agent = pick();
       agent.change_state(*model_, recovered);
       if (batch_.waning) {
         immunity_[agent.get_id()] =
-            i < batch_.lifelong(run_) ? Immunity::lifelong : Immunity::waning;
+            i < batch_.lifelong(run) ? Immunity::lifelong : Immunity::waning;
       }
     }
-    model_->events_run();
-    model_->get_db().get_today_total(nullptr, &totals_);
+  }
+
+  void count_states() {
+    if (!batch_.mixing) return model_->get_db().get_today_total(nullptr, &groups_[0].totals);
+    for (Group& group : groups_) {
+      group.totals.assign(model_->get_n_states(), 0);
+      for (int id = group.begin; id < group.end; ++id) {
+        ++group.totals[model_->get_agent(id).get_state()];
+      }
+    }
+  }
+
+  bool has_importation() const {
+    return std::any_of(groups_.begin(), groups_.end(),
+                       [&](const Group& group) { return batch_.importation(group.run) > 0; });
   }
 
   void import_infections() {
-    const double importation = batch_.importation(run_);
-    if (importation == 0) return;
+    if (!has_importation()) return;
     for (const std::size_t id : model_->get_agents_in_state(kSusceptible)) {
-      if (model_->runif() < importation) {
+      if (model_->runif() < batch_.importation(run_of_agent(id))) {
         model_->get_agent(id).set_virus(*model_, model_->get_virus(0));
       }
     }
@@ -171,40 +253,51 @@ class Run {
       } else if (immunity_[id] == Immunity::waning && model_->runif() < batch_.waning(run_)) {
         immunity_[id] = Immunity::none;
         model_->get_agent(id).change_state(*model_, kSusceptible);
-        ++flows.waned[flows.at(run_, model_->today() - 1)];
+        ++flows.waned[flows.at(run_of_agent(id), model_->today() - 1)];
       }
     }
     model_->events_run();
-    model_->get_db().get_today_total(nullptr, &totals_);
+    count_states();
   }
 
   void record_flows(const Flows& flows) {
-    const std::vector<int> before = totals_;
-    model_->get_db().get_today_total(nullptr, &totals_);
-    const auto gain = [&](int state) { return totals_[state] - before[state]; };
-    const std::int64_t at = flows.at(run_, model_->today() - 1);
-    flows.infections[at] = -gain(kSusceptible);
-    flows.recoveries[at] = gain(recovered_state());
-    if (flows.onsets) flows.onsets[at] = flows.infections[at] - gain(kExposed);
+    const std::vector<Group> before = groups_;
+    count_states();
+    for (std::size_t g = 0; g < groups_.size(); ++g) {
+      const auto gain = [&](int state) {
+        return groups_[g].totals[state] - before[g].totals[state];
+      };
+      const std::int64_t at = flows.at(groups_[g].run, model_->today() - 1);
+      flows.infections[at] = -gain(kSusceptible);
+      flows.recoveries[at] = gain(recovered_state());
+      if (flows.onsets) flows.onsets[at] = flows.infections[at] - gain(kExposed);
+    }
   }
 
   bool is_over() const {
-    const bool nobody_infected = totals_[kSusceptible] + totals_.back() == population();
-    const bool is_closed = batch_.importation(run_) == 0 && !batch_.waning;
-    return model_->today() == batch_.days || (nobody_infected && is_closed);
+    int uninfected = 0;
+    for (const Group& group : groups_)
+      uninfected += group.totals[kSusceptible] + group.totals.back();
+    const bool is_closed = !has_importation() && !batch_.waning;
+    return model_->today() == batch_.days || (uninfected == population() && is_closed);
   }
 
   void set_rate_after(int day) {
-    model_->set_param(scaled_name_, unscaled_rate_ * batch_.contact_multiplier(run_, day));
+    if (batch_.mixing) {
+      group_tables.clear();
+      dynamic_cast<epiworld::ContactMatrix&>(*model_).set_contact_matrix(contact_matrix(day));
+    } else {
+      model_->set_param(scaled_name_, unscaled_rate_ * batch_.contact_multiplier(run_, day));
+    }
   }
 
   const Batch& batch_;
   const std::int64_t run_;
-  // The parameter that the contact multiplier scales.
+  std::vector<Group> groups_;
+  // The parameter that the contact multiplier scales, without mixing.
   const char* const scaled_name_;
   const double unscaled_rate_;
   const std::unique_ptr<Model> model_;
-  std::vector<int> totals_;         // Agents in each state, at the end of the last recorded day.
   std::vector<Immunity> immunity_;  // Of each agent, where immunity wanes.
 };
 
@@ -212,10 +305,10 @@ class Run {
 
 void simulate_agents(const Batch& batch, const std::optional<Network>& network, const Flows& flows,
                      const std::optional<AgentSeries>& series, const Workers& workers) {
-  share_runs(batch.runs, 1, workers, [&](auto index, auto, const auto& stopped) {
-    Run run(batch, network, index);
-    run.simulate(flows, stopped);
-    if (series) run.summarise(*series);
+  share_runs(batch.epidemics(), 1, workers, [&](auto number, auto, const auto& stopped) {
+    Epidemic epidemic(batch, network, number);
+    epidemic.simulate(flows, stopped);
+    if (series) epidemic.summarise(*series);
   });
 }
 

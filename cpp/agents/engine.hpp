@@ -1,4 +1,4 @@
-// The epiworld engine: ModelSIRCONN, ModelSEIRCONN, and ModelSIR on a network.
+// The epiworld engine: ModelSIRCONN, ModelSEIRCONN, their two Mixing models, and ModelSIR.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,9 @@ struct AgentSeries {
   double* generation_time = nullptr;      // Days until they first infected another.
 };
 
-// Without a network the population is fully connected.
+// Without a network or the batch's mixing, the population is fully connected. With mixing, the
+// groups of an epidemic have its first group's rates of transmission, onset and recovery, and
+// there are no `series`.
 void simulate_agents(const Batch& batch, const std::optional<Network>& network, const Flows& flows,
                      const std::optional<AgentSeries>& series, const Workers& workers);
 

@@ -4,6 +4,7 @@
 // epiworld includes these inside its namespace, unless they have been seen before.
 #include <array>
 #include <limits>
+#include <map>
 #include <numeric>
 
 // In float, the roulette's product over contacts underflows at ordinary contact rates.
@@ -42,6 +43,8 @@ class ContactTable {
 
 // A thread runs one model at a time.
 inline thread_local ContactTable contact_table;
+// Today's tables of a mixing model, by the number of infectious and the chance of meeting one.
+inline thread_local std::map<std::pair<int, double>, ContactTable> group_tables;
 
 }  // namespace sandwich
 
@@ -55,4 +58,12 @@ inline void epiworld::Model<>::set_rand_binom(int n, double p) {
 template <>
 inline int epiworld::Model<>::rbinom() {
   return sandwich::contact_table.draw(runif());
+}
+
+template <>
+inline int epiworld::Model<>::rbinom(int n, double p) {
+  if (n == 0 || p == 0) return 0;
+  const auto [entry, is_new] = sandwich::group_tables.try_emplace({n, p});
+  if (is_new) entry->second.set(n, std::min(p, 1.0));
+  return entry->second.draw(runif());
 }

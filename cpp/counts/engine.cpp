@@ -46,7 +46,8 @@ std::vector<int> supported_lanes() {
 
 void simulate_counts(const Batch& batch, const Flows& flows, const Workers& workers, int lanes) {
   Kernel* const kernel = supported_kernels().at(lanes).kernel;
-  share_runs(batch.runs, kBlockRuns, workers, [&](auto first, auto last, const auto& stopped) {
+  const int block = block_epidemics(batch.mixing.groups);
+  share_runs(batch.epidemics(), block, workers, [&](auto first, auto last, const auto& stopped) {
     kernel(batch, flows, first, static_cast<int>(last - first), stopped);
   });
 }

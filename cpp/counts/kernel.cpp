@@ -4,6 +4,7 @@
 
 #include "counts/binomial.hpp"
 #include "counts/infection.hpp"
+#include "counts/mixing.hpp"
 
 namespace sandwich {
 namespace {
@@ -27,10 +28,22 @@ struct Epidemics {
   Word stream;
 };
 
+// Some epidemics, group by group. Each group starts a new register.
 class Block {
  public:
-  Block(const Batch& batch, std::int64_t first, int runs)
-      : batch_(batch), first_(first), runs_(runs) {
+  Block(const Batch& batch, std::int64_t first, int epidemics)
+      : batch_(batch),
+        groups_(batch.mixing.groups),
+        size_(epidemics),
+        padded_((epidemics + kLanes - 1) / kLanes * kLanes),
+        runs_(groups_ * padded_) {
+    // Lanes past a group's end repeat its last run.
+    for (int group = 0; group < groups_; ++group) {
+      const std::int64_t start = batch.run_of(first, group);
+      for (int i = 0; i < padded_; ++i) {
+        run_at_[group * padded_ + i] = start + (i < size_ ? i : size_ - 1);
+      }
+    }
     for (int at = 0; at < runs_; at += kLanes) {
       Epidemics& e = epidemics_[at / kLanes];
       e.population = read(batch.population, at);
@@ -49,10 +62,11 @@ class Block {
       e.importation = read(batch.importation, at);
       std::uint64_t streams[kLanes];
       for (int lane = 0; lane < kLanes; ++lane) {
-        streams[lane] = batch.stream(run_at(at + lane));
+        streams[lane] = batch.stream(run_at_[at + lane]);
       }
       e.stream = load_lanes<Word>(streams);
     }
+    if (batch.mixing) read_mixing();
   }
 
   void simulate_day(int day, const Flows& flows) {
@@ -70,23 +84,51 @@ class Block {
  private:
   static int slot(Decision decision, int at) { return decision * kBlockRuns + at; }
 
-  // Lanes past the block's end repeat its last run.
-  std::int64_t run_at(int at) const { return first_ + (at < runs_ ? at : runs_ - 1); }
-
   Real read(const PerRun<double>& values, int at, int day = 0) const {
     if (values.run_stride == 0) return all_lanes(values(0, day));
     double lanes[kLanes];
-    for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = values(run_at(at + lane), day);
+    for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = values(run_at_[at + lane], day);
     return load_lanes<Real>(lanes);
+  }
+
+  // The same epidemics as those at `at`, in `group`.
+  const Epidemics& beside(int at, int group) const {
+    return epidemics_[(group * padded_ + at % padded_) / kLanes];
+  }
+
+  void read_mixing() {
+    for (int at = 0; at < runs_; at += kLanes) {
+      const double* rows[kLanes];
+      for (int lane = 0; lane < kLanes; ++lane) {
+        rows[lane] = batch_.mixing.row(run_at_[at % padded_ + lane], at / padded_);
+      }
+      for (int group = 0; group < groups_; ++group) {
+        double contacts[kLanes];
+        for (int lane = 0; lane < kLanes; ++lane) contacts[lane] = rows[lane][group];
+        meetings_[at / kLanes * groups_ + group] =
+            load_lanes<Real>(contacts) / beside(at, group).population;
+      }
+    }
   }
 
   void assess_risk(int day) {
     for (int at = 0; at < runs_; at += kLanes) {
       Epidemics& e = epidemics_[at / kLanes];
-      const Real meeting = e.contact_rate * read(batch_.contact_multiplier, at, day) / e.population;
-      const Real local = infection_probability(e.infectious, meeting, e.resistance);
+      const Real contacts = e.contact_rate * read(batch_.contact_multiplier, at, day);
+      const Real local = batch_.mixing ? risk_from_groups(at, contacts)
+                                       : infection_probability(
+                                             e.infectious, contacts / e.population, e.resistance);
       e.risk = local + (1 - local) * e.importation;
     }
+  }
+
+  Real risk_from_groups(int at, Real scale) const {
+    Real infectious[kMostGroups], meeting[kMostGroups];
+    for (int group = 0; group < groups_; ++group) {
+      infectious[group] = beside(at, group).infectious;
+      meeting[group] = smaller(scale * meetings_[at / kLanes * groups_ + group], all_lanes(1));
+    }
+    return infection_by_groups(groups_, infectious, meeting, epidemics_[at / kLanes].resistance);
   }
 
   void request(Decision decision, int at, int day, Real trials, Real chance) {
@@ -141,27 +183,34 @@ class Block {
   }
 
   void write(Decision decision, int day, const Flows& flows, std::int32_t* series) const {
-    const std::int64_t stride = flows.run_stride, runs = runs_;
-    const double* counts = draws_.results(slot(decision, 0));
-    std::int32_t* column = series + flows.at(first_, day);
-    for (std::int64_t at = 0; at < runs; ++at) {
-      column[at * stride] = static_cast<std::int32_t>(counts[at]);
+    const std::int64_t stride = flows.run_stride, size = size_;
+    for (int start = 0; start < runs_; start += padded_) {
+      const double* counts = draws_.results(slot(decision, start));
+      std::int32_t* column = series + flows.at(run_at_[start], day);
+      for (std::int64_t i = 0; i < size; ++i) {
+        column[i * stride] = static_cast<std::int32_t>(counts[i]);
+      }
     }
   }
 
   const Batch batch_;
-  const std::int64_t first_;
-  const int runs_;
+  const int groups_;
+  const int size_, padded_;  // The epidemics, and the lanes that a group takes.
+  const int runs_;           // The lanes in all.
+  std::int64_t run_at_[kBlockRuns];
   Epidemics epidemics_[kBlockRuns / kLanes];
+  // For each run and group, the chance of meeting a given person of it, at a contact rate of 1.
+  Real meetings_[kBlockRuns / kLanes * kMostGroups];
   BinomialDraws<kDecisions * kBlockRuns> draws_;
 };
 
 }  // namespace
 
 SANDWICH_INLINE_CALLS void SANDWICH_KERNEL(const Batch& batch, const Flows& flows,
-                                           std::int64_t first, int runs,
+                                           std::int64_t first, int epidemics,
                                            const std::atomic<bool>& stopped) {
-  const auto block = std::make_unique<Block>(batch, first, runs);  // Large for a thread's stack.
+  // It is large for a thread's stack.
+  const auto block = std::make_unique<Block>(batch, first, epidemics);
   for (int day = 0; day < batch.days && !stopped; ++day) block->simulate_day(day, flows);
 }
 

@@ -10,8 +10,14 @@ namespace sandwich {
 // Enough runs to fill the queues of rare cases, and few enough to stay in cache.
 constexpr int kBlockRuns = 256;
 
-// Simulates `runs` runs, at most a block, from run `first` on.
-using Kernel = void(const Batch& batch, const Flows& flows, std::int64_t first, int runs,
+constexpr int kMostLanes = 8;
+static_assert(kMostGroups * kMostLanes <= kBlockRuns);
+
+// The epidemics in a block, where each group takes whole registers.
+constexpr int block_epidemics(int groups) { return kBlockRuns / groups / kMostLanes * kMostLanes; }
+
+// Simulates some `epidemics`, at most a block, from the `first` on.
+using Kernel = void(const Batch& batch, const Flows& flows, std::int64_t first, int epidemics,
                     const std::atomic<bool>& stopped);
 
 using Sampler = void(const Sample& sample);

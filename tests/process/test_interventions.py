@@ -25,11 +25,12 @@ DAYS = 21
 shares = st.floats(0, 1)
 
 
-def run(*actions, runs=150, engine="counts", **changes):
+def run(*actions, runs=150, engine="counts", weeks=DAYS // 7, reach=None, **changes):
     values = dict.fromkeys(DAILY.priors, 0) | TOWN | changes
     values = DAILY.complete({n: np.full(runs, float(v)) for n, v in values.items()}, runs)
-    random, plan = RandomNumbers(Streams.of_seed(1).split(runs)), Plan(actions, np.ones(runs, int))
-    return advance(DAILY, State.at_start(values), DAYS // 7, random, plan=plan, engine=engine)
+    random = RandomNumbers(Streams.of_seed(1).split(runs))
+    plan = Plan(actions, np.ones(runs, int), reach=reach)
+    return advance(DAILY, State.at_start(values), weeks, random, plan=plan, engine=engine)
 
 
 def textbook_totals(vaccinated=0.0, isolated=0.0, contacts=1.0):
@@ -86,11 +87,95 @@ def test_a_campaign_vaccinates_as_many_on_each_of_its_days():
     assert flows.susceptible.mean(axis=1) == pytest.approx(expected, rel=0.01)
 
 
+def test_doses_reach_everyone_once_and_protect_by_their_efficacy():
+    flows = run(sw.Vaccination(start=5, doses=80, efficacy=0.6), R0=1e-9)
+    dosed = np.clip(80 * (np.arange(1, DAYS + 1) - 4), 0, 1_000) / 1_000
+    assert flows.susceptible.mean(axis=1) == pytest.approx(970 * (1 - 0.6 * dosed), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("options", "doses"),
+    [
+        ({"doses": 80}, 480),
+        ({"doses": 80, "end": 6}, 160),
+        ({"doses": 300}, 1_000),
+        ({"share": 0.5, "efficacy": 0.6, "end": 16}, 250),
+        ({"share": 0.5}, 0),
+    ],
+)
+def test_doses_are_counted_up_to_a_day(options, doses):
+    assert sw.Vaccination(start=5, **options).doses_by(10, 1_000) == pytest.approx(doses)
+
+
+@pytest.mark.parametrize("after_days", [0, 1, 4])
+@pytest.mark.parametrize("seeds", [1, 300])
+def test_a_case_infects_only_until_it_is_isolated(after_days, seeds):
+    """Each generation is smaller by R = R0 × (1 − share × the chance of being ill that long)."""
+    town = {"population": 10**8, "prevalence": seeds / 10**8, "latent_days": 1, "R0": 0.9}
+    action = sw.Isolation(start=1, share=0.9, after_days=after_days)
+    cases = run(action, runs=3_000 // seeds * 3, weeks=14, **town).incidence.sum(axis=0)
+    reproduction = 1 - seeds / cases.mean()
+    assert reproduction == pytest.approx(0.9 * (1 - 0.9 * 0.75**after_days), abs=0.015)
+
+
+def test_an_intervention_leaves_other_locations_as_they_were():
+    actions = sw.Vaccination(start=2, share=0.5), sw.Intervention(start=2, contact_scale=0.5)
+    is_here = np.arange(150) < 50
+    some, plain = run(*actions, reach=np.array([is_here] * 2)).incidence, run().incidence
+    assert np.array_equal(some[:, ~is_here], plain[:, ~is_here])
+    assert np.array_equal(some[:, is_here], run(*actions).incidence[:, is_here])
+
+
+@pytest.mark.parametrize(
+    ("action", "phrase"),
+    [
+        (
+            sw.Vaccination(start=3, doses=5_000, efficacy=0.6, ages="65+", locations=["Utah", 39]),
+            "vaccination of people aged 65+ in Utah and 39 with 5,000 doses a day at 60% efficacy "
+            "from 3 on",
+        ),
+        (
+            sw.Intervention(start=3, end=9, contact_scale=0, setting="School", ages="All ages"),
+            "school contacts × 0 from 3 to 9",
+        ),
+        (
+            sw.Isolation(start=3, share=0.5, after_days=2, ages=["0-4", "5-17"]),
+            "isolation of 50% of new cases aged 0-4 and 5-17 after 2 days from 3 on",
+        ),
+    ],
+)
+def test_an_intervention_says_whom_it_is_for(action, phrase):
+    assert str(action) == phrase
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        (sw.Intervention, {"contact_scale": 0, "setting": "pub"}, "home, school, work or other"),
+        (sw.Vaccination, {}, "either the key 'share' or the key 'doses'"),
+        (sw.Vaccination, {"share": 0.5, "doses": 9}, "either the key"),
+        (sw.Vaccination, {"doses": -1}, "doses must lie"),
+        (sw.Vaccination, {"doses": 9, "efficacy": 60}, "efficacy must lie in 0…1"),
+        (sw.Vaccination, {"doses": 9, "ages": 65}, "ages must be a name"),
+        (sw.Vaccination, {"doses": 9, "locations": []}, "locations must be a name"),
+        (sw.Isolation, {"share": 1, "after_days": 1.5}, "after_days must be a whole number"),
+    ],
+)
+def test_a_wrong_argument_is_named(kind, options, message):
+    with pytest.raises(sw.InputError, match=message):
+        kind(start=1, **options)
+
+
 @given(
     shares, shares, st.integers(1, DAYS), st.sampled_from([0, 0.5, 2]), st.sampled_from([0, 0.2])
 )
 def test_nobody_is_lost_and_nothing_changes_before_the_start(vaccine, found, start, latent, waning):
-    actions = sw.Vaccination(start=start, share=vaccine), sw.Isolation(start=start, share=found)
+    actions = (
+        sw.Vaccination(start=start, share=vaccine),
+        sw.Vaccination(start=start, doses=500 * vaccine),
+        sw.Isolation(start=start, share=found),
+        sw.Isolation(start=start, share=found, after_days=3),
+    )
     options = {"runs": 8, "latent_days": latent, "waning": waning}
     flows, plain = run(*actions, *actions, **options), run(**options)
     people = np.array([flows.susceptible, flows.exposed, flows.prevalence])

@@ -1,0 +1,36 @@
+"""Who meets whom, in epidemics that are simulated by age group."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.model.age_groups import AgeBand, age_band
+from abm_sandwich.model.intervention import Action, Array
+
+
+@dataclass(frozen=True, eq=False)
+class Mixing:
+    """The contacts between the age `bands` of some places, each of which has as many epidemics.
+
+    `by_setting[place, setting, i, g]` is the daily contacts of one person of band i with band g.
+    The runs of such epidemics go band by band, and within a band place by place.
+    """
+
+    bands: tuple[AgeBand, ...]
+    settings: tuple[str, ...]
+    by_setting: Array
+
+    def __len__(self) -> int:
+        return len(self.bands)
+
+    @cached_property
+    def matrices(self) -> Array:
+        """The contacts in all settings together, (places, bands, bands)."""
+        return np.ascontiguousarray(self.by_setting.sum(axis=1))
+
+    def bands_of(self, action: Action) -> NDArray[np.bool]:
+        """Say for each band whether the action is for it."""
+        named = [band for text in action.ages if (band := age_band(text))]
+        return np.array([not named or any(n.overlaps(own) for n in named) for own in self.bands])
