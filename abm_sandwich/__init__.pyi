@@ -1,5 +1,6 @@
 from .bank.bank import Bank as Bank
 from .bank.filling import simulate_bank as simulate_bank
+from .bank.importing import import_bank as import_bank
 from .calibrating import calibrate as calibrate
 from .calibration.calibrator import Calibrator as Calibrator
 from .cores import limit_cores as limit_cores

@@ -1,6 +1,7 @@
 """Where a calibrator comes from: the package, the user's cache, or training on first use."""
 
 import os
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -63,11 +64,18 @@ def calibrator_for(model: Model, *, progress: bool = False) -> Calibrator:
     folder = Path(os.environ.get("ABM_SANDWICH_CACHE") or user_cache_path("abm-sandwich"))
     path = folder / f"{model.fingerprint[:32]}-v{FORMAT_VERSION}.safetensors"
     # A file that is missing or damaged is made again.
-    with suppress(InputError):
+    with suppress(InputError, OSError):
         return replace(Calibrator.load(path), model=model)
-    folder.mkdir(parents=True, exist_ok=True)
     trained = _train(model, progress)
-    trained.save(path)
+    try:
+        trained.save(path)
+    except OSError as error:
+        warnings.warn(
+            f"The calibrator of {model.name} could not be kept in {folder} ({error.strerror}), so "
+            "it will be trained again next time. Set ABM_SANDWICH_CACHE to a folder that you can "
+            "write to.",
+            stacklevel=2,
+        )
     return trained
 
 

@@ -53,13 +53,13 @@ class Bank:
         if manifest is None:
             raise InputError(
                 f"{folder} is not a bank: it is not a folder with a {MANIFEST}. "
-                "Fill one with `abm-sandwich simulate`."
+                "Make one with `abm-sandwich simulate` or `import`."
             )
         if (stored := manifest.stored_runs) < manifest.runs:
             stop_here = f", or give that command -n {stored} to stop there" if stored else ""
             raise InputError(
                 f"The bank in {folder} is unfinished, with {stored:,} of {manifest.runs:,} runs. "
-                f"Repeat the `abm-sandwich simulate` command that began it{stop_here}."
+                f"Repeat the command that began it{stop_here}."
             )
         return cls(manifest, store, _was_opened=True)
 
@@ -80,7 +80,7 @@ class Bank:
 
     @property
     def engine(self) -> str:
-        """What made the runs: "counts", "epiworld", or "python" for a function."""
+        """What made the runs: "counts", "epiworld", "python" for a function, or "imported"."""
         return self._manifest.engine
 
     @cached_property

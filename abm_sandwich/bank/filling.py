@@ -20,6 +20,7 @@ from abm_sandwich.bank.writing import Writer, fill_by_shards, resumed
 from abm_sandwich.engine.batch import checked_seed
 from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.files import PathLike
+from abm_sandwich.model.functions import IMPORTED
 from abm_sandwich.model.model import Model
 from abm_sandwich.process.contact_networks import with_edges_pinned
 from abm_sandwich.process.curves import engine_for
@@ -105,17 +106,24 @@ def _manifest(recipe: Recipe, runs: int) -> Manifest:
         runs=runs,
         value_names=recipe.value_names,
         function_sha256=recipe.function_sha256,
-        versions={
-            "abm-sandwich": version("abm-sandwich"),
-            "numpy": np.__version__,
-            "python": platform.python_version(),
-        },
+        versions=software_versions(),
     )
+
+
+def software_versions() -> dict[str, str]:
+    """Return the releases that a manifest records."""
+    return {
+        "abm-sandwich": version("abm-sandwich"),
+        "numpy": np.__version__,
+        "python": platform.python_version(),
+    }
 
 
 def _refuse_other_bank(
     stored: Manifest, store: Store, model: Model, runs: int, seed: int | None, engine: str | None
 ) -> None:
+    if stored.engine == IMPORTED:
+        raise InputError(f"{store} holds a bank of imported runs. Use another folder.")
     if stored.model.fingerprint != model.fingerprint:
         theirs, ours = stored.model.to_dict(), model.to_dict()
         changed = ", ".join(key for key in ours if key != "name" and ours[key] != theirs.get(key))

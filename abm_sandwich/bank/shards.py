@@ -7,6 +7,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -73,6 +74,14 @@ class Folder:
             # After a power cut a shard can be made again, but the manifest cannot.
             file.flush()
             os.fsync(file.fileno())
+
+    def take_over(self, draft: Folder, manifest: Manifest) -> None:
+        """Move a finished bank here from a folder on the same disk."""
+        if self.read_manifest() is None:
+            self.write_manifest(replace(manifest, shards=()))
+        for number in range(len(manifest.shards)):
+            draft._shard_path(number).replace(self._shard_path(number))
+        self.write_manifest(manifest)
 
     def check_room(self, size: int) -> None:
         nearest = next(path for path in (self.path, *self.path.parents) if path.exists())

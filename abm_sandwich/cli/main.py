@@ -19,6 +19,7 @@ SUMMARIES = {
     "correct": "Correct another model's forecasts.",
     "score": "Score a forecast file against what was observed.",
     "simulate": "Fill a bank with simulated epicurves.",
+    "import": "Make a bank of runs that were simulated elsewhere.",
     "train": "Train a calibrator on a bank.",
     "rounds": "Calibrate a slow function to one series, on a budget of runs.",
     "dinn": "Fit a disease-informed neural network to a table.",
@@ -43,7 +44,8 @@ class Commands(click.Group):
         """Import the command of this name, if there is one."""
         if cmd_name not in SUMMARIES:
             return None
-        command = import_module(f"abm_sandwich.cli.{cmd_name}").command
+        module = "import_runs" if cmd_name == "import" else cmd_name  # which is a keyword
+        command = import_module(f"abm_sandwich.cli.{module}").command
         if all(parameter.name != "jobs" for parameter in command.params):
             jobs_option(expose_value=False)(command)
         return command

@@ -21,6 +21,15 @@ time_limit_option = click.option(
     "--time-limit", type=float, metavar="SECONDS", help="A function's longer runs count as failed."
 )
 
+bank_option = click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    default="bank",
+    show_default=True,
+    help="The bank's folder.",
+)
+
 
 @click.command()
 @click.option(
@@ -37,14 +46,7 @@ time_limit_option = click.option(
 )
 @scheduler_option
 @time_limit_option
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    default="bank",
-    show_default=True,
-    help="The bank's folder.",
-)
+@bank_option
 def command(
     model: str,
     runs: int,

@@ -3,7 +3,7 @@
 import hashlib
 import tomllib
 from collections.abc import Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from abm_sandwich.model.parameters import ALTERNATIVES
 # The tables of priors that hold only where immunity lasts, and only where it wanes.
 STRATA = ("novel", "recurrent")
 PRESETS = Path(__file__).parent / "presets"
+_WHOLE_NUMBERS = ("days", "step_days", "min_days", "n_jobs", "earlier_weeks")
 # What a key of a definition must be, and how to say that.
 _TYPES: dict[str, tuple[Any, str]] = {
     "name": (str, "text"),
@@ -30,6 +31,18 @@ _TYPES: dict[str, tuple[Any, str]] = {
     "near": (Mapping | Neighbourhood | None, "left to calibrate_in_rounds"),
     **dict.fromkeys(TABLES, (Mapping | Constants, "a table")),
 }
+
+
+def with_whole_numbers(definition: Mapping[str, Any]) -> dict[str, Any]:
+    """Make integers of days and the like that are written as 50.0, as R writes them."""
+    return {
+        key: int(v) if key in _WHOLE_NUMBERS and _is_whole(v) else v
+        for key, v in definition.items()
+    }
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer()
 
 
 def check_types(definition: Mapping[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from numbers import Real
 from typing import Any, ClassVar, NoReturn, Self
@@ -15,6 +16,8 @@ from abm_sandwich.model.model import Model
 from abm_sandwich.model.neighbourhood import Neighbourhood
 from abm_sandwich.model.parameters import SURVEILLANCE_RANGES, Values
 
+# The dynamics of a model, and the engine of a bank, whose runs were simulated elsewhere.
+IMPORTED = "imported"
 # The reporting model's parameters, with the priors that serve where the user gives none.
 REPORTING_PRIORS = {
     "reported_share": {"loguniform": [0.05, 1]},
@@ -33,6 +36,13 @@ class NamedFunction:
         self.refuse()
 
     def refuse(self) -> NoReturn:
+        if self.name == IMPORTED:
+            raise InputError(
+                "This model has no dynamics, so it cannot be run here. Make a bank of its runs "
+                "with `abm-sandwich import`, and train on that. To forecast, write draws with "
+                "`calibrate --draws-out`, run them, and give those runs to `correct`. For our own "
+                'ABM, write dynamics = "sirconn" in the model.'
+            )
         raise InputError(
             f"This needs the function {self.name}, and loading a file never runs code from it. "
             "Give the model as well, with --model (model= in Python)."
@@ -45,9 +55,10 @@ class FunctionModel(Model):
 
     Its calibrator takes the first `min_days` of a curve, or more. A run that takes over
     `time_limit` seconds fails. `n_jobs` processes share the runs; by default, one a core.
-    `near` is set by `calibrate_in_rounds`.
+    `near` is set by `calibrate_in_rounds`. Without `dynamics`, the runs must be imported.
     """
 
+    dynamics: str | Callable[..., Any] = IMPORTED
     min_days: int = 1
     time_limit: float | None = None
     n_jobs: int | None = None
@@ -60,6 +71,8 @@ class FunctionModel(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.dynamics == IMPORTED:
+            object.__setattr__(self, "dynamics", NamedFunction(IMPORTED))
         self._check_min_days(self.min_days)
         limit = self.time_limit
         if limit is not None and not (isinstance(limit, Real) and 0 < limit < 1e6):

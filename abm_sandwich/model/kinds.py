@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.functions import FunctionModel, ReportedFunctionModel
+from abm_sandwich.model.functions import IMPORTED, FunctionModel, ReportedFunctionModel
 from abm_sandwich.model.model import KindDispatch, Model
 from abm_sandwich.model.parameters import (
+    OPTIONAL_RANGES,
     RANGES,
+    SURVEILLANCE_RANGES,
     Values,
     check_priors,
     with_derived,
@@ -27,11 +29,21 @@ DYNAMICS = ("sirconn", "seirconn", "sirnetwork")
 def kind_of(definition: Mapping[str, Any]) -> type[Model]:
     """Choose the subclass of `Model` that a definition describes."""
     dynamics, is_reported = definition.get("dynamics"), definition.get("surveillance")
-    if callable(dynamics) or ":" in str(dynamics):
+    is_imported = dynamics == IMPORTED if "dynamics" in definition else not _is_ours(definition)
+    if is_imported or callable(dynamics) or ":" in str(dynamics):
         return ReportedFunctionModel if is_reported else FunctionModel
     if is_reported:
         return SurveillanceModel
     return PartialCurveModel if "min_days" in definition else CurveModel
+
+
+def _is_ours(definition: Mapping[str, Any]) -> bool:
+    """Say whether a definition without `dynamics` means our ABM, even if it has a slip."""
+    names, observed = definition["priors"].keys(), definition.get("observe", ())
+    ours = names & (RANGES | SURVEILLANCE_RANGES | OPTIONAL_RANGES).keys()
+    observed = {observed} if isinstance(observed, str) else set(map(str, observed))
+    is_like_ours = "population" in names and 2 * len(ours) > len(names)
+    return is_like_ours and observed <= {*COUNT_SERIES, *AGENT_SERIES}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -33,6 +33,7 @@ class KindDispatch(ABCMeta):
     def __call__(cls, *positional: Any, **definition: Any) -> Any:
         if positional:
             raise InputError("Model takes keywords. For a preset or a file, use Model.load(name).")
+        definition = definitions.with_whole_numbers(definition)
         definitions.check_types(definition)
         kind = KindDispatch.kind_of(definition)
         keys = [entry.name for entry in fields(kind)]
@@ -55,7 +56,8 @@ class Model(metaclass=KindDispatch):
         priors: For each parameter a number, a `Prior`, or a table such as `{"uniform": [1, 3]}`.
         name: What messages and reports call the model.
         dynamics: "sirconn", "seirconn", "sirnetwork", or a function `(parameters, seed) -> curves`.
-            A function may also be named, as "module:function" or "file.py:function".
+            A function may also be named, as "module:function" or "file.py:function". A model
+            whose runs come through `import_bank` needs none.
         observe: The names of the series that are observed.
         known: Parameters whose values are given at calibration, and not estimated.
         surveillance: Whether the counts are noisy reports, and not exact.
@@ -119,12 +121,15 @@ class Model(metaclass=KindDispatch):
         return Model.from_dict(definitions.read_preset(name))
 
     @staticmethod
-    def load(source: PathLike) -> Model:
-        """Read a model from a TOML file, or return the preset of that name."""
+    def load(source: PathLike, **defaults: Any) -> Model:
+        """Read a model from a TOML file, or return the preset of that name.
+
+        `defaults` serve for the keys that the file leaves out.
+        """
         if str(source) in definitions.preset_names():
             return Model.preset(str(source))
         try:
-            return Model.from_dict(definitions.read_file(source))
+            return Model.from_dict(defaults | definitions.read_file(source))
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
 

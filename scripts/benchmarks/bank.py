@@ -26,7 +26,11 @@ class Cost:
 
 
 def measure(*arguments: object) -> Cost:
-    command = [sys.executable, "-m", "abm_sandwich", *map(str, arguments)]
+    return measure_python("-m", "abm_sandwich", *arguments)
+
+
+def measure_python(*arguments: object) -> Cost:
+    command = [sys.executable, *map(str, arguments)]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)

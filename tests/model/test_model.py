@@ -112,7 +112,7 @@ def test_a_bad_intervention_is_refused(fields):
     ("lines", "message"),
     [
         ('surveillance = "no"', "surveillance must be true or false"),
-        ("step_days = 7.0", "step_days must be 1 or 7"),
+        ("step_days = 7.5", "step_days must be 1 or 7"),
         ("observe = 3", "observe must be a list of names"),
         ('focus = { disease = "flu" }', "focus must be a list of tables"),
         ('focus = ["flu"]', "focus takes tables"),
