@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +18,18 @@ PathLike = str | os.PathLike[str]
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 _SCRATCH_PREFIX, _SCRATCH_LOCK = ".partial-", ".lock"
-_OUTPUT_SUFFIXES = {"", ".csv", ".html", ".json", ".parquet", ".png"}
+_OUTPUT_SUFFIXES = {
+    "",
+    ".csv",
+    ".html",
+    ".json",
+    ".lock",
+    ".npy",
+    ".parquet",
+    ".arrow",
+    ".png",
+    ".yml",
+}
 
 
 @contextmanager
@@ -69,28 +80,19 @@ def _clear_if_abandoned(scratch: Path) -> None:
 
 def csv_text(table: pd.DataFrame) -> str:
     """Format a table as CSV, with an apostrophe before text that looks like a formula."""
-    import numpy as np
+    from abm_sandwich.csv_format import csv_parts
 
-    guarded = table.rename(columns=_guard)
-    for column in guarded.select_dtypes(exclude=["number", "datetime", "bool"]):
-        cells = guarded[column]
-        guarded[column] = cells.map({cell: _guard(cell) for cell in cells.dropna().unique()})
-    # pandas formats numbers and dates one by one, and most of ours repeat.
-    for column in guarded.select_dtypes(include=["floating", "datetime"]):
-        codes, values = guarded[column].factorize()
-        texts = (
-            [f"{v:.10g}" for v in values.tolist()]
-            if values.dtype.kind == "f"
-            else values.astype(str)
-        )
-        guarded[column] = np.array([*texts, ""], object)[codes]
-    return guarded.to_csv(index=False, lineterminator="\n")
+    return b"".join(csv_parts([table], _guard)).decode()
 
 
-def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    """Write a table as `csv_text` formats it, whole or not at all."""
-    with replacing(path) as scratch:
-        scratch.write_text(csv_text(table), encoding="utf-8", newline="")
+def write_csv(tables: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -> None:
+    """Write a table, or its parts in turn, as `csv_text` formats it, whole or not at all."""
+    import pandas as pd
+
+    from abm_sandwich.csv_format import csv_parts
+
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines(csv_parts([tables] if isinstance(tables, pd.DataFrame) else tables, _guard))
 
 
 def _guard(cell: object) -> object:

@@ -2,7 +2,8 @@
 
 `origin` is the last date whose count the forecaster could know, `date` is the target, and
 `horizon` counts the steps between them. Both dates are timestamps, or both are day numbers.
-A point forecast has one row, whose `quantile` is NaN.
+A point forecast has one row, whose `quantile` is NaN. After `location`, a table has the columns
+`age_group` if it has ages, and `stream` if it has several.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.epicurve import Epicurve, SeriesKey
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.levels import LEVELS
@@ -24,6 +25,26 @@ FORECAST = ["model", *TASK]
 COLUMNS = [*FORECAST, "horizon", "quantile", "value"]
 
 
+def series_columns(table: pd.DataFrame) -> list[str]:
+    """Return the table's columns that tell one series from another."""
+    return [name for name in SeriesKey._fields if name in table]
+
+
+def task_columns(table: pd.DataFrame) -> list[str]:
+    """Return the table's columns that say what is forecast, and from when."""
+    return [*series_columns(table), "origin", "date"]
+
+
+def forecast_columns(table: pd.DataFrame) -> list[str]:
+    """Return the table's columns that tell one forecast from another."""
+    return ["model", *task_columns(table)]
+
+
+def table_columns(table: pd.DataFrame) -> list[str]:
+    """Return those of a table's columns that make it a forecast table, in their order."""
+    return [*forecast_columns(table), "horizon", "quantile", "value"]
+
+
 def quantile_table(model: str, curve: Epicurve, quantiles: ArrayLike) -> pd.DataFrame:
     """Make a forecast table of quantiles (horizon, 23) that start a step after `curve` ends."""
     values = np.asarray(quantiles, dtype=float)
@@ -32,8 +53,14 @@ def quantile_table(model: str, curve: Epicurve, quantiles: ArrayLike) -> pd.Data
     return quantile_tables([(model, curve, values)])
 
 
-def quantile_tables(forecasts: Sequence[tuple[str, Epicurve, NDArray[np.float64]]]) -> pd.DataFrame:
-    """Make one forecast table of many (model, curve, quantiles), all of the same horizon."""
+def quantile_tables(
+    forecasts: Sequence[tuple[str, Epicurve, NDArray[np.float64]]],
+    keys: Sequence[str] = ("location",),
+) -> pd.DataFrame:
+    """Make one forecast table of many (model, curve, quantiles), all of the same horizon.
+
+    `keys` are the columns that tell the series apart, as `Panel.key_columns` gives them.
+    """
     models, curves, quantiles = zip(*forecasts, strict=True)
     steps, step_days = len(quantiles[0]), curves[0].step_days
     rows = np.arange(len(models)).repeat(steps * LEVELS.size)
@@ -43,7 +70,7 @@ def quantile_tables(forecasts: Sequence[tuple[str, Epicurve, NDArray[np.float64]
     return pd.DataFrame(
         {
             "model": pd.Index(models)[rows],
-            "location": pd.Index([curve.location for curve in curves])[rows],
+            **{key: pd.Index([getattr(curve, key) for curve in curves])[rows] for key in keys},
             "origin": origins.astype(kind),
             "date": (origins + step_days * horizons).astype(kind),
             "horizon": horizons,
@@ -59,15 +86,19 @@ def check_table(table: pd.DataFrame) -> None:
         raise InputError(f"The forecasts lack the columns {missing}. Use read_forecasts on them.")
     if table.empty:
         raise InputError("There are no forecasts.")
-    refuse_rows(table, table[COLUMNS[:5]].isna().any(axis=1), "is not fully labelled")
+    refuse_rows(
+        table,
+        table[[*forecast_columns(table), "horizon"]].isna().any(axis=1),
+        "is not fully labelled",
+    )
     refuse_rows(table, ~np.isfinite(table["value"]), "has no finite value")
     outside = (table["quantile"] <= 0) | (table["quantile"] >= 1)
     refuse_rows(table, outside, "has a quantile level outside 0 to 1. Write 95% as 0.95")
     refuse_rows(
         table,
-        table.duplicated([*FORECAST, "quantile"]),
-        "has two values. Tell them apart by a model, location, forecast_date, quantile or run "
-        "column",
+        table.duplicated([*forecast_columns(table), "quantile"]),
+        "has two values. Tell them apart by a model, location, age_group, stream, forecast_date, "
+        "quantile or run column",
     )
 
 
@@ -76,7 +107,8 @@ def refuse_rows(table: pd.DataFrame, faulty: ArrayLike, fault: str) -> None:
     if np.any(faulty):
         row = table.iloc[int(np.argmax(faulty))]
         date = str(row["date"]).removesuffix(" 00:00:00")
-        raise InputError(f"{row['model']}'s forecast for {row['location']} on {date} {fault}.")
+        series = ", ".join(str(row[name]) for name in series_columns(table))
+        raise InputError(f"{row['model']}'s forecast for {series} on {date} {fault}.")
 
 
 def is_dated(days: pd.Series) -> bool:
