@@ -4,14 +4,14 @@ import functools
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from abm_sandwich.cli.ownership import Ledger, is_our_single_file
+from abm_sandwich.cli.ownership import Ledger
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import scratch_folder, write_csv
 
@@ -63,19 +63,36 @@ def out_option(command: Command) -> Command:
     return out(_force_option(command))
 
 
-def out_file_option(**settings: Any) -> Callable[[Command], Command]:
-    """Add `--out FILE` and `--force`, and refuse a file of the user's before the command runs."""
+def out_file_option(also: Sequence[str] = (), **settings: Any) -> Callable[[Command], Command]:
+    """Add `--out FILE` and `--force`, and refuse a file of the user's before the command runs.
+
+    `also` names further parameters that are files to write. Their names end in `_out`.
+    """
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def checked(**arguments: Any) -> None:
-            _check_replaceable(filter(None, [arguments["out"]]), is_our_single_file)
-            command(**arguments)
+            paths = [Path(arguments[name]) for name in ("out", *also) if arguments[name]]
+            if len({path.resolve() for path in paths}) < len(paths):
+                raise InputError(f"{paths[0]} is given for two outputs. Choose a file for each.")
+            _check_replaceable(paths, lambda path: Ledger(path.parent).owns(path))
+            before = {path: _version(path) for path in paths}
+            try:
+                command(**arguments)
+            finally:  # a command may write its file and still end with status 1
+                for path in paths:
+                    if _version(path) not in (None, before[path]):
+                        Ledger(path.parent).add(path)
 
         out = click.option("--out", type=click.Path(dir_okay=False, path_type=Path), **settings)
         return out(_force_option(checked))
 
     return decorate
+
+
+def _version(path: Path) -> int | None:
+    """A number that changes when a new file takes the path's place, and not when it is edited."""
+    return path.stat().st_ino if path.is_file() else None
 
 
 @contextmanager
@@ -131,7 +148,7 @@ def _is_input(output: Path) -> bool:
     """Whether the running command was given this file, or the folder that holds it."""
     # Last week's folder is read before this week's replaces it.
     parameters = click.get_current_context().params
-    given = [value for name, value in parameters.items() if name not in ("out", "previous")]
+    given = [v for name, v in parameters.items() if name.split("_")[-1] not in ("out", "previous")]
     values = [each for value in given for each in (value if isinstance(value, tuple) else [value])]
     paths = [value for value in values if isinstance(value, str | Path) and os.path.exists(value)]  # noqa: PTH110
     return output.exists() and any(
@@ -156,7 +173,7 @@ def write_sandwich_tables(
         write_csv(table, folder / "scenarios.csv")
         table = table[table["scenario"] == "baseline"].drop(columns="scenario")
     write_csv(table, folder / "forecast.csv")
-    if result.forecasts[0].scale is None:  # shares have no totals, and count no people
+    if any(each.scale is None for each in result.forecasts):  # shares count no people
         write_csv(result.parameters(), folder / "parameters.csv")
         write_csv(result.totals(), folder / "totals.csv")
 

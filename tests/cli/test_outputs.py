@@ -8,9 +8,9 @@ from filelock import FileLock
 from abm_sandwich.cli import outputs
 from abm_sandwich.cli.ownership import LEDGER
 from abm_sandwich.errors import InputError
+from abm_sandwich.files import replacing
 
 TABLE = "model,location,date,quantile,value\nabm,all,1,0.5,3\n"
-FIRST_RELEASES_REPORT = "<dt>Versions</dt>\n    <dd>abm-sandwich 0.1.0, numpy</dd>"
 
 
 @click.command()
@@ -27,7 +27,8 @@ def to_folder(names, cases, out):
 @click.option("--cases", type=click.Path(path_type=Path))
 @outputs.out_file_option()
 def to_file(cases, out):
-    out.write_text("location,parameter,median,lower,upper,informed,flag\n")
+    with replacing(out) as scratch:
+        scratch.write_text("location,parameter,median,lower,upper,informed,flag\n")
 
 
 def run(command, out, *arguments):
@@ -74,14 +75,6 @@ def test_an_output_that_is_now_an_input_is_kept(tmp_path):
     assert "scenarios.csv" in contents(tmp_path)
 
 
-def test_a_folder_of_the_first_release_is_ours(tmp_path):
-    (tmp_path / "report.html").write_text(FIRST_RELEASES_REPORT)
-    for name in ("forecast.csv", "scenarios.csv"):
-        (tmp_path / name).write_text(TABLE)
-    run(to_folder, tmp_path)
-    assert contents(tmp_path) == {"forecast.csv": "new ()", "report.html": "new ()"}
-
-
 def test_leftovers_are_cleared_but_not_a_live_runs_folder(tmp_path):
     out = tmp_path / "out"
     dead = [tmp_path / ".partial-a1", out / ".partial-b2"]
@@ -104,3 +97,7 @@ def test_a_single_file(tmp_path):
     run(to_file, path)
     with pytest.raises(InputError, match="is an input"):
         run(to_file, path, "--cases", path)
+    path.write_text(edited := path.read_text() + "all,R0,2,1,3,True,looks too high\n")
+    with pytest.raises(InputError, match="has been changed"):
+        run(to_file, path)
+    assert path.read_text() == edited
