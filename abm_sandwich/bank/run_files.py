@@ -141,6 +141,8 @@ def _text_batches(
     if below and len(next(csv.reader(below[:1], delimiter=separator), [])) == len(header) + 1:
         header = ["", *header]  # R's write.table gives its row names no header
     has_commas = any(re.search(r"\d,\d", line) for line in below)
+    if separator == ";" and not has_commas:
+        _refuse_grouped_digits(below[:-1], path)
     types = {h: pa.string() if name == "run" else pa.float64() for name, h in headers.items()}
     return headers, pcsv.open_csv(
         str(path),
@@ -156,6 +158,15 @@ def _text_batches(
             decimal_point="," if separator != "," and has_commas else ".",
         ),
     )
+
+
+def _refuse_grouped_digits(lines: Sequence[str], path: Path) -> None:
+    dotted = re.findall(r"[\d.]*\d\.\d+", " ".join(lines))
+    if dotted and all(re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", number) for number in dotted):
+        raise InputError(
+            f"In {path}, the point in {dotted[0]} may mark decimals or thousands. Save the file "
+            "with commas between its columns, and no mark for thousands."
+        )
 
 
 def _header(lines: Sequence[str], path: Path) -> tuple[int, str, list[str]]:

@@ -105,6 +105,12 @@ def test_files_are_read_as_they_are_saved(save, clean, tmp_path):
     assert bank.fingerprint == clean.fingerprint
 
 
+def test_a_point_that_may_mark_thousands_is_refused(tmp_path):
+    (tmp_path / "runs.csv").write_text("run;day;cases;deaths\n99990;1;1.368;2\n")
+    with pytest.raises(sw.InputError, match=r"1\.368 may mark decimals or thousands"):
+        sw.import_bank(tmp_path / "runs.csv", tables()[1], MODEL)
+
+
 def test_runs_may_have_names_and_further_days(clean):
     runs, parameters = tables()
     runs = pd.concat([runs, runs[::DAYS].assign(day=0), runs[::DAYS].assign(day=DAYS + 1)])
