@@ -1,5 +1,7 @@
 """Turn one location's reports into an Epicurve."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -60,7 +62,8 @@ class CurveBuilder:
     def __init__(self, reports: Reports, stream: Stream, options: Options) -> None:
         table, roles, populations = reports.table, reports.roles, options.population
         self.reports, self.stream, self.options = reports, stream, options
-        self._calendar = Calendar(reports.days, reports.day_cells, options)
+        own = np.where(stream.rows | options.line_list, reports.days.numbers, np.nan)
+        self._calendar = Calendar(replace(reports.days, numbers=own), reports.day_cells, options)
         if options.line_list:
             strata.refuse_overlap(reports)
         marked = {}

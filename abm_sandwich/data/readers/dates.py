@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-import epiweeks
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -18,7 +17,11 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, day_number
 
 DATE_ORDERS = ("day-first", "month-first")
-WEEK_SYSTEMS = {"mmwr": "cdc", "iso": "iso"}  # with their names in epiweeks
+# The weekday on which each system's weeks start, from Monday as 0. DHIS2 writes `2025SunW2`.
+WEEK_SYSTEMS = {"mmwr": 6, "iso": 0}
+_WEEK_STARTS = WEEK_SYSTEMS | {
+    day: n for n, day in enumerate(["mon", "tue", "wed", "thu", "fri", "sat", "sun"])
+}
 
 _TIME = r"(?i)(?:T|,? +|(?<=[a-z]\d{4}):)\d\d?:\d\d.*$"
 _SAYS_WEEK = "week|woche|semana|semaine|settimana"
@@ -30,7 +33,9 @@ _MONTHLY = re.compile(
     r"\d{4}(?:\D{1,2}[1-9]|\D{0,2}(?:0[1-9]|1[0-2]))|(?:\d\d?\W|[^\W\d]{3,}\W*)\d{4}"
     r"|(?!Day)[A-Z][a-z]{2}-\d\d"  # as a spreadsheet shows a month
 )
-_WEEK = re.compile(r"(\d{4})[-/ _]*(?:w|ew|week|kw|s|se)? ?(\d\d?)", re.I)
+_WEEK = re.compile(
+    r"(\d{4})[-/ _]*(?:(?:mon|tue|wed|thu|fri|sat|sun)?w|ew|wk|week|kw|s|se)?[ -]?(\d\d?)", re.I
+)
 _WEEK_THEN_YEAR = re.compile(r"((?:w|ew|week|kw|s|se)? ?\d\d?)[-/ _,]+(\d{4})", re.I)
 # A week that is given by its first and last day.
 _INTERVAL = re.compile(r"(\d{4}-\d\d-\d\d|.{6,} ) ?(?:/|-|–|to) ?(\d{4}-\d\d-\d\d| .{6,})")
@@ -77,7 +82,7 @@ def parse_dates(
     days = scan_days(cells, order=order, weeks=weeks)
     unreadable = np.isnan(days.numbers)
     if unreadable.any():
-        raise not_a_day_error(cells, int(unreadable.argmax()))
+        raise not_a_day_error(cells, days, int(unreadable.argmax()))
     numbers = days.numbers.astype(np.int64)
     values = numbers.astype("datetime64[D]") if days.is_dated else numbers
     return pd.Series(values, index=cells.index, name=cells.name)
@@ -129,11 +134,12 @@ def monthly_error(where: str) -> InputError:
     return InputError(f"{where} belongs to monthly data. The model needs daily or weekly counts.")
 
 
-def not_a_day_error(cells: pd.Series, position: int) -> InputError:
-    """Return the error for a cell that is not a day."""
+def not_a_day_error(cells: pd.Series, days: Days, position: int) -> InputError:
+    """Return the error for a cell that is not one of these `days`."""
+    others = "" if np.isnan(days.numbers).all() else " like the others"
     return InputError(
-        f"{cell_at(cells, position)} is not a date, a week or a day number like the others. "
-        "Write dates as in 2026-01-31, or remove the row."
+        f"{cell_at(cells, position)} is not a date, a week or a day number{others}. "
+        f"Write dates as in 2026-01-31 and weeks as in 2026-W05{', or remove the row' * bool(others)}."
     )
 
 
@@ -157,7 +163,8 @@ def _distinct_days(
         if len(years) != 1 or has_word(name, MONTH_WORDS):
             raise monthly_error(cite(0))
     if has_letter or is_coded:
-        system = weeks or _week_system(name, cite(0), has_letter)
+        told = re.search(r"(?i)\d\W*([a-z]{3})w", next(label[0] for label in labels if label))
+        system = told[1].lower() if told else weeks or _week_system(name, cite(0), has_letter)
         numbers = np.array([_week_end(label, system, cite, n) for n, label in enumerate(labels)])
         note = f"Dated each {system.upper()} week by its last day."
         return Days(numbers, is_weekly=True, notes=(note,), spells_dates=False)
@@ -205,17 +212,18 @@ def _week_end(label: re.Match[str] | None, system: str, cite: _Cite, position: i
     if label is None or int(label[1]) not in _YEARS or not 1 <= int(label[2]) <= 53:
         return np.nan
     year, week = int(label[1]), int(label[2])
-    fitting = [
-        s for s, own in WEEK_SYSTEMS.items() if week <= epiweeks.Year(year, own).totalweeks()
-    ]
+    fitting = [s for s in _WEEK_STARTS if _first_day(year, s) + 7 * week <= _first_day(year + 1, s)]
     if system not in fitting:
-        remedy = (
-            f"If these are {fitting[0].upper()} weeks, give --weeks {fitting[0]}."
-            if fitting
-            else "Correct the week."
-        )
+        others = [s for s in fitting if s in WEEK_SYSTEMS and system in WEEK_SYSTEMS]
+        remedy = f"Correct the week{''.join(f', or give --weeks {other}' for other in others)}."
         raise InputError(f"{cite(position)}: {system.upper()} {year} has 52 weeks. {remedy}")
-    return day_number(epiweeks.Week(year, week, WEEK_SYSTEMS[system]).enddate())
+    return _first_day(year, system) + 7 * week - 1
+
+
+def _first_day(year: int, system: str) -> int:
+    """The day on which week 1 starts. In every system, that week holds 4 January."""
+    fourth = dt.date(year, 1, 4)
+    return day_number(fourth) - (fourth.weekday() - _WEEK_STARTS[system]) % 7
 
 
 def _calendar_days(

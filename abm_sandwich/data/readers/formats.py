@@ -30,6 +30,7 @@ ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _GARBLED = r"[À-ÿ]{5}"  # no word is spelled so
 CODED = pa.dictionary(pa.int32(), pa.string())  # a long table has few distinct cells
 _SAMPLE_BYTES = 1_000_000
+_R_MISSING = -(2**31)  # R's NA among whole numbers, as reticulate hands it over
 
 
 @dataclass(frozen=True)
@@ -234,6 +235,8 @@ def _text_column(cells: pd.Series) -> pa.ChunkedArray:
 
 
 def _text(value: object) -> str:
+    if isinstance(value, int | np.integer) and value == _R_MISSING:
+        return ""
     if isinstance(value, pd.Period):
         return str(value.end_time.date())
     if not isinstance(value, float | np.floating):

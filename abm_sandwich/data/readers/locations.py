@@ -22,7 +22,7 @@ _WIDER_PLACES = frozenset(["state", "region", "province", "country", "bundesland
 
 def location_key(name: object) -> str:
     """Return a name in lower case, or a code without the leading zeros that spreadsheets drop."""
-    key = _folded(str(name))
+    key = _folded(f"{name:.15g}" if isinstance(name, float) else str(name))
     return key.lstrip("0") or "0" if key.isdigit() else key
 
 

@@ -38,7 +38,7 @@ from abm_sandwich.files import PathLike
 from abm_sandwich.model.age_groups import ALL_AGES
 from abm_sandwich.model.days import Day
 
-Source: TypeAlias = PathLike | pd.DataFrame | pd.Series | ArrayLike
+Source: TypeAlias = PathLike | pd.DataFrame | Mapping[str, ArrayLike] | pd.Series | ArrayLike
 
 
 def read_epicurves(
@@ -72,7 +72,8 @@ def read_epicurves(
 
     Args:
         source: A CSV, TSV, Excel or Parquet file, which may be a `.gz` or `.zip`; a DataFrame;
-            a Series; an array of daily counts from day 1; or a folder of snapshots.
+            a mapping of columns; a Series; an array of daily counts from day 1; or a folder of
+            snapshots.
         population: One number, a mapping from locations, or a table or file of locations, of
             age groups or of both. It takes precedence over a `population` column.
         date_column, count_column, location_column: Needed where the usual names do not tell.
@@ -126,6 +127,8 @@ def read_cases(source: Source, options: Options) -> Cases:
     """Read the newest curves of any source. Its other vintages are read when they are asked for."""
     if isinstance(source, str | os.PathLike) and str(source) and Path(source).is_dir():
         return _folder_cases(Path(source), options)
+    if isinstance(source, Mapping) and all(np.ndim(cells) == 1 for cells in source.values()):
+        source = pd.DataFrame({name: pd.Series(cells) for name, cells in source.items()})
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         options = replace(options, may_rise=not isinstance(source, pd.Series))
         source = _series_frame(source)

@@ -63,7 +63,7 @@ def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame,
     if (is_unknown := np.isnan(numbers)).any():
         is_wrong = is_unknown & ~(cells.str.fullmatch(MISSING) & options.line_list).to_numpy(bool)
         if is_wrong.any():
-            raise not_a_day_error(cells, int(is_wrong.argmax()))
+            raise not_a_day_error(cells, days, int(is_wrong.argmax()))
         onsets = _event_days(table, options)
         delay = np.nanmedian(numbers - onsets).round()
         numbers[is_unknown] = np.fmin(onsets + delay, np.nanmax(numbers))[is_unknown]

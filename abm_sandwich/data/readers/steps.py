@@ -61,7 +61,7 @@ class Calendar:
         """Sort rows by their day, and refuse one that has none."""
         days = self.days.numbers[rows]
         if np.isnan(days).any():
-            raise not_a_day_error(self.cells, rows[np.isnan(days).argmax()])
+            raise not_a_day_error(self.cells, self.days, rows[np.isnan(days).argmax()])
         return rows[days.argsort(kind="stable")]
 
     def grid(self, rows: Rows, span: Span | None = None) -> Grid:

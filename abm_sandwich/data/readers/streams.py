@@ -38,7 +38,7 @@ class Stream:
     cells: pd.Series
     rows: NDArray[np.bool_]
     labels: list[str]
-    is_alone: bool = True
+    is_alone: bool
     has_imports: bool = False
 
 
@@ -49,40 +49,36 @@ def find_streams(reports: Reports, options: Options) -> list[Stream]:
     check_limit(len(parts) * len(roles.counts or "1"), MAX_STREAMS, "streams", source_of(table))
     chosen = columns.columns_named(table, list(options.where))
     worded = [n for n in roles.unused if n in chosen or columns.has_word(n, _LABEL_WORDS)]
-    streams = []
+    streams, is_alone = [], len(parts) < 2 and len(roles.counts) < 2
     for part, rows in (parts or {"": np.ones(len(table), bool)}).items():
         shared = {n: own.iloc[0] for n in worded if (own := table[n][rows]).nunique() == 1}
         told = [cell for cell in shared.values() if columns.plain_name(cell) not in TOTAL_WORDS]
         for header in roles.counts or [""]:
             cells = table[header] if header else pd.Series("1", table.index)
             cells = flags.with_flagged_zeros(cells, table)
-            cells = cells if rows.all() else cells.astype(str).where(rows, "")
+            cells = cells if rows.all() else _only(cells, rows)
             # Under a header such as `value`, a cell may say that the counts are deaths.
             kinds = [text for text in (header, *told) if stream_kind(text) != CASES]
             name = part or shared.get("target") or [*kinds, header][0]
             name = f"{name} {header}" if len(roles.counts) > 1 and name != header else name
             labels = [table.attrs.get("units", {}).get(header, ""), header, part, *told]
-            streams.append(Stream(name, cells, rows, labels if header else []))
-    cases = [each for each in streams if stream_kind(each.name) == CASES]
-    importing = (cases or (streams if options.imported_column else []))[: bool(roles.imported)]
-    return [
-        replace(s, is_alone=len(streams) == 1, has_imports=any(s is each for each in importing))
-        for s in streams
-    ]
+            own = rows if is_alone or options.line_list else rows & _on_its_days(cells, reports)
+            streams.append(Stream(name, cells, own, labels if header else [], is_alone))
+    cases = [row for row, stream in enumerate(streams) if stream_kind(stream.name) == CASES]
+    if roles.imported and (cases or options.imported_column):
+        row = min(cases, default=0)
+        streams[row] = replace(streams[row], has_imports=True)
+    return streams
 
 
 def reporting(locations: Sequence[Location], stream: Stream, reports: Reports) -> list[Location]:
     """Keep each location's rows from the stream's first report to its last, if it has any."""
     if stream.is_alone:
         return list(locations)
-    days, is_own = reports.days.numbers, stream.rows
-    is_filled = ~stream.cells.str.fullmatch(MISSING).to_numpy(bool)
-    filled = np.unique(days[is_filled & ~np.isnan(days)])
-    if filled.size > 2 and not (np.diff(filled) % 7).any():  # it may stand in a table of days
-        is_own = is_own & (is_filled | ((days - filled[0]) % 7 == 0))
+    days, is_filled = reports.days.numbers, _is_filled(stream.cells)
     kept = []
     for location in locations:
-        rows = location.rows[is_own[location.rows]]
+        rows = location.rows[stream.rows[location.rows]]
         if (own := days[rows[is_filled[rows]]]).size:
             is_outside = (days[rows] < own.min()) | (days[rows] > own.max())
             kept.append(replace(location, rows=rows[~is_outside]))
@@ -124,6 +120,24 @@ def side_by_side(curves: Sequence[Epicurve], names: Sequence[str]) -> list[Epicu
         replace(c, population=c.population or people.get(c.key[:2]), notes=c.notes + shared)
         for c in kept
     ]
+
+
+def _only(cells: pd.Series, rows: NDArray[np.bool_]) -> pd.Series:
+    """The cells with all other rows empty, still as categories, which are quick to parse."""
+    coded = cells.astype("category")
+    return coded.cat.set_categories(coded.cat.categories.union([""])).where(rows, "")
+
+
+def _is_filled(cells: pd.Series) -> NDArray[np.bool_]:
+    return ~cells.str.fullmatch(MISSING).to_numpy(bool)
+
+
+def _on_its_days(cells: pd.Series, reports: Reports) -> NDArray[np.bool_]:
+    """Mark all rows, but for the empty days of a weekly stream in a table of days."""
+    days, is_filled = reports.days.numbers, _is_filled(cells)
+    filled = np.unique(days[is_filled & ~np.isnan(days)])
+    is_weekly = filled.size > 2 and not (np.diff(filled) % 7).any()
+    return is_filled | ((days - filled[0]) % 7 == 0) if is_weekly else np.ones_like(is_filled)
 
 
 def _rows_by_name(cells: pd.Series, options: Options) -> dict[str, NDArray[np.bool_]]:

@@ -28,6 +28,7 @@ UNNAMED = "unnamed"
 _GUARD = f"^'([{re.escape(''.join(FORMULA_SIGNS))}])"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip")
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # a workbook is a zip file too
+_CHUNK_BYTES = 2**22
 _MOST_CLOSING_ROWS = 30
 _MOST_CATEGORICAL_COLUMNS = 200  # beyond this, pandas spends more on each column than is saved
 
@@ -114,9 +115,11 @@ def _file_grid(path: Path, name: str, sheet: str | None) -> formats.Grid:
 
 
 def _read(file: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
-    data = file.read(MAX_FILE_BYTES + 1)
-    check_limit(len(data), MAX_FILE_BYTES, "bytes", name)  # a pipe tells no size beforehand
-    return data
+    # Asking for the limit at once would reserve that much memory, and a pipe tells no size.
+    data = io.BytesIO()
+    while data.write(file.read(_CHUNK_BYTES)):
+        check_limit(data.tell(), MAX_FILE_BYTES, "bytes", name)
+    return data.getvalue()
 
 
 def _unpacked(data: bytes, name: str) -> bytes:
