@@ -7,7 +7,7 @@ import click
 import abm_sandwich as sw
 from abm_sandwich.cli import outputs
 from abm_sandwich.cli.calibrating import seed_option
-from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options
+from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options, tell
 from abm_sandwich.files import write_csv
 
 
@@ -29,6 +29,7 @@ def command(cases: Path, out: Path, seed: int, reader: CaseReader) -> None:
 
     with outputs.staging(out, ["nowcast.csv", "nowcast.png"]) as folder:
         result = sw.nowcast(reader.cases(cases).snapshots(), seed=seed)
+        tell("Warning", result.notes)
         write_csv(result.to_frame(), folder / "nowcast.csv")
         save_nowcast(result, folder / "nowcast.png")
         keys = key_columns(result.curves)

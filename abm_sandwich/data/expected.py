@@ -9,7 +9,7 @@ import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.keys import by_stream
-from abm_sandwich.data.nowcast.draws import eventual_counts
+from abm_sandwich.data.nowcast.draws import eventual_counts, eventual_counts_and_notes
 from abm_sandwich.data.panel import Array, Panel
 from abm_sandwich.data.readers.messages import counted
 from abm_sandwich.data.scales import Scale
@@ -30,20 +30,21 @@ class Expected:
 
     panel: Panel
     nowcast: Array
+    caveats: tuple[str, ...] = ()
 
     @classmethod
     def of(
         cls, panel: Panel, earlier: Sequence[Sequence[Epicurve]], draws: int, seed: int
     ) -> Expected:
         """Nowcast `panel` from the `earlier` snapshots. All its curves must end on one date."""
-        nowcast = eventual_counts(panel, earlier, draws=draws, seed=seed)
+        nowcast, caveats = eventual_counts_and_notes(panel, earlier, draws, seed)
         if not (steps := nowcast.shape[2]):
             return cls(panel, nowcast)
         curves = [
             replace(curve, counts=np.r_[curve.counts[:-steps], medians[-len(curve) :]])
             for curve, medians in zip(panel, np.median(nowcast, axis=0), strict=True)
         ]
-        return cls(Panel.of(curves), nowcast)
+        return cls(Panel.of(curves), nowcast, caveats)
 
     def in_counts(self, as_counts: Panel, scales: Sequence[Scale | None]) -> Expected:
         """Convert a `panel` of shares or rates to counts, on the `scales` that gave `as_counts`."""
@@ -61,6 +62,7 @@ class Expected:
         return (
             f"The counts of the last {counted(steps, self.panel[0].unit)} are nowcast from the "
             "revisions that earlier snapshots show. The model starts from the nowcast.",
+            *self.caveats,
         )
 
 

@@ -32,11 +32,16 @@ def incomplete_points(windows: ArrayLike, step_days: int) -> NDArray[np.int64]:
     return found
 
 
+def weekly_changes(counts: Array, week: int, unit: float = 1) -> Array:
+    """Return log((count + unit) ÷ (count a `week` of points before + unit)) along the last axis."""
+    return np.log((counts[..., week:] + unit) / (counts[..., :-week] + unit))
+
+
 def _falls_short(counts: Array, last: int, step_days: int) -> NDArray[np.bool_]:
     week = 7 // step_days
     earlier, recent = counts[..., :-last], counts[..., -last:]
     now, before = earlier[..., week:], earlier[..., :-week]
-    changes = np.log((now + 1) / (before + 1))
+    changes = weekly_changes(earlier, week)
     growth = _mean(changes[..., -max(week, 2) :], (now + before)[..., -max(week, 2) :] + 1)
     # Growth may stop at any time, so it is not counted on in judging the last count.
     weeks_ahead = np.arange(last) // week + 1

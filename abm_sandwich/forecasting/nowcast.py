@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.keys import key_table
-from abm_sandwich.data.nowcast.draws import eventual_counts
+from abm_sandwich.data.nowcast.draws import eventual_counts_and_notes
 from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.data.vintages import Floats, last_days, on_days
 from abm_sandwich.errors import InputError
@@ -26,6 +26,7 @@ class Nowcast:
 
     curves: Sequence[Epicurve]
     draws: Floats
+    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         _, series, steps = self.draws.shape
@@ -70,13 +71,13 @@ def nowcast(snapshots: Snapshots, *, draws: int = DRAWS, seed: int = 0) -> Nowca
             "snapshots."
         )
     curves = snapshots[-1]
-    revised = eventual_counts(curves, snapshots[:-1], draws=draws, seed=seed)
+    revised, notes = eventual_counts_and_notes(curves, snapshots[:-1], draws, seed)
     month = min(28 // curves[0].step_days, max(map(len, curves)))
     if revised.shape[2] >= month:
-        return Nowcast(curves, revised)
+        return Nowcast(curves, revised, notes)
     eventual = np.tile(_reported(curves, month), (draws, 1, 1))
     eventual[..., month - revised.shape[2] :] = revised
-    return Nowcast(curves, eventual)
+    return Nowcast(curves, eventual, notes)
 
 
 def _reported(curves: Sequence[Epicurve], steps: int) -> Floats:

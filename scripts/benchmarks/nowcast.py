@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 import abm_sandwich as sw
-from abm_sandwich.data.vintages import counts_on
+from abm_sandwich.data.vintages import on_days
 
 GERMAN_LEVELS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
 # The file, the first and last release that are scored, and every how many of them.
@@ -63,13 +63,17 @@ def germany(data: Path) -> pd.DataFrame:
 def others(data: Path, path: str, first: str, last: str, every: int) -> pd.DataFrame:
     """The last 4 weeks, or 14 days, against the newest vintage, without the national total."""
     snapshots, parts = sw.read_snapshots(data / path), []
-    final = snapshots[-1]
+    final = {curve.location: curve for curve in snapshots[-1]}
     for release in releases(snapshots, first, last)[::every]:
         nowcast = sw.nowcast(snapshots[: release + 1])
         names = [curve.location for curve in nowcast.curves]
-        recent = np.s_[..., np.array(names) != "US", -{1: 14, 7: 4}[final[0].step_days] :]
+        recent = np.s_[..., np.array(names) != "US", -{1: 14, 7: 4}[nowcast.curves[0].step_days] :]
         days = nowcast.dates.to_numpy().astype("datetime64[D]").astype(np.int64)
-        arrays = (nowcast.draws, nowcast.reported, counts_on(final, names, days))
+        arrays = (
+            nowcast.draws,
+            nowcast.reported,
+            on_days([final.get(name) for name in names], days),
+        )
         parts.append(scores(*(array[recent] for array in arrays), sw.LEVELS))
     return pd.concat(parts)
 

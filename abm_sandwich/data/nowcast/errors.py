@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from abm_sandwich.data.nowcast.expected import Record
+from abm_sandwich.data.nowcast.replays import Record
 from abm_sandwich.data.nowcast.triangle import Triangle
 from abm_sandwich.data.vintages import Floats
 

@@ -19,8 +19,10 @@ RELEASES = {1: 140, 7: 78}
 LONGEST_DELAY = {1: 84, 7: 16}
 # Ages that together hold less than this share of all revisions count as final.
 NEGLIGIBLE = 0.001
-# A release that changes nothing was skipped, if releases usually change this many counts.
+# A release that adds nothing was skipped if others add this many, when chance gives 0 once in e²⁰.
 BUSY_RELEASE = 20
+# The most releases in a row that a holiday explains. After more, the silence is believed.
+MOST_SKIPPED = {1: 7, 7: 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,22 @@ class Triangle:
             return 1.0
         changes = np.abs(_changes(self.counts))
         return float(np.clip(changes[changes > 0].min(initial=1), 1e-6 * known.mean(), 1))
+
+    @cached_property
+    def skipped(self) -> Integers:
+        """How many of the last releases brought each series nothing, after a week of much news."""
+        week, standing = 7 // self.step_days, _standing(self.counts)
+        before = np.zeros_like(standing)
+        before[1:, :, 1:] = np.nan_to_num(standing[:-1, :, :-1])
+        news = np.nansum(np.abs(standing - before), axis=2)[::-1]
+        # A small series is silent by chance, unless all are silent together.
+        news = np.column_stack([news, news.sum(axis=1)])
+        silent = (news > 0).argmax(axis=0)
+        week_before = np.minimum(silent + np.arange(week)[:, None], len(news) - 1)
+        is_busy = np.take_along_axis(news, week_before, axis=0).mean(axis=0) >= BUSY_RELEASE
+        is_recent = silent <= min(MOST_SKIPPED[self.step_days], len(news) - 3)
+        skipped = silent * (is_busy & is_recent)
+        return np.maximum(skipped[:-1], skipped[-1])
 
     @cached_property
     def bands(self) -> Integers:
@@ -126,15 +144,18 @@ def _without_repeats(counts: Floats) -> Floats:
 
 
 def _final_age(counts: Floats) -> int:
-    # The latest earlier count of each date, so that changes across skipped releases count too.
-    standing = _nearest(counts[::-1, :, ::-1])[0][::-1, :, ::-1]
-    by_age = np.abs(_changes(standing)).sum(axis=(0, 1))
+    by_age = np.abs(_changes(_standing(counts))).sum(axis=(0, 1))
     still_to_come = np.cumsum(by_age[::-1])
     final = int((still_to_come > NEGLIGIBLE * by_age.sum()).sum())
     oldest = np.flatnonzero(~np.isnan(counts[-1]).all(axis=0)).max(initial=0)
     # Early in an outbreak, the longest delays have not had time to show.
     is_open = final > 0.75 * oldest
     return min(3 * final, counts.shape[2] - 1) if is_open else final
+
+
+def _standing(counts: Floats) -> Floats:
+    """Each date's latest count so far, so that changes across skipped releases show too."""
+    return _nearest(counts[::-1, :, ::-1])[0][::-1, :, ::-1]
 
 
 def _nearest(counts: Floats) -> tuple[Floats, Floats]:

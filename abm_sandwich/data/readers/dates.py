@@ -136,10 +136,11 @@ def monthly_error(where: str) -> InputError:
 
 def not_a_day_error(cells: pd.Series, days: Days, position: int) -> InputError:
     """Return the error for a cell that is not one of these `days`."""
-    others = "" if np.isnan(days.numbers).all() else " like the others"
+    is_stray = not np.isnan(days.numbers).all()
+    others, remedy = (" like the others", ", or remove the row") if is_stray else ("", "")
     return InputError(
         f"{cell_at(cells, position)} is not a date, a week or a day number{others}. "
-        f"Write dates as in 2026-01-31 and weeks as in 2026-W05{', or remove the row' * bool(others)}."
+        f"Write dates as in 2026-01-31 and weeks as in 2026-W05{remedy}."
     )
 
 

@@ -36,7 +36,7 @@ from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.model.age_groups import ALL_AGES
-from abm_sandwich.model.days import Day
+from abm_sandwich.model.days import Day, day_number
 
 Source: TypeAlias = PathLike | pd.DataFrame | Mapping[str, ArrayLike] | pd.Series | ArrayLike
 
@@ -146,9 +146,10 @@ def _long_cases(table: pd.DataFrame, releases: Releases | None, options: Options
     parsing = options
     if releases is not None:
         parsing = replace(options, as_of_column=releases.column)
-        if options.line_list and options.until is None:
+        if options.line_list and (options.until is None or options.as_of is not None):
             # No report of a case up to the last report of any means that there were none so far.
-            parsing = replace(parsing, until=last_reported_day(table, releases, options))
+            days = {options.until, last_reported_day(table, releases, options)} - {None}
+            parsing = replace(parsing, until=min(days, key=day_number))
     reports = read_reports(table, parsing)
     roles, rows = reports.roles, reports.table
     words = [name for name in roles.unused if rows[name].nunique() <= reports.locations.nunique()]

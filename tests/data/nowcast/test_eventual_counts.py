@@ -145,3 +145,18 @@ def test_draws_are_whole_and_never_below_a_count_that_only_grows(
     assert not (draws < reported).any()
     assert np.array_equal(draws, draws.round(), equal_nan=True)
     assert not np.isinf(draws).any()
+
+
+@pytest.mark.parametrize(("step_days", "releases"), [(7, 1), (7, 2), (1, 4)])
+@pytest.mark.parametrize("silent", [slice(None), slice(3)], ids=["everywhere", "in some places"])
+def test_the_newest_releases_may_be_skipped(step_days, releases, silent):
+    reports = arrivals(50, places=12)
+    _, dates, delays = np.indices(reports.shape, sparse=True)
+    published = reports.copy()
+    published[silent] *= dates + delays < 50 - releases
+    draws, reported, _ = newest(published, [49], step_days)
+    final = reports[:, -1].sum(axis=1)
+    low, high = np.quantile(draws, [0.05, 0.95], axis=0)
+    assert not reported[silent].any()
+    assert error(draws[:, silent], final[silent]) < 0.5
+    assert ((low <= final) & (final <= high)).mean() >= 0.75

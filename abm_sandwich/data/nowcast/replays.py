@@ -35,7 +35,7 @@ class Record:
     weights: Floats
 
 
-def past_and_present(triangle: Triangle) -> Record:
+def replayed(triangle: Triangle) -> Record:
     """Nowcast from each release, as reported count + size × share still to come."""
     links = Links(triangle)
     churn, usual = links.churn(), links.usual_share()

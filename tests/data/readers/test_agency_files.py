@@ -1,0 +1,182 @@
+"""Layouts after those of public agencies, each with others of its kind."""
+
+import datetime as dt
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy import nan
+from numpy.testing import assert_array_equal
+
+import abm_sandwich as sw
+
+
+@pytest.mark.parametrize("header", ["North,South", "estimate,lower,upper", "Flu A,Flu B", "1,2"])
+def test_unknown_columns_of_numbers_are_asked_about(read, header):
+    row = ",".join("5" * len(header.split(",")))
+    with pytest.raises(sw.InputError, match=r"date in 'day'.*--count-column.*--wide"):
+        read(f"day,{header} / 1,{row} / 2,{row}")
+
+
+def test_an_estimate_beside_its_bounds(files):
+    path = files / "estimate_and_bounds.csv"
+    with pytest.raises(sw.InputError, match=r"location in 'geo_name'.*'inc', 'inc_low'"):
+        sw.read_epicurves(path, weeks="iso")
+    [curve] = sw.read_epicurves(path, weeks="iso", count_column="inc")
+    assert (curve.location, curve.counts[-1]) == ("Valdorie", 20506)
+
+
+def test_days_marked_as_still_being_reported_are_missing(files):
+    [curve] = sw.read_epicurves(files / "delay_flag.csv", count_column="metric_value")
+    assert np.flatnonzero(np.isnan(curve.counts)).tolist() == [65, 66, 67, 68, 69]
+
+
+@pytest.mark.parametrize(
+    ("name", "settled", "late"),
+    [
+        ("provisional", "0", "1"),
+        ("Data incomplete", "", "*"),
+        ("is_complete", "TRUE", "FALSE"),
+        ("status", "Final", "Preliminary"),
+    ],
+)
+def test_other_marks_of_incomplete_counts(read, name, settled, late):
+    [curve] = read(f"day,ill,{name} / 1,9,{settled} / 2,8,{settled} / 3,2,{late}")
+    assert_array_equal(curve.counts, [9, 8, nan])
+
+
+def test_a_provisional_year_is_kept():
+    table = pd.DataFrame({"week": range(1, 21), "cases": 5, "provisional": np.arange(20) > 4})
+    assert sw.read_epicurves(table)[0].counts.sum() == 100
+
+
+@pytest.mark.parametrize("step", [1, 7])
+def test_a_table_of_only_the_days_with_cases(step):
+    counts = np.random.default_rng(0).poisson(0.5, (2, 60))
+    counts[0, [0, -1]] = 1
+    rows = [(place, step * day, n) for (place, day), n in np.ndenumerate(counts) if n]
+    curves = sw.read_epicurves(pd.DataFrame(rows, columns=["location", "day", "cases"]))
+    assert_array_equal([curve.counts for curve in curves], counts)
+
+
+def test_absent_days_stay_missing_if_the_table_has_zeros_or_large_counts(files):
+    table = pd.read_csv(files / "only_days_with_cases.csv")
+    assert not any(np.isnan(curve.counts).any() for curve in sw.read_epicurves(table))
+    assert np.isnan(sw.read_epicurves(table.replace({"value": {6: 0}}))[0].counts).sum() > 100
+    [large, _] = sw.read_epicurves(table.assign(value=table["value"] + 50))
+    assert np.isnan(large.counts).sum() > 100
+    assert "--line-list" in " ".join(large.notes)
+
+
+def test_a_year_is_found_in_any_language_or_asked_for(files):
+    table = pd.read_csv(files / "year_week_cjk.csv")
+    options = {"date_column": "週", "count_column": "就診人次", "weeks": "mmwr"}
+    [curve] = sw.read_epicurves(table, **options)
+    assert (str(curve.start), str(curve.end)) == ("2024-10-05", "2025-05-17")
+    with pytest.raises(sw.InputError, match="no year"):
+        sw.read_epicurves(table.drop(columns="年"), **options)
+
+
+def test_the_cdcs_weekly_tables(files):
+    path = files / "mmwr_year_and_dash.csv"
+    curves = sw.read_epicurves(path, count_column="Current week")
+    assert {(str(c.start), str(c.end)) for c in curves} == {("2023-01-07", "2024-07-27")}
+    assert sum(curve.counts.sum() for curve in curves) == pd.read_csv(path)["Current week"].sum()
+
+
+def test_other_flags_leave_a_count_missing(read):
+    [curve] = read("day,cases,cases_flag / 1,,- / 2,,U / 3,,N / 4,3,")
+    assert_array_equal(curve.counts, [0, nan, nan, 3])
+
+
+@pytest.mark.parametrize(
+    ("code", "end"),
+    [
+        ("2025SunW2", "2025-01-11"),
+        ("2025W2", "2025-01-12"),
+        ("2025WedW2", "2025-01-14"),
+        ("2025ThuW2", "2025-01-15"),
+        ("2025SatW2", "2025-01-17"),
+    ],
+)
+def test_weeks_that_name_their_first_day(read, code, end):
+    [curve] = read(f"Period,Value / {code},4 / {code[:-1]}3,5", date_column="Period")
+    assert (str(curve.start), curve.step_days) == (end, 7)
+
+
+def test_a_column_of_unknown_periods_is_not_blamed_on_one_row(read):
+    with pytest.raises(sw.InputError, match=r"or a day number\. Write"):
+        read("Period,Value / 2025BiW1,4 / 2025BiW2,5", date_column="Period")
+
+
+@pytest.mark.parametrize("header", ["countriesAndTerritories", "Nom du pays"])
+def test_any_column_of_names_beside_the_codes_names_them(files, header):
+    table = pd.read_csv(files / "country_name_beside_id.csv")
+    table = table.rename(columns={"countriesAndTerritories": header})
+    [curve] = sw.read_epicurves(table, locations=["Norvale"])
+    assert (curve.location, len(curve), curve.population) == ("NV", 30, 900_000)
+
+
+def test_a_states_own_population_wins_over_its_cities(read):
+    table = pd.DataFrame({"location": ["texas", "austin"], "state": "Texas", "population": [30, 2]})
+    assert read("day,location,cases / 1,texas,4", population=table)[0].population == 30
+
+
+@pytest.mark.parametrize("header", ["{}", "d{}", "Delay {}", "lag_{}", "value_{}w", "{} weeks"])
+@pytest.mark.parametrize("form", ["new", "running", "zero-filled"])
+def test_a_reporting_triangle_is_nowcast(files, header, form):
+    table = pd.read_csv(files / "triangle.csv", index_col="date")
+    table.columns = [header.format(delay) for delay in range(4)]
+    table = {"new": table, "running": table.cumsum(axis=1), "zero-filled": table.fillna(0)}[form]
+    result = sw.nowcast(sw.read_snapshots(table), draws=200)
+    assert result.reported[0, -2:].tolist() == [875 + 339, 952]
+    assert np.median(result.draws[:, 0, -1]) == pytest.approx(1576, rel=0.03)
+
+
+def test_a_triangle_of_places_as_it_stood(files):
+    table = pd.read_csv(files / "triangle.csv").rename(columns={"value_3w": "value_>2w"})
+    both = pd.concat([table.assign(location=name) for name in "AB"])
+    for curve in sw.read_epicurves(both, as_of="2026-01-25"):
+        assert (str(curve.end), curve.counts[-2:].tolist()) == ("2026-01-25", [858 + 377, 981])
+
+
+def test_a_column_for_each_release(read):
+    text = "date,2026-01-06,2026-01-07 / 2026-01-05,3,8 / 2026-01-06,,4"
+    assert read(text)[0].counts.tolist() == [8, 4]
+    assert read(text, as_of="2026-01-06")[0].counts.tolist() == [3]
+
+
+def test_a_week_in_progress_is_nowcast(files):
+    result = sw.nowcast(sw.read_snapshots(files / "week_in_progress.csv"), draws=200)
+    assert (result.curves[0].end, result.reported[0, -1]) == (dt.date(2026, 3, 14), 435)
+    assert np.median(result.draws[:, 0, -1]) == pytest.approx(1400, rel=0.05)
+
+
+def test_a_release_that_adds_nothing_was_skipped(files):
+    result = sw.nowcast(sw.read_snapshots(files / "empty_release.csv"), draws=200)
+    assert np.median(result.draws[:, 0, -2:], axis=0) == pytest.approx(900, rel=0.1)
+    assert "skipped" in result.notes[0]
+
+
+def test_tables_as_r_hands_them_over():
+    days = [dt.date(2026, 1, day) for day in (5, 6, 7)]
+    columns = {"date": days, "fips": pd.Categorical(["6"] * 3), "cases": np.int32([4, -(2**31), 5])}
+    for source in (columns, pd.DataFrame(columns, index=["7", "8", "9"])):
+        [curve] = sw.read_epicurves(source, locations=[6.0], population=1e5)
+        assert (curve.start, curve.location, len(curve.notes)) == (days[0], "6", 1)
+        assert_array_equal(curve.counts, [4, nan, 5])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's size from /proc")
+def test_a_small_file_is_read_in_little_memory(files):
+    script = (
+        "import resource, sys, abm_sandwich as sw\n"
+        "sw.read_epicurves(sys.argv[1])\n"
+        "size = int(open('/proc/self/statm').read().split()[0]) * resource.getpagesize()\n"
+        "resource.setrlimit(resource.RLIMIT_AS, (size + 2**28,) * 2)\n"
+        "print(len(sw.read_epicurves(sys.argv[1])))"
+    )
+    command = [sys.executable, "-c", script, files / "counties.csv"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "3\n"
