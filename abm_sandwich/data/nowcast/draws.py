@@ -115,8 +115,8 @@ def _carried_on(
 ) -> Floats:
     """Fill the `unseen` youngest ages from a week before, by changes like the past `changes`.
 
-    They come from Student's t with the past ones' covariance. Of the change over a week, a daily
-    series has already shown the part up to its last release.
+    They come from Student's t with the past ones' covariance. A daily series is only days behind,
+    so it also keeps the weekly growth of its last three days.
     """
     draws, seen = len(by_age), np.maximum((~np.isnan(changes)).sum(axis=1), 1)
     latest, before = (by_age[..., age : age + week // 2].sum(-1) for age in (unseen, unseen + week))
@@ -124,6 +124,5 @@ def _carried_on(
     for age in range(unseen)[::-1]:
         noise = rng.standard_normal((draws, changes.shape[1])) @ np.nan_to_num(changes).T
         noise /= np.sqrt(seen * rng.chisquare(_RECENT_WEEKS, (draws, 1)) / _RECENT_WEEKS)
-        shown = max(1 - (unseen - age) / week, 0)
-        by_age[..., age] = by_age[..., age + week] * np.exp(shown * growth + noise)
+        by_age[..., age] = by_age[..., age + week] * np.exp(growth + noise)
     return by_age
