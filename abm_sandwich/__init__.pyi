@@ -35,6 +35,7 @@ from .evaluation.scoring import weighted_interval_score as weighted_interval_sco
 from .forecasting.diagnostics import accuracy as accuracy
 from .forecasting.diagnostics import rank_histograms as rank_histograms
 from .forecasting.diagnostics import recovery as recovery
+from .forecasting.draws import draws_table as draws_table
 from .forecasting.forecast import Forecast as Forecast
 from .forecasting.hindcast import forecast as forecast
 from .forecasting.levels import LEVELS as LEVELS

@@ -22,9 +22,8 @@ from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.requirements import check_curve
 from abm_sandwich.calibration.windows import Array
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.engine.streams import Streams
-from abm_sandwich.errors import InputError
+from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.calibration import DRAWS, MAX_DRAWS
 from abm_sandwich.forecasting.posterior import Posterior

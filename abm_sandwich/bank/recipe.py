@@ -146,7 +146,7 @@ class FunctionRecipe(Recipe):
         return self._records(values, outcome, seed)
 
     def on_this_machine(self, n_jobs: int | None) -> Simulator:
-        processes = core_count(self.model.n_jobs if n_jobs is None else n_jobs)
+        processes = core_count(self.model.jobs(n_jobs))
         return partial(in_processes, self.block, processes=processes)
 
     def surviving_crashes(self, blocks: Simulator) -> Simulator:

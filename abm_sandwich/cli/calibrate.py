@@ -16,10 +16,21 @@ from abm_sandwich.files import csv_text, write_csv
 
 @click.command()
 @click.argument("cases", type=click.Path(path_type=Path))
-@out_file_option(help="The CSV file to write.  [default: standard output]")
+@out_file_option(also=("draws_out",), help="The CSV file to write.  [default: standard output]")
+@click.option(
+    "--draws-out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the posterior's draws to this CSV file, a row for each run of your simulator.",
+)
 @calibration_options
 @reading_options
-def command(cases: Path, out: Path | None, settings: dict[str, Any], reader: CaseReader) -> None:
+def command(
+    cases: Path,
+    out: Path | None,
+    draws_out: Path | None,
+    settings: dict[str, Any],
+    reader: CaseReader,
+) -> None:
     """Estimate each location's parameters from CASES: medians and 90% intervals."""
     from abm_sandwich.forecasting.epiworld import epiworld_code, has_epiworld_form
     from abm_sandwich.forecasting.posterior import parameter_table
@@ -38,6 +49,8 @@ def command(cases: Path, out: Path | None, settings: dict[str, Any], reader: Cas
     posteriors = sw.calibrate(curves, progress=True, **settings)
     table = parameter_table(posteriors)
     tell_warnings(posteriors)
+    if draws_out is not None:
+        write_csv(sw.draws_table(posteriors), draws_out)
     if out is None:
         if sys.stdout.isatty():  # a person reads it
             table = table.map(lambda x: float(f"{x:.4g}") if isinstance(x, float) else x)

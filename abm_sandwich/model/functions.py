@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from numbers import Real
@@ -105,6 +106,13 @@ class FunctionModel(Model):
     @property
     def is_runnable(self) -> bool:
         return not isinstance(self.dynamics, NamedFunction)
+
+    def jobs(self, n_jobs: int | None) -> int | None:
+        """Return the processes that share the runs, if a caller asks for `n_jobs`."""
+        # reticulate embeds Python with this module, and R's functions cannot leave their session.
+        if "rpycall" in sys.modules and callable(self.dynamics):
+            return 1
+        return self.n_jobs if n_jobs is None else n_jobs
 
     def without_code(self) -> Self:
         return replace(self, dynamics=NamedFunction(self.function_name))

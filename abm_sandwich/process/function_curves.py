@@ -31,7 +31,7 @@ def function_cases(
     arguments = {name: values[name] for name in model.arguments}
     function = functions.load_function(model)
     task = partial(_function_run, function, model, arguments, seeds, interventions)
-    run = partial(in_processes, task, processes=core_count(n_jobs or model.n_jobs))
+    run = partial(in_processes, task, processes=core_count(model.jobs(n_jobs)))
     outcomes = surviving(run, lambda _: functions.crash(model), range(len(seeds)))
     curves, errors = zip(*outcomes, strict=True)
     if all(errors):
