@@ -23,17 +23,13 @@ struct PerRun {
 
 constexpr int kMostGroups = 32;
 
-// Who meets whom. Entry (i, g) of a matrix is the daily contacts of one person of group i with
-// group g. Each of the borrowed row-major matrices serves `epidemics_a_matrix` epidemics in a row.
+// A borrowed row-major matrix. Entry (i, g) is the daily contacts of one person of group i with g.
 struct Mixing {
   int groups = 1;
-  const double* matrices = nullptr;
-  std::int64_t epidemics_a_matrix = 1;
+  const double* matrix = nullptr;
 
-  explicit operator bool() const { return matrices != nullptr; }
-  const double* row(std::int64_t epidemic, int i) const {
-    return matrices + (epidemic / epidemics_a_matrix * groups + i) * groups;
-  }
+  explicit operator bool() const { return matrix != nullptr; }
+  double operator()(int i, int g) const { return matrix[i * groups + g]; }
 };
 
 // With `mixing`, a run is one group of one epidemic, and its contact rate scales its row of the

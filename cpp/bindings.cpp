@@ -26,19 +26,18 @@ PerRun<T> borrow(const py::object& batch, const char* name, std::int64_t runs, i
   return {static_cast<const T*>(array.data()), stride(0), days ? stride(1) : 0};
 }
 
-// Borrows None, or (matrices, groups, groups) for equal shares of the epidemics.
+// Borrows None, or a square matrix.
 Mixing borrow_mixing(const py::object& value, std::int64_t runs) {
   if (value.is_none()) return {};
   if (!py::isinstance<py::array_t<double, py::array::c_style>>(value)) {
     throw py::type_error("mixing");
   }
   const auto array = value.cast<py::array>();
-  if (array.ndim() != 3 || array.size() == 0 || array.shape(1) != array.shape(2) ||
-      array.shape(1) > kMostGroups || runs % (array.shape(0) * array.shape(1)) != 0) {
+  if (array.ndim() != 2 || array.size() == 0 || array.shape(0) != array.shape(1) ||
+      array.shape(0) > kMostGroups || runs % array.shape(0) != 0) {
     throw py::value_error("mixing");
   }
-  return {static_cast<int>(array.shape(1)), static_cast<const double*>(array.data()),
-          runs / (array.shape(0) * array.shape(1))};
+  return {static_cast<int>(array.shape(0)), static_cast<const double*>(array.data())};
 }
 
 Batch borrow_batch(const py::object& source) {

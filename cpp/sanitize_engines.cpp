@@ -50,7 +50,7 @@ class Trial {
   void mix(int groups) {
     std::vector<double> matrix;
     for (int i = 0; i < groups * groups; ++i) matrix.push_back(pick({0, 1e-9, 0.3, 1}) / groups);
-    batch.mixing = {groups, columns_.emplace_back(std::move(matrix)).data(), batch.runs / groups};
+    batch.mixing = {groups, columns_.emplace_back(std::move(matrix)).data()};
   }
 
   void require_no_negative_counts() const {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,9 +45,9 @@ class Batch:
     the `lifelong` immune lose immunity with the daily chance `waning`. The flows come back as
     (runs, days) or, if `is_by_day`, as (days, runs).
 
-    With `mixing` (matrices, groups, groups), a run is one group of one epidemic, and the runs go
-    group by group. Each matrix serves an equal share of the epidemics, in order. Its entry (i, g),
-    times the run's contact rate, is the daily contacts of one person of group i with group g.
+    With `mixing` (groups, groups), a run is one group of one epidemic, and the runs go group by
+    group. Entry (i, g), times the run's contact rate, is the daily contacts of one person of group
+    i with group g.
     """
 
     runs: int
@@ -74,7 +74,17 @@ class Batch:
     @property
     def groups(self) -> int:
         """The number of runs that make one epidemic."""
-        return 1 if self.mixing is None else self.mixing.shape[1]
+        return 1 if self.mixing is None else len(self.mixing)
+
+    def of_runs(self, chosen: NDArray[np.bool]) -> Batch:
+        """Keep the `chosen` runs, which must have `streams` of their own."""
+        arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        kept: dict[str, Any] = {name: v[chosen] for name, v in arrays.items() if name != "mixing"}
+        return replace(self, runs=int(chosen.sum()), **kept)
+
+    def possible(self, contacts: Floats) -> Floats:
+        """Cap daily `contacts` at the population. With groups, the engines cap each pair's."""
+        return np.minimum(contacts, self.population) if self.mixing is None else contacts
 
 
 def seed_count(prevalence: ArrayLike, population: ArrayLike) -> NDArray[np.int64]:

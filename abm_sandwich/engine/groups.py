@@ -53,7 +53,7 @@ def checked_groups(
         if isinstance(value, np.ndarray)
     }
     joined["contact_rate"] = np.broadcast_to(1.0, rows)
-    batch = replace(first, runs=rows, mixing=np.ascontiguousarray(matrix)[None], **joined)
+    batch = replace(first, runs=rows, mixing=np.ascontiguousarray(matrix), **joined)
     _refuse_more_contacts_than_people(batch, matrix)
     return batch
 
@@ -63,8 +63,7 @@ def daily_contacts(batch: Batch) -> Floats:
     assert batch.contact_rate is not None
     if batch.mixing is None:
         return batch.contact_rate
-    totals = batch.mixing.sum(axis=2).T.ravel()
-    return batch.contact_rate * totals.repeat(batch.runs // len(totals))
+    return batch.contact_rate * batch.mixing.sum(axis=1).repeat(batch.runs // batch.groups)
 
 
 def _by_group(name: str, value: ArrayLike, groups: int) -> Floats:

@@ -12,10 +12,10 @@ from abm_sandwich.model.intervention import Action, Array
 
 @dataclass(frozen=True, eq=False)
 class Mixing:
-    """The contacts between the age `bands` of some places, each of which has as many epidemics.
+    """The contacts between the age `bands` of one place.
 
-    `by_setting[place, setting, i, g]` is the daily contacts of one person of band i with band g.
-    The runs of such epidemics go band by band, and within a band place by place.
+    `by_setting[s, i, g]` is the daily contacts of one person of band i with band g in setting s.
+    The runs of epidemics that mix so go band by band.
     """
 
     bands: tuple[AgeBand, ...]
@@ -26,9 +26,9 @@ class Mixing:
         return len(self.bands)
 
     @cached_property
-    def matrices(self) -> Array:
-        """The contacts in all settings together, (places, bands, bands)."""
-        return np.ascontiguousarray(self.by_setting.sum(axis=1))
+    def matrix(self) -> Array:
+        """The contacts in all settings together, (bands, bands)."""
+        return np.ascontiguousarray(self.by_setting.sum(axis=0))
 
     def bands_of(self, action: Action) -> NDArray[np.bool]:
         """Say for each band whether the action is for it."""

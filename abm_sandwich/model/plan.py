@@ -37,31 +37,35 @@ class Plan:
             a for position, a in enumerate(self.interventions) if self.reaches(position)[run]
         )
 
-    def by_age(self, mixing: Mixing) -> Plan:
-        """Repeat the runs for each age band, with each intervention reaching its own bands."""
+    def by_age(self, mixing: Mixing, runs: slice) -> Plan:
+        """Repeat some `runs` of one place for each age band. Interventions reach their own bands."""
         reach = [
-            np.outer(mixing.bands_of(action), self.reaches(position)).ravel()
+            np.outer(mixing.bands_of(action), self.reaches(position)[runs]).ravel()
             for position, action in enumerate(self.interventions)
         ]
-        first_days = np.tile(self.first_days, len(mixing))
+        first_days = np.tile(self.first_days[runs], len(mixing))
         return replace(self, first_days=first_days, wanted=None, reach=np.array(reach, bool))
 
-    def mixing_on(self, day: int, mixing: Mixing) -> Array:
-        """Return the contact matrices (places, bands, bands) on the runs' `day`, counted from 0.
+    def mixing_on(self, day: int, mixing: Mixing) -> list[tuple[NDArray[np.bool], Array]]:
+        """List the contact matrices on the `day`, counted from 0, of a plan that is `by_age`.
 
-        A contact is scaled once if either person is in a band that an intervention is for.
+        Each comes after a mark on the runs that have it, since runs may start on different days. A
+        contact is scaled once if either person is in a band that an intervention is for.
         """
-        contacts = mixing.by_setting
-        shape = (len(mixing), len(contacts), -1)
-        days = self.first_days.reshape(shape)[0, :, 0] + day
+        found = [(np.ones(len(self.first_days), bool), mixing.by_setting)]
         for position, action in enumerate(self.interventions):
             if isinstance(action, Intervention) and action.is_by_age:
-                bands = self.reaches(position).reshape(shape)[:, :, 0].T
-                pairs = bands[:, None, :, None] | bands[:, None, None, :]
+                bands = self.reaches(position).reshape(len(mixing), -1)[:, 0]
                 settings = np.isin(mixing.settings, action.setting or mixing.settings)
-                scale = action.scale_on(days)[:, None, None, None]
-                contacts = np.where(pairs & settings[:, None, None], contacts * scale, contacts)
-        return np.ascontiguousarray(contacts.sum(axis=1))
+                pairs = settings[:, None, None] & (bands[:, None] | bands)
+                is_on = action.is_on(self.first_days + day)
+                found = [
+                    (runs & some, contacts * np.where(pairs, scale, 1))
+                    for runs, contacts in found
+                    for some, scale in ((is_on, action.contact_scale), (~is_on, 1))
+                    if (runs & some).any()
+                ]
+        return [(runs, np.ascontiguousarray(contacts.sum(axis=0))) for runs, contacts in found]
 
     def contact_scale(self, days: int) -> Array:
         """Return the factor (days, runs) on contacts, and refuse other interventions."""

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from abm_sandwich.engine.batch import Batch
 from abm_sandwich.engine.runs import run_batch
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.parameters import LATENCY, community_size
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.process import behaviour
+from abm_sandwich.process.by_age import ByAge
 from abm_sandwich.process.intervening import DailyFlows, Intervening
 from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.seasons import YEAR_DAYS as YEAR_DAYS
@@ -58,30 +60,44 @@ def advance(
     contacts: Array | None = None,
     plan: Plan | None = None,
     engine: str = "counts",
+    ages: ByAge | None = None,
 ) -> Flows:
     """Run the ABM on from `state` for whole weeks.
 
     Given `contacts` (days, runs) take the place of the simulated ones, and the interventions of a
     `plan` act at the start of each day. With the same `random`, such a scenario has common random
     numbers with its baseline.
+
+    With `ages`, which spread this state over age bands, the flows have a run for each band, and so
+    must the plan. `contacts` stay those of whole epidemics.
     """
+    whole, seasons = state, Seasons.of(state.parameters)
+    rates = np.empty((7 * weeks, len(whole))) if contacts is None else contacts
+    streams, people, mixing = random.own, whole.parameters["population"], None
+    if ages is not None:
+        state, streams, people, mixing = ages.state, ages.streams(streams), ages.people, ages.mixing
     shape = (7 * weeks, len(state))
     incidence, recoveries, susceptible, exposed, prevalence = np.empty((5, *shape), np.int32)
-    rates = np.empty(shape) if contacts is None else contacts
-    batch = _constant_part(model, state, random)
+    batch = _constant_part(model, state, streams)
+    if ages is not None:
+        batch = replace(batch, contact_rate=ages.contact_rate, mixing=ages.mixing.matrix)
     run: Callable[[Batch], DailyFlows] = partial(run_batch, engine=engine, threads=1)
     if plan is not None and plan.interventions:
-        run = Intervening(plan, random.own["interventions"], engine).run
-    vaccinated, seasons = np.zeros(len(state)), Seasons.of(state.parameters)
+        run = Intervening(plan, streams["interventions"], engine, mixing, people).run
+    vaccinated, bands = np.zeros(len(state)), batch.groups
     for week in range(weeks):
         days, this_week = slice(7 * week, 7 * week + 7), random[f"week {week}"]
         if contacts is None:
+            left = state.susceptible if ages is None else ages.effective_susceptible(state)
+            whole = replace(whole, susceptible=left)
             rates[days] = behaviour.next_week(
-                model.behaviour, state, this_week, seasons.on(days.start - 1)
+                model.behaviour, whole, this_week, seasons.on(days.start - 1)
             )
+            whole = replace(whole, contact_rate=rates[days.stop - 1])
         if model.can_have("new_strains"):
-            state = _with_new_strains(model, state, this_week["strains"])
+            state = _with_new_strains(model, state, this_week["strains"], bands)
         in_season = rates[days] * seasons.on(days.start + np.arange(7)[:, None])
+        in_season = in_season if ages is None else np.tile(in_season, bands)
         flows = run(_week(model, batch, state, in_season, days.start))
         infections = flows["infections"]
         incidence[days], recoveries[days] = flows.get("onsets", infections), flows["recoveries"]
@@ -97,12 +113,11 @@ def advance(
             susceptible=susceptible[last].astype(float),
             exposed=exposed[last].astype(float),
             infectious=prevalence[last].astype(float),
-            contact_rate=rates[last],
         )
     return Flows(incidence, recoveries, susceptible, exposed, prevalence, rates, vaccinated)
 
 
-def _constant_part(model: SurveillanceModel, state: State, random: RandomNumbers) -> Batch:
+def _constant_part(model: SurveillanceModel, state: State, streams: Streams) -> Batch:
     """Make the engine's batch for one week, with all that is the same in every week."""
     values, runs = state.parameters, len(state)
     population, wanes = community_size(values), model.can_have("waning")
@@ -111,7 +126,7 @@ def _constant_part(model: SurveillanceModel, state: State, random: RandomNumbers
         runs=runs,
         days=7,
         seed=0,
-        streams=random.own["engine"].starts,
+        streams=streams["engine"].starts,
         is_by_day=True,
         population=population,
         susceptible=state.susceptible,
@@ -146,14 +161,16 @@ def _week(
         exposed=state.exposed,
         infectious=state.infectious,
         recovered=batch.population - state.susceptible - state.exposed - state.infectious,
-        contact_multiplier=np.minimum(contacts, batch.population).T,
+        contact_multiplier=batch.possible(contacts).T,
         importation=importation,
     )
 
 
-def _with_new_strains(model: SurveillanceModel, state: State, random: RandomNumbers) -> State:
+def _with_new_strains(
+    model: SurveillanceModel, state: State, random: RandomNumbers, bands: int
+) -> State:
     """Make a share of the recovered susceptible again, in runs where a strain arrives."""
-    arrival, size = random.uniform(2)
+    arrival, size = np.tile(random.uniform(2), bands)
     escape = model.world.max_escape * size * (arrival < state.parameters["new_strains"])
     infected = state.exposed + state.infectious
     recovered = np.maximum(people_at_risk(state.parameters) - state.susceptible - infected, 0)

@@ -79,10 +79,9 @@ class Intervening:
             infectious=ill - state.isolated,
             recovered=batch.population - state.susceptible - exposed - ill + state.isolated,
             lifelong=None if batch.lifelong is None else batch.lifelong + state.isolated,
-            contact_multiplier=np.minimum(state.contact_rate, batch.population)[:, None],
-            mixing=None if self._mixing is None else self._plan.mixing_on(number, self._mixing),
+            contact_multiplier=batch.possible(state.contact_rate)[:, None],
         )
-        flows = run_batch(today, self._engine, threads=1)
+        flows = self._run_engine(today)
         if len(state.older_cases):
             cohorts = np.vstack([state.new_cases, state.older_cases[:-1]])
             self._older_cases = _unrecovered(
@@ -93,6 +92,20 @@ class Intervening:
             self._isolated = state.isolated - released
             flows["recoveries"] += released.astype(np.int32)
         return flows | {"vaccinated": (susceptible - state.susceptible).astype(np.int32)[None]}
+
+    def _run_engine(self, today: Batch) -> DailyFlows:
+        """Run one day, once for each contact matrix that the plan gives some of the runs."""
+        if self._mixing is None:
+            return run_batch(today, self._engine, threads=1)
+        parts = self._plan.mixing_on(today.days_before, self._mixing)
+        if len(parts) == 1:
+            return run_batch(replace(today, mixing=parts[0][1]), self._engine, threads=1)
+        flows: DailyFlows = {}
+        for runs, matrix in parts:
+            part = replace(today.of_runs(runs), mixing=matrix)
+            for name, flow in run_batch(part, self._engine, threads=1).items():
+                flows.setdefault(name, np.empty((1, today.runs), np.int32))[:, runs] = flow
+        return flows
 
     def _after_action(
         self, position: int, state: DailyState, people: Array, streams: Streams

@@ -152,7 +152,7 @@ class Epidemic {
     for (int i = 0; i < size; ++i) {
       const std::int64_t run = groups_[i].run;
       const double scale = batch_.contact_rate(run) * batch_.contact_multiplier(run, day);
-      for (int g = 0; g < size; ++g) matrix[g * size + i] = scale * batch_.mixing.row(run_, i)[g];
+      for (int g = 0; g < size; ++g) matrix[g * size + i] = scale * batch_.mixing(i, g);
     }
     return matrix;
   }

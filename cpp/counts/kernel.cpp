@@ -25,6 +25,7 @@ struct Epidemics {
   Real waning, at_risk;  // `at_risk` people are all but the lifelong immune.
   Real risk;             // A susceptible's probability of infection today.
   Real late_onsets;      // Today's, of those infected before.
+  Real per_person;       // 1 / population, with mixing.
   Word stream;
 };
 
@@ -47,6 +48,7 @@ class Block {
     for (int at = 0; at < runs_; at += kLanes) {
       Epidemics& e = epidemics_[at / kLanes];
       e.population = read(batch.population, at);
+      if (batch.mixing) e.per_person = 1 / e.population;
       e.exposed = read(batch.exposed, at);
       e.infectious = read(batch.infectious, at);
       e.susceptible = e.population - e.exposed - e.infectious - read(batch.recovered, at);
@@ -66,7 +68,6 @@ class Block {
       }
       e.stream = load_lanes<Word>(streams);
     }
-    if (batch.mixing) read_mixing();
   }
 
   void simulate_day(int day, const Flows& flows) {
@@ -91,26 +92,6 @@ class Block {
     return load_lanes<Real>(lanes);
   }
 
-  // The same epidemics as those at `at`, in `group`.
-  const Epidemics& beside(int at, int group) const {
-    return epidemics_[(group * padded_ + at % padded_) / kLanes];
-  }
-
-  void read_mixing() {
-    for (int at = 0; at < runs_; at += kLanes) {
-      const double* rows[kLanes];
-      for (int lane = 0; lane < kLanes; ++lane) {
-        rows[lane] = batch_.mixing.row(run_at_[at % padded_ + lane], at / padded_);
-      }
-      for (int group = 0; group < groups_; ++group) {
-        double contacts[kLanes];
-        for (int lane = 0; lane < kLanes; ++lane) contacts[lane] = rows[lane][group];
-        meetings_[at / kLanes * groups_ + group] =
-            load_lanes<Real>(contacts) / beside(at, group).population;
-      }
-    }
-  }
-
   void assess_risk(int day) {
     for (int at = 0; at < runs_; at += kLanes) {
       Epidemics& e = epidemics_[at / kLanes];
@@ -124,9 +105,11 @@ class Block {
 
   Real risk_from_groups(int at, Real scale) const {
     Real infectious[kMostGroups], meeting[kMostGroups];
+    const int own = at / padded_, first = at % padded_;
     for (int group = 0; group < groups_; ++group) {
-      infectious[group] = beside(at, group).infectious;
-      meeting[group] = smaller(scale * meetings_[at / kLanes * groups_ + group], all_lanes(1));
+      const Epidemics& met = epidemics_[(first + group * padded_) / kLanes];
+      infectious[group] = met.infectious;
+      meeting[group] = smaller(scale * batch_.mixing(own, group) * met.per_person, all_lanes(1));
     }
     return infection_by_groups(groups_, infectious, meeting, epidemics_[at / kLanes].resistance);
   }
@@ -199,8 +182,6 @@ class Block {
   const int runs_;           // The lanes in all.
   std::int64_t run_at_[kBlockRuns];
   Epidemics epidemics_[kBlockRuns / kLanes];
-  // For each run and group, the chance of meeting a given person of it, at a contact rate of 1.
-  Real meetings_[kBlockRuns / kLanes * kMostGroups];
   BinomialDraws<kDecisions * kBlockRuns> draws_;
 };
 
