@@ -76,7 +76,8 @@ def settled_counts(
     """
     if not snapshots:
         return curves, ()
-    streams, held, settled, notes = by_stream(curves), snapshots.by_stream(), {}, []
+    streams, held, notes = by_stream(curves), snapshots.by_stream(), []
+    settled = {curve.key: curve for curve in curves}
     for name, own in streams.items():
         whose = f" of {name!r}" if len(streams) > 1 else ""
         releases = snapshots if len(streams) == len(held) == 1 else held.get(name)

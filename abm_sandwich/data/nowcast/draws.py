@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -42,14 +43,14 @@ def eventual_counts_and_notes(
     """Return the `eventual_counts`, and a note on any series whose newest release was skipped."""
     end, step = last_day_number(curves), curves[0].step_days
     row_of = {curve.key: row for row, curve in enumerate(curves)}
-    revised, skipped = [], []
+    revised, skipped = [], list[Epicurve]()
     for own, releases in _with_releases(curves, earlier):
         triangle = Triangle.of(own, releases)
         if (drawn := _stream_draws(own, triangle, draws, np.random.default_rng(seed))).size:
             reach = (end - last_day_number(own)) // step + drawn.shape[2]
             rows = slice(None) if own is curves else [row_of[curve.key] for curve in own]
             revised.append((rows, reach, drawn))
-            skipped += [own[row] for row in np.flatnonzero(triangle.skipped)]
+            skipped += compress(own, triangle.skipped)
     steps = max((reach for _, reach, _ in revised), default=0)
     eventual = np.tile(on_days(curves, last_days(curves, steps)), (draws, 1, 1))
     for rows, reach, drawn in revised:

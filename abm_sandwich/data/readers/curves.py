@@ -117,7 +117,7 @@ class CurveBuilder:
         rows = self._calendar.in_order(location.rows)
         is_unknown = location.age_group == UNKNOWN_AGES and not self.options.cumulative
         if not self.options.line_list and not is_unknown:
-            rows = strata.without_repeats(self.reports, rows, self._series, self._calendar, notes)
+            rows = strata.without_repeats(self.reports, rows, self._series, notes)
         span = self._calendar.whole_span if self._omits_zeros else None
         if is_unknown and not span:
             rows, span = self._within(rows, beside)
@@ -193,7 +193,7 @@ class CurveBuilder:
         made = repaired | made
         for what, touched in made.items():
             if number := np.count_nonzero(touched):
-                when = self._calendar.name(grid.first + grid.step_days * touched.argmax())
+                when = self.reports.days.name(grid.first + grid.step_days * touched.argmax())
                 points = counted(int(number), "day" if grid.step_days == 1 else "week")
                 notes.append(
                     f"{prefix}{points} ({'the first ' if number > 1 else ''}{when}) had {what}."

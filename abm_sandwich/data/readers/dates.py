@@ -62,6 +62,10 @@ class Days:
         """Return the date, or day number, of one of these numbers."""
         return numbered_day(number, self.is_dated)
 
+    def name(self, number: float) -> str:
+        """Write a day for a message, as `2026-01-05` or `day 5`."""
+        return f"{'' if self.is_dated else 'day '}{self.day(number)}"
+
     def number_of(self, day: Day, option: str, source: str) -> int:
         """Return the number of the day that an option gives. It must be of the column's kind."""
         if isinstance(day, dt.date) != self.is_dated:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,8 @@ def read_reports(table: pd.DataFrame, options: Options) -> Reports:
     role, names = _wide_columns(table.drop(columns=times), options)
     if names:
         rows, table = np.tile(rows, len(names)), _long(table, names, role)
-        options = replace(options, count_column="count", **{f"{role}_column": role})
+        named: dict[str, Any] = {"count_column": "count", f"{role}_column": role}
+        options = replace(options, **named)
     if names or not kept.all():
         cells, days = cells.iloc[rows], replace(days, numbers=days.numbers[rows])
     roles = find_roles(table, times, options)

@@ -52,4 +52,5 @@ class Options:
         """Take arguments that may be None, or a day as text."""
         given = {name: value for name, value in arguments.items() if value is not None}
         given |= {name: as_day(given[name]) for name in given.keys() & {"until", "as_of"}}
-        return cls(**given | {"population": Populations(given.get("population"))})
+        given["population"] = Populations(given.get("population"))
+        return cls(**given)

@@ -21,12 +21,12 @@ from abm_sandwich.data.readers.curves import CurveBuilder
 from abm_sandwich.data.readers.layouts import dates_to_rows, read_reports, rows_where
 from abm_sandwich.data.readers.limits import MAX_POINTS, check_limit
 from abm_sandwich.data.readers.locations import Location, find_locations
-from abm_sandwich.data.readers.meaning import named_measure, refuse_rolling_sums
+from abm_sandwich.data.readers.meaning import refuse_rolling_sums
 from abm_sandwich.data.readers.messages import source_of
 from abm_sandwich.data.readers.numbers import holds_numbers
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.populations import Population
-from abm_sandwich.data.readers.releases import Releases, last_reported_day, split_releases
+from abm_sandwich.data.readers.releases import Releases, split_releases
 from abm_sandwich.data.readers.steps import with_one_step
 from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.data.readers.targets import one_target
@@ -36,7 +36,7 @@ from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.model.age_groups import ALL_AGES
-from abm_sandwich.model.days import Day, day_number
+from abm_sandwich.model.days import Day
 
 Source: TypeAlias = PathLike | pd.DataFrame | Mapping[str, ArrayLike] | pd.Series | ArrayLike
 
@@ -142,15 +142,9 @@ def table_cases(table: pd.DataFrame, options: Options) -> Cases:
     return _long_cases(*split_releases(table, options), options)
 
 
-def _long_cases(table: pd.DataFrame, releases: Releases | None, options: Options) -> Cases:
-    parsing = options
-    if releases is not None:
-        parsing = replace(options, as_of_column=releases.column)
-        if options.line_list and (options.until is None or options.as_of is not None):
-            # No report of a case up to the last report of any means that there were none so far.
-            days = {options.until, last_reported_day(table, releases, options)} - {None}
-            parsing = replace(parsing, until=min(days, key=day_number))
-    reports = read_reports(table, parsing)
+def _long_cases(table: pd.DataFrame, releases: Releases | None, given: Options) -> Cases:
+    options = given if releases is None else releases.applied_to(given, table)
+    reports = read_reports(table, options)
     roles, rows = reports.roles, reports.table
     words = [name for name in roles.unused if rows[name].nunique() <= reports.locations.nunique()]
     names = roles.other_names + [name for name in words if not holds_numbers(rows[name])]
@@ -163,19 +157,15 @@ def _long_cases(table: pd.DataFrame, releases: Releases | None, options: Options
             own = ages.by_age(own, groups, rows[roles.age], options.line_list)
         if not own:
             continue
-        # Beside counts, a share or a concentration is neither a running total nor people.
-        is_count = stream.is_alone or named_measure(stream.name) == "count"
-        builder = CurveBuilder(
-            reports, stream, replace(parsing, cumulative=None) if not is_count else parsing
-        )
+        builder = CurveBuilder(reports, stream, stream.options(options))
         if releases is None:
             curves = _curves(builder, own, builder.options)
             parts[stream.name] = Cases(curves, partial(Snapshots.of, [curves]))
             continue
         versions = Versions(reports, own, releases, builder.counts)
         if not options.line_list and versions.are_additions():
-            known = {"count_column": roles.counts, "age_column": roles.age}
-            return _long_cases(table, releases, replace(options, line_list=True, **known))
+            added = replace(given, line_list=True, count_column=roles.counts, age_column=roles.age)
+            return _long_cases(table, releases, added)
         parts[stream.name] = _versioned_cases(builder, own, versions)
     if not parts:
         raise InputError(f"{source_of(table)} has no count in any of its streams.")
@@ -191,9 +181,7 @@ def _joined(parts: dict[str, Cases], names: list[str]) -> Cases:
     def aligned(curves: list[Epicurve]) -> list[Epicurve]:
         return curves if ending is None else streams.in_weeks(curves, ending)
 
-    curves = streams.side_by_side(
-        [c for part in parts.values() for c in aligned(part.curves)], names
-    )
+    curves = [curve for part in parts.values() for curve in aligned(part.curves)]
 
     @cache
     def snapshots() -> Snapshots:
@@ -205,7 +193,7 @@ def _joined(parts: dict[str, Cases], names: list[str]) -> Cases:
             stores[name] = own.vintages
         return Snapshots.joined(stores)
 
-    return Cases(curves, snapshots)
+    return Cases(streams.side_by_side(curves, names), snapshots)
 
 
 def _folder_cases(folder: Path, options: Options) -> Cases:
@@ -269,6 +257,9 @@ def _curves(builder: CurveBuilder, locations: list[Location], options: Options) 
         label = total_label(stream.labels, roles.unused, table.attrs.get("title", ""))
         curves, totals = without_totals(curves, label, name, options)
         failures |= totals
+    if roles.age:  # without one group, the others would pass for the whole
+        failed = {key.location for key in failures}
+        curves = [curve for curve in curves if curve.location not in failed]
 
     for key, message in failures.items():
         place = series_name(key, [] if stream.is_alone else ["stream"])

@@ -1,7 +1,7 @@
 """Find the day on which each row of a table was published or reported."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from abm_sandwich.data.readers.numbers import MISSING
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.vintages import numbered_day
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.days import Day
+from abm_sandwich.model.days import day_number
 
 # These date a version of a count.
 VERSION_NAMES = columns.names(
@@ -46,6 +46,21 @@ class Releases:
     def dates_versions(self) -> bool:
         """Whether the column's name says that rows are versions of a count, as `as_of` does."""
         return bool(columns.columns_named(pd.DataFrame(columns=[self.column]), VERSION_NAMES))
+
+    def applied_to(self, options: Options, table: pd.DataFrame) -> Options:
+        """Name the column, and end a line list with the last release, up to which it has zeros.
+
+        Weeks that are reported as they go on end it with the week in progress.
+        """
+        options = replace(options, as_of_column=self.column)
+        if not options.line_list or (options.until is not None and options.as_of is None):
+            return options
+        days, last = dated_rows(table, options)[2].numbers, self.last
+        newest, ahead = np.fmax.reduce(days), days - self.days
+        if not np.nansum((newest - days) % 7) and ((ahead > 0) & (ahead < 7)).any():
+            last += (newest - last) % 7
+        last = last if options.until is None else min(last, day_number(options.until))
+        return replace(options, until=numbered_day(last, self.is_dated))
 
 
 def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Releases | None]:
@@ -89,16 +104,6 @@ def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame,
             )
         table, numbers = table[is_known], numbers[is_known]
     return table, Releases(numbers.astype(np.int64), column, last, days.is_dated)
-
-
-def last_reported_day(table: pd.DataFrame, releases: Releases, options: Options) -> Day:
-    """Return the day of the last release, or the end of its week if weeks are reported early."""
-    days = dated_rows(table, options)[2]
-    is_weekly = np.unique(days.numbers[~np.isnan(days.numbers)] % 7).size == 1
-    ahead = (days.numbers - releases.days)[days.numbers > releases.days]
-    if is_weekly and (ahead < 7).any():
-        return days.day(releases.last + (np.nanmax(days.numbers) - releases.last) % 7)
-    return numbered_day(releases.last, releases.is_dated)
 
 
 def _release_column(table: pd.DataFrame, options: Options) -> tuple[str, Days] | None:

@@ -53,10 +53,6 @@ class Calendar:
     cells: pd.Series
     options: Options
 
-    def name(self, number: float) -> str:
-        """Write a day for a message, as `2026-01-05` or `day 5`."""
-        return f"{'' if self.days.is_dated else 'day '}{self.days.day(number)}"
-
     def in_order(self, rows: Rows) -> Rows:
         """Sort rows by their day, and refuse one that has none."""
         days = self.days.numbers[rows]
@@ -117,8 +113,8 @@ class Calendar:
         if span > 365.25 * MAX_SPAN_YEARS:
             first = self.days.numbers[rows[0]]
             raise InputError(
-                f"{cell_at(self.cells, stray)} is in a series from {self.name(first)} to "
-                f"{self.name(first + span)}, past the limit of {MAX_SPAN_YEARS} years. "
+                f"{cell_at(self.cells, stray)} is in a series from {self.days.name(first)} to "
+                f"{self.days.name(first + span)}, past the limit of {MAX_SPAN_YEARS} years. "
                 "Check the years, or keep a shorter period."
             )
         if _are_months(gaps):

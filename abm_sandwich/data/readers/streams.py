@@ -15,6 +15,7 @@ from abm_sandwich.data.readers.cumulative import TOTAL_WORDS
 from abm_sandwich.data.readers.layouts import Reports
 from abm_sandwich.data.readers.limits import MAX_STREAMS, check_limit
 from abm_sandwich.data.readers.locations import Location, location_key
+from abm_sandwich.data.readers.meaning import named_measure
 from abm_sandwich.data.readers.messages import cell_at, listing, source_of
 from abm_sandwich.data.readers.numbers import MISSING
 from abm_sandwich.data.readers.options import Options
@@ -40,6 +41,11 @@ class Stream:
     labels: list[str]
     is_alone: bool
     has_imports: bool = False
+
+    def options(self, given: Options) -> Options:
+        """Return its own options: beside counts, a share is neither people nor a running total."""
+        is_count = self.is_alone or named_measure(self.name) == "count"
+        return given if is_count else replace(given, cumulative=None)
 
 
 def find_streams(reports: Reports, options: Options) -> list[Stream]:
@@ -124,8 +130,10 @@ def side_by_side(curves: Sequence[Epicurve], names: Sequence[str]) -> list[Epicu
 
 def _only(cells: pd.Series, rows: NDArray[np.bool_]) -> pd.Series:
     """The cells with all other rows empty, still as categories, which are quick to parse."""
-    coded = cells.astype("category")
-    return coded.cat.set_categories(coded.cat.categories.union([""])).where(rows, "")
+    coded = pd.Categorical(cells)
+    coded = coded.set_categories(coded.categories.union([""]))
+    coded[~rows] = ""
+    return cells.to_frame().assign(**{str(cells.name): coded}).iloc[:, -1]
 
 
 def _is_filled(cells: pd.Series) -> NDArray[np.bool_]:

@@ -62,7 +62,7 @@ class Versions:
         elif not _ADDITIONS < kept < _VERSIONS:
             return bool(kept <= _ADDITIONS)
         else:
-            remedy = f"If they are versions, rename {column!r} to 'as_of'."
+            remedy = f"If not, rename {column!r} to 'as_of', or for a triangle give --cumulative."
         raise InputError(
             f"{source_of(self._reports.table)}: a date's rows may be new reports to add up, or "
             f"versions of its count. To add them up, give --line-list and --count-column. {remedy}"

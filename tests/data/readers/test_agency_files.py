@@ -180,3 +180,13 @@ def test_a_small_file_is_read_in_little_memory(files):
     )
     command = [sys.executable, "-c", script, files / "counties.csv"]
     assert subprocess.run(command, capture_output=True, text=True).stdout == "3\n"
+
+
+def test_a_triangles_columns_may_have_any_order_and_a_date_may_be_missing(read):
+    [curve] = read("day,d2,d1,d0 / 1,1,,5 / 2,,, / 3,1,3,6 / 4,,2,7 / 5,,,8")
+    assert_array_equal(curve.counts, [6, nan, 10, 9, 8])
+
+
+def test_lagged_copies_of_the_counts_are_no_triangle(read):
+    [curve] = read("day,cases,lag1,lag2 / 1,4,, / 2,6,4, / 3,5,6,4")
+    assert curve.counts.tolist() == [4, 6, 5]

@@ -124,3 +124,10 @@ def test_real_counts_by_age(real_data):
     assert {c.age_group: np.nansum(c.counts) for c in curves} == rows["count"].sum().to_dict()
     assert {c.age_group: c.population for c in curves} == rows["population"].last().to_dict()
     assert {curve.kind for curve in curves} == {"admissions"}
+
+
+def test_a_group_that_cannot_be_read_takes_its_location_with_it(read):
+    text = "location,day,age,cases / A,1,<65,2 / A,1,65+,many / B,1,<65,3 / B,1,65+,4"
+    failures = {}
+    assert {curve.location for curve in read(text, on_error=failures.__setitem__)} == {"B"}
+    assert list(failures) == ["A, ages 65+"]

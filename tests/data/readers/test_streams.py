@@ -187,3 +187,10 @@ def test_imports_that_exceed_the_count_cannot_be_part_of_it(read):
         [0, 1],
         {},
     )
+
+
+def test_a_long_table_keeps_its_files_name_and_its_decimal_mark(read):
+    text = "day;stream;value / 1;cases;1.040 / 1;ed_share;0,5 / 2;cases;1.215 / 2;ed_share;0,25"
+    assert [curve.counts.tolist() for curve in read(text)] == [[1040, 1215], [0.5, 0.25]]
+    with pytest.raises(sw.InputError, match=r"cases\.csv, line 3: 'x' in column 'value'"):
+        read(text.replace("0,5", "x"))
