@@ -34,6 +34,8 @@ Simulator = Callable[[range], Results[Records]]
 # Enough to hide Python's overhead on `counts`, and little enough to stay in the cache.
 _BLOCK_RUN_DAYS = 2**18
 _BLOCK_RUNS = 8192
+# Python steps through years for a few outbreaks with many windows each, so it needs more of them.
+_RECURRENT_BLOCK_RUNS = 32_768
 _AGENT_BLOCK_RUNS = 4
 
 
@@ -92,6 +94,11 @@ class Recipe(ABC):
 @dataclass(frozen=True, eq=False)
 class SurveillanceRecipe(Recipe):
     model: SurveillanceModel
+
+    @property
+    def block_runs(self) -> int:
+        is_long = self.engine == "counts" and self.model.sampling.recurrent_weeks
+        return _RECURRENT_BLOCK_RUNS if is_long else super().block_runs
 
     def block(self, number: int) -> Records:
         windows = simulate_outbreaks(self.model, self.block_runs, self._rng(number), self.engine)
