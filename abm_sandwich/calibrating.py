@@ -33,9 +33,11 @@ def calibration_for(
     """Check `calibrate`'s arguments against the panel, and find or train the calibrator."""
     draws = whole_number("draws", draws, 20, MAX_DRAWS)
     told, source = Knowledge(**knowledge), resolve(calibrator, panel.step_days, model)
+    told.check_streams(dict.fromkeys(curve.stream for curve in panel))
     # Before any training, which takes minutes.
     for curve in panel:
         check_curve(curve, model_of(source), told)
+        told.delay_of(curve)
     told.given(model_of(source))
     told.ranges(source.encoding if isinstance(source, Calibrator) else encoding_for(source))
     if not isinstance(source, Calibrator):
@@ -61,6 +63,8 @@ def calibrate(  # type: ignore[misc]
     latent_days: Span | None = None,
     reported_share: Span | None = None,
     immune: Span | None = None,
+    delay_days: Span | Mapping[str, Span] | None = None,
+    contacts: Any = None,
     known: Mapping[str, float] | None = None,
     incomplete: int | None = None,
     draws: int = DRAWS,
@@ -74,11 +78,15 @@ def calibrate(  # type: ignore[misc]
         calibrator: A calibrator, its file, or a `Model`, whose calibrator is trained on first
             use. By default, the packaged one for daily or weekly counts.
         model: The model of a loaded calibrator, or its TOML file, if that is a function.
-        disease: flu, covid, rsv, measles, pertussis, mpox, dengue or ebola. It sets published
-            ranges for the periods that are not given, and for some diseases for R0.
+        disease: A name such as "flu", "covid" or "measles". It sets published ranges for the
+            periods that are not given, and for some diseases for R0. With the kind of a curve's
+            stream, such as admissions or deaths, it also sets the delay and the reported share.
         infectious_days, latent_days: The mean periods, each a value or a (low, high) range.
         reported_share: The share of infections that are reported; a value or a range.
         immune: The share of people who were immune before the outbreak; a value or a range.
+        delay_days: The mean days from becoming infectious to being counted: a value, a range, or
+            either for each stream by its name. By default it follows from the stream's kind.
+        contacts: For forecasts by age, a packaged country or US state, or a matrix's file.
         known: The values of the parameters that the model lists as known.
         incomplete: This many last points are still being reported, and are not used. By default,
             those that fall as late reports do; 0 uses them all.
@@ -104,6 +112,8 @@ def calibrate(  # type: ignore[misc]
         latent_days=latent_days,
         reported_share=reported_share,
         immune=immune,
+        contacts=contacts,
+        delay_days=delay_days,
         known=known,
         incomplete=incomplete,
         draws=draws,

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from abm_sandwich.calibration.calibrator import Calibrator
-from abm_sandwich.calibration.encodings import FORMAT_VERSION
+from abm_sandwich.calibration.calibrator import FORMAT_VERSION, Calibrator
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.model.model import PRESET_FOR_STEP, Model

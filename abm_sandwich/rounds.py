@@ -17,6 +17,7 @@ from abm_sandwich.bank.filling import simulate_bank
 from abm_sandwich.bank.shards import Folder
 from abm_sandwich.calibrating import calibrate
 from abm_sandwich.calibration.calibrator import Calibrator
+from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.encodings.encoding import prior_levels
 from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.requirements import check_curve
@@ -140,7 +141,7 @@ def _next_box(calibrator: Calibrator, held_out: Block, near: Neighbourhood, seed
 
     Trained on few runs, a density is too thin across its ridges, and what a box cuts off is lost.
     """
-    model, encoding = calibrator.model, calibrator.encoding
+    model, encoding = calibrator.model, encoding_for(calibrator.model)
 
     def scores(curves: NDArray[np.floating], draws: int) -> Array:
         streams = Streams.of_seed(seed).split(len(curves) * draws)

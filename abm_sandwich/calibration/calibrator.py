@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from abm_sandwich.arrays import NUMPY
 from abm_sandwich.calibration import network
-from abm_sandwich.calibration.encodings import FORMAT_VERSION, encoding_for
+from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.encodings.encoding import Array, Encoding
 from abm_sandwich.calibration.mixture import Mixture
+from abm_sandwich.calibration.weekdays import draw_weekday_factors
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.files import PathLike
@@ -22,10 +23,19 @@ from abm_sandwich.model.definitions import from_format_1
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
+from abm_sandwich.model.surveillance import SurveillanceModel
+from abm_sandwich.process.state import WEEKDAYS
+from abm_sandwich.stored.report_calibrators import Format1, Format2
 from abm_sandwich.weight_files import Arrays, checksum, read_weights, write_weights
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# The meaning of the inputs and coordinates is part of a calibrator's format.
+FORMAT_VERSION = 3
+_EARLIER_FORMATS = {1: Format1, 2: Format2}
+
+Decoder = Encoding | Format2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,9 +63,12 @@ class Calibrator:
         return f"Calibrator({self.model!r}, trained on {self.training['runs']:,} runs)"
 
     @cached_property
-    def encoding(self) -> Encoding:
+    def encoding(self) -> Decoder:
         """How curves become the network's inputs, and its outputs become parameters."""
-        return encoding_for(self.model, self.version)
+        # Only the encoding of surveillance reports has changed between formats.
+        if isinstance(self.model, SurveillanceModel) and self.version in _EARLIER_FORMATS:
+            return _EARLIER_FORMATS[self.version](self.model)
+        return encoding_for(self.model)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -102,7 +115,10 @@ class Calibrator:
     ) -> Values:
         """Draw the parameters and the present state jointly, each (windows × draws,)."""
         draws = self.draw_coordinates(windows, streams, is_untrusted)
-        return self.encoding.decode(draws, windows, streams)
+        values = self.encoding.decode(draws, windows)
+        if "weekday_spread" in values:
+            values |= zip(WEEKDAYS, draw_weekday_factors(windows, values, streams), strict=True)
+        return values
 
     def past_growth(self, windows: Windows) -> Array:
         """Estimate the growth coordinate (windows, days, `PAST_LEVELS`) on `past_days`."""

@@ -1,20 +1,22 @@
 """What the user knows beside the counts, as ranges that narrow the priors."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.encodings.encoding import Encoding
+from abm_sandwich.calibration.calibrator import Decoder
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.errors import InputError
-from abm_sandwich.model.diseases import DISEASES, disease_name
+from abm_sandwich.errors import InputError, whole_number
+from abm_sandwich.model.diseases import DELAYS, DISEASE_DELAYS, DISEASES, SEVERITY, disease_name
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Range
 
 Span = float | tuple[float, float]
+
+MAX_DELAY_DAYS = 60
 
 # Each keyword, and the parameter that it tells of.
 _SPANS = {
@@ -33,17 +35,44 @@ class Knowledge:
     latent_days: Span | None = None
     reported_share: Span | None = None
     immune: Span | None = None
+    delay_days: Span | Mapping[str, Span] | None = None
+    contacts: Any = None
     disease: str | None = None
     known: Mapping[str, float] | None = field(default_factory=dict)
     incomplete: int | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.incomplete, Integral | None) or (self.incomplete or 0) < 0:
-            raise InputError(
-                f"incomplete must be at least 0, and a whole number; got {self.incomplete!r}."
-            )
+        if self.incomplete is not None:
+            incomplete = whole_number("incomplete", self.incomplete, 0, 10**6)
+            object.__setattr__(self, "incomplete", incomplete)
         if self.disease is not None:
             object.__setattr__(self, "disease", disease_name(self.disease))
+
+    def check_streams(self, streams: Collection[str]) -> None:
+        """Refuse delays that do not say, or do not name, which of these `streams` they are of."""
+        names = ", ".join(map(repr, streams))
+        if isinstance(self.delay_days, Mapping):
+            for name in self.delay_days:
+                if name.casefold() not in map(str.casefold, streams):
+                    raise InputError(f"There is a delay for {name!r}, and the streams are {names}.")
+        elif self.delay_days is not None and len(streams) > 1:
+            raise InputError(
+                f"Say which of the streams {names} the delay is of, with --delay-days STREAM=DAYS "
+                "(a dictionary in Python)."
+            )
+
+    def delay_of(self, curve: Epicurve) -> Range:
+        """Return the range of the mean days from becoming infectious to being counted."""
+        given = self.delay_days
+        if isinstance(given, Mapping):
+            given = {name.casefold(): v for name, v in given.items()}.get(curve.stream.casefold())
+        if given is not None:
+            return _within("delay_days", given, (0, MAX_DELAY_DAYS))
+        return (DELAYS | DISEASE_DELAYS.get(self.disease or "", {}))[curve.kind]
+
+    def severity_of(self, curve: Epicurve) -> Range | None:
+        """Return the share of infections that a series counts, if the disease tells."""
+        return None if curve.is_scaled else SEVERITY.get(self.disease or "", {}).get(curve.kind)
 
     def given(self, model: Model) -> dict[str, float]:
         """Check and return the values of the model's known parameters, but the population."""
@@ -63,10 +92,13 @@ class Knowledge:
         series = [curve.counts, *(curve.companions[name] for name in model.observe[1:])]
         return np.array(series)[:, : np.flatnonzero(~np.isnan(complete))[-1] + 1]
 
-    def ranges(self, encoding: Encoding) -> dict[str, NDArray[np.float64]]:
+    def ranges(
+        self, encoding: Decoder, severity: Range | None = None
+    ) -> dict[str, NDArray[np.float64]]:
         """Return the two CDF levels that bound each parameter that can be narrowed.
 
         A keyword takes the place of the disease's range, and so does a value that the model fixes.
+        `severity` is the disease's range of the reported share.
         """
         model = encoding.model
         ranges = {name: np.array([0.0, 1.0]) for name in encoding.narrowable}
@@ -82,6 +114,10 @@ class Knowledge:
                         f"{model.name} only {least:g}…{most:g}. Leave the disease out."
                     )
                 ranges[own] = _levels(model, own, (max(low, least), min(high, most)))
+        if severity and "reported_share" in ranges:
+            low, high = np.clip(severity, *model.priors["reported_share"].support)
+            if low < high:
+                ranges["reported_share"] = _levels(model, "reported_share", (low, high))
         for name, key in told.items():
             own, support = _in_model(name, model)
             if own in ranges:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from abm_sandwich.calibration.knowledge import Knowledge
-from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.epicurve import ALL_AGES, Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import RANGES
@@ -20,7 +20,8 @@ def check_curve(curve: Epicurve, model: Model, knowledge: Knowledge) -> None:
         if name not in curve.companions:
             raise InputError(f"The model {model.name} also observes {name}: name its column.")
     model.check_counts(knowledge.usable_counts(curve, model), len(curve), curve.location)
-    _check_population(curve, model)
+    if curve.age_group == ALL_AGES:
+        _check_population(curve, model)
 
 
 def _check_population(curve: Epicurve, model: Model) -> None:

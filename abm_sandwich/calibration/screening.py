@@ -6,10 +6,12 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.encodings.encoding import Encoding
+from abm_sandwich.calibration.calibrator import Decoder
 from abm_sandwich.calibration.knowledge import Knowledge
-from abm_sandwich.calibration.windows import Array, Windows, latest_reports
+from abm_sandwich.calibration.windows import Array, Windows, latest_reports, weekly_sums
 from abm_sandwich.data.panel import Origins, Panel, Positions
+from abm_sandwich.model.parameters import Values
+from abm_sandwich.process.seasons import YEAR_DAYS
 
 Marks = NDArray[np.bool]
 
@@ -19,6 +21,7 @@ SPIKE = 8
 DIP = 25
 # The ratio by which a count must miss the range of the simulations.
 MISS = 6
+_DAYS_FOR_A_SUM = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Screened:
     outliers: NDArray[np.int64]
 
 
-def windows_at(panel: Panel, ends: Origins, encoding: Encoding, knowledge: Knowledge) -> Windows:
+def windows_at(panel: Panel, ends: Origins, encoding: Decoder, knowledge: Knowledge) -> Windows:
     """Cut out the model's window of counts up to each of `ends`, with what the user knows."""
     model, size = encoding.model, len(ends)
     tables = [panel.counts, *(panel.companions[name] for name in model.observe[1:])]
@@ -41,15 +44,33 @@ def windows_at(panel: Panel, ends: Origins, encoding: Encoding, knowledge: Knowl
     known = {name: np.full(size, value) for name, value in knowledge.given(model).items()}
     known["population"] = panel.populations[ends.rows]
     earlier = panel.at(ends, np.arange(1 - 365 // model.step_days, 1 - model.points))
+    weeks = np.full((size, model.earlier_points), np.nan, np.float32)
+    if held := min(model.earlier_points, len(panel.days) // panel.week):
+        points = panel.at(ends, np.arange(-held * panel.week, 0) + 1 - model.points)
+        weeks[:, -held:] = weekly_sums(points, panel.step_days, _DAYS_FOR_A_SUM)
+    days = panel.days[ends.positions].astype(np.float64) + 1
     return Windows(
         counts,
         {name: known[name] for name in model.given},
-        {name: np.tile(levels, (size, 1)) for name, levels in knowledge.ranges(encoding).items()},
+        _ranges_at(panel, ends, encoding, knowledge),
         np.nansum(earlier, axis=1),
+        weeks,
+        days % YEAR_DAYS if panel.is_dated else days * np.nan,
+        model.step_days,
     )
 
 
-def screened_at(panel: Panel, ends: Origins, encoding: Encoding, knowledge: Knowledge) -> Screened:
+def _ranges_at(panel: Panel, ends: Origins, encoding: Decoder, knowledge: Knowledge) -> Values:
+    """Return each window's ranges, which differ with the severity of its stream."""
+    severities = [knowledge.severity_of(panel[row]) for row in ends.rows.tolist()]
+    ranges = {severity: knowledge.ranges(encoding, severity) for severity in set(severities)}
+    return {
+        name: np.array([ranges[severity][name] for severity in severities]).reshape(-1, 2)
+        for name in encoding.narrowable
+    }
+
+
+def screened_at(panel: Panel, ends: Origins, encoding: Decoder, knowledge: Knowledge) -> Screened:
     """Cut out the windows up to `ends` without their outliers, so that each ends on a count."""
     windows, points = windows_at(panel, ends, encoding, knowledge), encoding.model.points
     outliers = isolated_outliers(windows.counts[:, 0], panel.step_days)
@@ -80,12 +101,16 @@ def lengths_at(panel: Panel, ends: Origins) -> Positions:
 def isolated_outliers(counts: NDArray[np.floating], step_days: int) -> Marks:
     """Mark single counts of (series, points) that are far from all around them, as slips are.
 
-    A leap in the last count may be a real surge, so it is never one of them.
+    A leap in the last count may be a real surge, so it is never one of them. Nor is a count beside
+    a zero, in a series that has another like it: that is a batch.
     """
     is_daily = step_days == 1
     highest = reduce(np.fmax, _neighbours(counts, range(1, 8) if is_daily else (1, 2)))
     spikes = counts > SPIKE * (highest + SLACK)
     spikes[:, -1] = False
+    if spikes.any():
+        second = np.sort(np.nan_to_num(counts), axis=1)[:, -2:-1]
+        spikes &= (reduce(np.fmin, _neighbours(counts, (1,))) != 0) | (counts > SPIKE * second)
     # Days are held against the same weekday, since weekends may always be empty.
     lowest = reduce(np.fmin, _neighbours(counts, (7, 14) if is_daily else (1, 2)))
     adjacent = reduce(np.fmax, _neighbours(counts, (1,)))

@@ -14,20 +14,26 @@ from abm_sandwich.model.parameters import Values
 
 Array = NDArray[np.float64]
 
+LONGEST_BATCH_DAYS = 21
+
 
 @dataclass(frozen=True)
 class Windows:
     """A calibrator's input: `counts` (windows, series, points), which are NaN where missing.
 
     `given` holds each known parameter's value for each window. `ranges` hold (windows, 2) levels of
-    a prior's CDF, between which the parameter is known to lie. `earlier_cases` came before a
-    window, within a year of its end.
+    a prior's CDF, between which the parameter is known to lie. `earlier` (windows, weeks) are
+    the weekly sums before a window, and `earlier_cases` those of them within a year of its end.
+    `day_of_year` dates the day after its end, and is NaN for counts without dates.
     """
 
     counts: NDArray[np.floating]
     given: Values
     ranges: Values
     earlier_cases: Array
+    earlier: NDArray[np.floating]
+    day_of_year: Array
+    step_days: int
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -38,6 +44,9 @@ class Windows:
             {name: values[rows] for name, values in self.given.items()},
             {name: levels[rows] for name, levels in self.ranges.items()},
             self.earlier_cases[rows],
+            self.earlier[rows],
+            self.day_of_year[rows],
+            self.step_days,
         )
 
     def ending_at(self, rows: NDArray[np.integer], ends: NDArray[np.integer]) -> Windows:
@@ -45,7 +54,19 @@ class Windows:
         positions = ends[:, None] + np.arange(1 - self.counts.shape[2], 1)
         counts = self.counts[rows[:, None], :, np.maximum(positions, 0)]
         counts[positions < 0] = np.nan
-        return replace(self[rows], counts=counts.transpose(0, 2, 1))
+        days_back = (self.counts.shape[2] - 1 - ends) * self.step_days
+        weeks = np.arange(self.earlier.shape[1]) - np.round(days_back / 7).astype(int)[:, None]
+        return replace(
+            self[rows],
+            counts=counts.transpose(0, 2, 1),
+            earlier=np.where(weeks < 0, np.nan, self.earlier[rows[:, None], weeks.clip(min=0)]),
+            day_of_year=self.day_of_year[rows] - days_back,
+        )
+
+    def starting_at(self, starts: NDArray[np.integer]) -> Windows:
+        """Make all that came before the points `starts` missing, where those are above 0."""
+        later = self.without(np.arange(self.counts.shape[2]) < starts[:, None])
+        return replace(later, earlier=np.where(starts[:, None] > 0, np.nan, self.earlier))
 
     def without(self, points: NDArray[np.bool]) -> Windows:
         """Return the same windows, with the marked (windows, points) made missing."""
@@ -68,19 +89,64 @@ class Windows:
     def cases_this_year(self) -> Array:
         return self.earlier_cases + np.nansum(self.counts[:, 0], axis=1, dtype=float)
 
-    def recent_mean(self, points: int) -> Array:
-        """Average each series' reports among its last `points`, as (windows, series)."""
-        reports = self.reported[:, :, -points:].sum(axis=2)
-        return np.nansum(self.counts[:, :, -points:], axis=2, dtype=float) / np.maximum(reports, 1)
+    @cached_property
+    def levelled(self) -> NDArray[np.floating]:
+        """The counts, with each spread over the zeros before it, as a batch of reports would be.
+
+        Zeros at the end go on at the last batch's rate for as long as that batch took, and then
+        fade. Where no count is 0, nothing changes.
+        """
+        rows = np.flatnonzero((self.counts == 0).any(axis=(1, 2)))
+        levelled = self.counts.copy()
+        levelled[rows] = _levelled(self.counts[rows], LONGEST_BATCH_DAYS // self.step_days)
+        return levelled
+
+    @cached_property
+    def log_anchor(self) -> Array:
+        """The log of the last week's mean count, (windows, series).
+
+        The network sees counts and gives the present level relative to it, so one network serves
+        every size of outbreak, and a forecast starts where the reports end.
+        """
+        week = 7 // self.step_days
+        total = np.nansum(self.levelled[:, :, -week:], axis=2, dtype=float)
+        return np.log(total / np.maximum(self.reported[:, :, -week:].sum(axis=2), 1) + 0.5 / week)
+
+    @cached_property
+    def weeks(self) -> NDArray[np.floating]:
+        """The first series' weekly sums (windows, weeks), from the earliest to the last."""
+        return np.hstack([self.earlier, weekly_sums(self.levelled[:, 0], self.step_days, 1)])
 
 
-def log_anchor(windows: Windows, model: Model) -> Array:
-    """Return the log of the last week's mean count, (windows, series).
+def weekly_sums(counts: NDArray[np.floating], step_days: int, least: int) -> NDArray[np.floating]:
+    """Estimate each week's sum from its reports, or NaN if it has fewer than `least` days."""
+    if step_days == 7:
+        return counts
+    total, days = np.zeros((2, len(counts), counts.shape[1] // 7), counts.dtype)
+    for day in range(7):
+        total += np.fmax(counts[:, day::7], 0)
+        days += counts[:, day::7] >= 0
+    return 7 * total / np.where(days < least, np.nan, days)
 
-    The network sees counts and gives the present level relative to it, so one network serves every
-    size of outbreak, and a forecast starts where the reports end.
-    """
-    return np.log(windows.recent_mean(model.week) + 0.5 / model.week)
+
+def _levelled(counts: NDArray[np.floating], longest: int) -> NDArray[np.floating]:
+    points = counts.shape[2]
+    places, is_mark = np.arange(points, dtype=np.int16), counts != 0
+    before = np.maximum.accumulate(np.where(is_mark, places, np.int16(-1)), axis=2)
+    after = np.minimum.accumulate(np.where(is_mark, places, np.int16(points))[..., ::-1], 2)[
+        ..., ::-1
+    ]
+    spans = np.ones(counts.shape, counts.dtype)
+    spans[..., 1:] = np.minimum(places[1:] - before[..., :-1], longest)
+    rates = np.nan_to_num(counts) / spans
+    spread = np.take_along_axis(rates, np.minimum(after, points - 1), 2) * (
+        after - places < longest
+    )
+
+    last = np.maximum(before[..., -1:], 0)
+    rate, span = (np.take_along_axis(table, last, 2) for table in (rates, spans))
+    waiting = rate * (span > 1) * np.exp(-np.clip((places - last) / span - 1, 0, 30))
+    return np.where(np.isnan(counts), np.nan, np.where(after < points, spread, waiting))
 
 
 def latest_reports(counts: NDArray[np.floating]) -> NDArray[np.int64]:

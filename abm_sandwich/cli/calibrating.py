@@ -83,6 +83,18 @@ _OPTIONS = [
         type=SpanType(),
         help="The share of infections that are counted, as 0.2 or 1-5%.",
     ),
+    click.option(
+        "--delay-days",
+        metavar="[STREAM=]D",
+        multiple=True,
+        help="Mean days from becoming infectious to being counted, as 18 or deaths=14-21.  "
+        "[default: by the kind of count]",
+    ),
+    click.option(
+        "--contacts",
+        metavar="NAME|FILE",
+        help="Who meets whom, by age: a country or US state, or a CSV matrix of your own.",
+    ),
     known_option,
     incomplete_option,
     click.option(
@@ -105,9 +117,12 @@ def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
         from abm_sandwich.default_calibrators import resolve
 
         names = ["disease", "infectious_days", "latent_days", "reported_share", "immune"]
-        settings = {name: arguments.pop(name) for name in [*names, "incomplete", "seed"]}
+        settings = {
+            name: arguments.pop(name) for name in [*names, "contacts", "incomplete", "seed"]
+        }
         settings["calibrator"] = resolve(calibrator, 1, model) if calibrator or model else None
         settings["known"] = known_values(known)
+        settings["delay_days"] = _delays(arguments.pop("delay_days"))
         if (draws := arguments.pop("draws")) is not None:
             settings["draws"] = draws
         command(settings=settings, **arguments)
@@ -149,6 +164,15 @@ def tell_warnings(posteriors: "Sequence[Posterior]") -> None:
 def known_values(texts: Sequence[str]) -> dict[str, float]:
     """Parse the NAME=VALUE texts of `--known`."""
     return dict(map(_named_value, texts))
+
+
+def _delays(texts: Sequence[str]) -> Any:
+    """Parse `--delay-days` into one range, or a range for each stream."""
+    parts = [text.rpartition("=") for text in texts]
+    spans = {stream.strip(): SpanType().convert(days, None, None) for stream, _, days in parts}
+    if len(spans) < len(texts) or ("" in spans and len(spans) > 1):
+        raise InputError("Give one --delay-days D, or one --delay-days STREAM=D for each stream.")
+    return spans.get("", spans or None)
 
 
 def _named_value(text: str) -> tuple[str, float]:

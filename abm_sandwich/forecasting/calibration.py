@@ -6,14 +6,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
+
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.screening import last_reports, lengths_at
 from abm_sandwich.data.panel import Origins, Panel
-from abm_sandwich.engine.runs import thread_count
-from abm_sandwich.forecasting.checks import checker_for
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.forecasting.fit_check import Inspection
+from abm_sandwich.forecasting.imports import IMPORTED, local_shares, with_imports
+from abm_sandwich.forecasting.kinds import kind_of
 from abm_sandwich.forecasting.posterior import Posteriors
-from abm_sandwich.forecasting.predictive import projector_for
+from abm_sandwich.model.parameters import Values
 from abm_sandwich.workers import in_batches
 
 Result = TypeVar("Result")
@@ -41,31 +45,49 @@ class Calibration:
         return origins[self.calibrator.model.can_forecast(seen, steps)]
 
     def at(
-        self, panel: Panel, origins: Origins, use: Callable[[Posteriors], Result]
+        self,
+        panel: Panel,
+        origins: Origins,
+        use: Callable[[Posteriors], Result],
+        batch_draws: int = BATCH_DRAWS,
     ) -> Iterator[Result]:
         """Calibrate at `origins` in batches, and yield `use(posteriors)` for each batch.
 
         No posterior rests on counts after its origin.
         """
-        model = self.calibrator.model
-        checker = checker_for(model)(panel, origins, self.calibrator, self.knowledge, self.seed)
-        is_untrusted = checker.is_untrusted
+        kind = kind_of(self.calibrator.model)
+        found = Inspection(panel, origins, self.calibrator, self.knowledge, self.seed)
+        kind.inspect(found)
+        is_untrusted = found.is_untrusted
 
         def of_batch(batch: slice) -> Result:
-            windows = checker.windows[batch]
+            windows, ends = found.windows[batch], found.ends[batch]
             streams = windows.streams(self.seed).split(self.draws)
+            values = self.calibrator.draw(windows, streams, is_untrusted[batch])
+            if self.calibrator.model.present:
+                values = self._with_what_is_known(values, panel, ends, streams)
             posteriors = Posteriors(
                 calibrator=self.calibrator,
                 knowledge=self.knowledge,
                 seed=self.seed,
                 origins=origins[batch],
-                lags=origins.positions[batch] - checker.ends.positions[batch],
+                lags=origins.positions[batch] - ends.positions,
                 windows=windows,
-                checks=checker.checks[batch],
-                values=self.calibrator.draw(windows, streams, is_untrusted[batch]),
+                checks=found.checks[batch],
+                values=values,
                 streams=streams,
             )
             return use(posteriors)
 
-        threads = thread_count(None) if projector_for(model).runs_on_threads else 1
-        return in_batches(of_batch, len(origins), max(BATCH_DRAWS // self.draws, 1), threads)
+        return in_batches(of_batch, len(origins), max(batch_draws // self.draws, 1), kind.n_jobs)
+
+    def _with_what_is_known(
+        self, values: Values, panel: Panel, ends: Origins, streams: Streams
+    ) -> Values:
+        """Add what the network is not asked for: each series' delay, and its imported cases."""
+        delays = [self.knowledge.delay_of(panel[row]) for row in ends.rows.tolist()]
+        low, high = np.array(delays, float).repeat(self.draws, axis=0).T
+        values = values | {"delay_days": low + (high - low) * streams["delay"].uniform(1)[0]}
+        if IMPORTED in panel.companions:
+            return with_imports(values, local_shares(panel, ends, streams))
+        return values

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from abm_sandwich.bank.bank import Bank
 from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
+from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
-from abm_sandwich.forecasting.predictive import simulate_ahead
+from abm_sandwich.forecasting.kinds import simulate_ahead
 from abm_sandwich.model.model import MAX_DAYS, Model
 from abm_sandwich.model.parameters import Values
 
@@ -51,7 +52,7 @@ def recovery(
             raise InputError(f"The bank holds {runs.model}, but the calibrator is for {model}.")
         runs = runs.read(0, len(runs))
     rng = np.random.default_rng(seed)
-    encoding = calibrator.encoding
+    encoding = encoding_for(model)
     windows = encoding.windows_of(encoding.as_observed(runs.curves, rng), runs.values)
     streams = Streams.of_seed(seed).split(len(runs))
     truths = model.with_present(runs.values, len(runs))

@@ -17,9 +17,9 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.forecast import Forecast, Scenario
+from abm_sandwich.forecasting.kinds import simulate_ahead
+from abm_sandwich.forecasting.kinds.kind import Projection
 from abm_sandwich.forecasting.posterior import Posterior, Posteriors
-from abm_sandwich.forecasting.predictive import simulate_ahead
-from abm_sandwich.forecasting.predictive.projector import Projection
 from abm_sandwich.forecasting.trajectories import Array, Trajectories
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.model import Model

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,11 +17,15 @@ from abm_sandwich.calibration.windows import Array, Windows
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Origins, Panel, Positions
 from abm_sandwich.engine.streams import Streams
-from abm_sandwich.forecasting.checks.result import FitCheck
 from abm_sandwich.forecasting.epiworld import epiworld_arguments
-from abm_sandwich.forecasting.predictive.fitted import fitted_reports
+from abm_sandwich.forecasting.fit_check import FitCheck
+from abm_sandwich.forecasting.kinds import kind_of
+from abm_sandwich.forecasting.kinds.from_state import FromState
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
+from abm_sandwich.model.surveillance import SurveillanceModel
+from abm_sandwich.process import delays
+from abm_sandwich.process.drawing import draw_parameters
 
 INTERVAL = (0.05, 0.5, 0.95)
 # A 90% interval that holds this much of the prior is hardly narrower than the prior's own.
@@ -39,10 +43,15 @@ class NarrowedPrior:
     @cached_property
     def draws(self) -> Values:
         model, ranges, values = self.model, self.window.ranges, {}
-        levels = np.random.default_rng(0).random((len(model.free), PRIOR_DRAWS))
+        rng = np.random.default_rng(0)
+        levels = rng.random((len(model.free), PRIOR_DRAWS))
         for name, level in zip(model.free, levels, strict=True):
             low, high = ranges[name][0] if name in ranges else (0, 1)
             values[name] = model.priors[name].quantile(low + (high - low) * level)
+        if isinstance(model, SurveillanceModel):
+            mixed = draw_parameters(replace(model, focus=()), PRIOR_DRAWS, rng)
+            narrowed = {name for name, levels in ranges.items() if np.ptp(levels[0]) < 1}
+            values |= {name: mixed[name] for name in model.free if name not in narrowed}
         given = {name: v.repeat(PRIOR_DRAWS) for name, v in self.window.given.items()}
         # Populations differ from one series to the next, so theirs stays the prior's own.
         return model.complete(
@@ -73,22 +82,35 @@ class Posteriors:
 
     def each(self, panel: Panel) -> list[Posterior]:
         """Split into a `Posterior` for each origin, which must end its curve in `panel`."""
-        prior = NarrowedPrior(self.calibrator.model, self.windows[:1])
-        by_origin = {name: value.reshape(len(self), -1) for name, value in self.values.items()}
-        return [
-            Posterior(
-                curve=panel[row],
-                calibrator=self.calibrator,
-                knowledge=self.knowledge,
-                window=self.windows[number : number + 1],
-                lag=int(self.lags[number]),
-                draws={name: value[number] for name, value in by_origin.items()},
-                check=self.checks[number],
-                seed=self.seed,
-                prior=prior,
+        today: Values = {}
+        model, recent_rt = self.calibrator.model, np.empty((0, len(self.streams)))
+        if isinstance(model, SurveillanceModel) and delays.whole_days(self.values).any():
+            today, recent_rt = FromState(model).until_today(self.values, self.streams)
+        # Series with the same ranges share their prior.
+        ranges = np.hstack([np.empty((len(self), 0)), *self.windows.ranges.values()])
+        _, firsts, alike = np.unique(ranges, axis=0, return_index=True, return_inverse=True)
+        priors = [NarrowedPrior(model, self.windows[first : first + 1]) for first in firsts]
+        posteriors = []
+        for number, row in enumerate(self.origins.rows):
+            own = slice(number * self.draws, (number + 1) * self.draws)
+            state = {name: value[own] for name, value in self.values.items()}
+            is_delayed = bool(today) and delays.whole_days(state).any()
+            posteriors.append(
+                Posterior(
+                    curve=panel[row],
+                    calibrator=self.calibrator,
+                    knowledge=self.knowledge,
+                    window=self.windows[number : number + 1],
+                    lag=int(self.lags[number]),
+                    draws=state | {n: value[own] for n, value in today.items() if is_delayed},
+                    state=state,
+                    recent_rt=recent_rt[: len(recent_rt) * is_delayed, own],
+                    check=self.checks[number],
+                    seed=self.seed,
+                    prior=priors[alike[number]],
+                )
             )
-            for number, row in enumerate(self.origins.rows)
-        ]
+        return posteriors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,7 +120,10 @@ class Posterior:
     Attributes:
         curve: The counts as they were given.
         draws: Joint draws, an array for each name: the parameters and, for a surveillance model,
-            the state at the last report that was used, such as "Rt".
+            the state at the last report that was used, such as "Rt". Where reports are
+            delayed, "Rt", "growth_rate" and "prevalence" are projected to that report's date.
+        state: The same draws with those three as the reports show them, one delay earlier.
+        recent_rt: With a delay, draws of Rt (days, draws) on that date and on each day before it.
         lag: The number of points between that report and the curve's end.
         window: The counts that the calibrator saw.
         check: How simulations from the posterior compare with those counts: a `flag`, which is
@@ -111,6 +136,8 @@ class Posterior:
     window: Windows
     lag: int
     draws: Values
+    state: Values
+    recent_rt: Array
     check: FitCheck
     seed: int
     prior: NarrowedPrior
@@ -152,6 +179,17 @@ class Posterior:
         counts[end - len(seen) : end] = seen
         return counts
 
+    @cached_property
+    def set_aside(self) -> Positions:
+        """The positions in the curve of the recent counts that the calibrator did not use."""
+        is_unused = np.isnan(self.used_counts) & ~np.isnan(self.curve.counts)
+        return self.window_start + np.flatnonzero(is_unused[self.window_start :])
+
+    @property
+    def delay_days(self) -> float:
+        """The mean days from becoming infectious to being counted, or 0 for a model without."""
+        return float(np.mean(self.draws.get("delay_days", 0)))
+
     def as_batch(self, seed: int | None = None) -> Posteriors:
         """Make a batch of this one posterior, with the random streams of `seed`."""
         seed = self.seed if seed is None else seed
@@ -163,7 +201,7 @@ class Posterior:
             lags=np.array([self.lag]),
             windows=self.window,
             checks=[self.check],
-            values=self.draws,
+            values=self.state,
             streams=self.window.streams(seed).split(len(next(iter(self.draws.values())))),
         )
 
@@ -226,7 +264,7 @@ class Posterior:
 
         A surveillance model is fitted as a filter: each point's band uses the counts up to it.
         """
-        reports = fitted_reports(self.calibrator, self.window, self.draws, self.seed)
+        reports = kind_of(self.model).fitted(self.calibrator, self.window, self.state, self.seed)
         # A function's failed runs are all NaN.
         has_run = ~np.isnan(reports).all(axis=1)
         reports = reports[has_run if has_run.any() else slice(1), : points_seen(self.window)[0]]

@@ -1,4 +1,4 @@
-"""Rt by date. It is smoothed: the estimate for a past date also uses the counts after it."""
+"""Rt by the date of infection. The estimate for a past date also uses the counts after it."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ from abm_sandwich.calibration.encodings.reports import ReportEncoding
 from abm_sandwich.calibration.screening import last_reports, screened_at
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Array, Origins, Panel
-from abm_sandwich.engine.runs import thread_count
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.forecasting.imports import IMPORTED, local_shares
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.model.days import day_number
-from abm_sandwich.model.parameters import MIN_RT, rt_from
+from abm_sandwich.model.parameters import MIN_RT, growth_from, rt_from
 from abm_sandwich.workers import in_batches
 
 # The most dates, over all locations, that are estimated unless more are asked for.
@@ -60,8 +61,9 @@ def rt_by_date(
     or halving time, and the chance of growth.
 
     Dates run from a location's first case to its last usable count, whose row is the posterior's
-    own. `last` keeps that many dates of each location; by default all, up to 60,000 rows in all.
-    A model without a present state has no rows.
+    own. Where reports are delayed, no count shows the last days yet, and their Rt is the model's
+    projection. `last` keeps that many dates of each location; by default all, up to 60,000 rows in
+    all. A model without a present state has no rows.
     """
     return rt_table(
         rt_series([posteriors] if isinstance(posteriors, Posterior) else posteriors, last)
@@ -128,7 +130,7 @@ def _past_coordinates(posteriors: Sequence[Posterior], last: int) -> Array:
         return some.ends, between @ calibrator.past_growth(some.windows)
 
     sums = np.zeros((len(panel), length + 1, 4))
-    for used, quantiles in in_batches(growth_at, len(ends), _WINDOWS_AT_ONCE, thread_count(None)):
+    for used, quantiles in in_batches(growth_at, len(ends), _WINDOWS_AT_ONCE):
         weights = 1 / (quantiles[..., 2:] - quantiles[..., :1] + 1e-6) ** 2
         rows = used.rows[:, None]
         steps = panel.ends.positions[rows] - used.positions[:, None] + backs
@@ -151,9 +153,11 @@ def _series(posterior: Posterior, coordinates: Array) -> RtSeries:
     """Turn past growth into Rt by the posterior's periods, and add the posterior's own Rt."""
     curve, draws = posterior.curve, posterior.draws
     end = max(len(curve) - 1 - posterior.lag, 0)
-    first_case = np.argmax(np.append(curve.counts > 0, True))
-    backs = np.flatnonzero(~np.isnan(coordinates[:, 0]))[::-1]
-    backs = backs[end - backs >= first_case]
+    first_case = int(np.argmax(np.append(curve.counts > 0, True)))
+    # The reports of `end` show the infections of so many steps before.
+    unseen = min(round(posterior.delay_days / curve.step_days), end)
+    backs = np.flatnonzero(~np.isnan(coordinates[: max(len(coordinates) - unseen, 0), 0]))[::-1]
+    backs = backs[end - backs >= max(first_case, unseen)]
     lower, median, upper = np.split(coordinates[backs], 3, axis=1)
 
     spread = np.where(_SCORES < 0, median - lower, upper - median)
@@ -162,12 +166,24 @@ def _series(posterior: Posterior, coordinates: Array) -> RtSeries:
     # A fall that is too steep for a logarithm is also steeper than any recovery allows.
     growth = np.log(np.maximum(1 + ReportEncoding.growth_of(coordinates[backs]), MIN_RT))
     towards_zero = np.where(median > 0, median - lower, upper - median) + 1e-9
+    chances = ndtr(ndtri(INTERVAL[2]) * median / towards_zero)[:, 0]
+    if IMPORTED in curve.companions:
+        ends = Origins(np.zeros_like(backs), end - backs)
+        streams = Streams.of_seed(posterior.seed).split(len(backs) * _PAIRS)
+        rt *= local_shares(Panel.of(curve), ends, streams).reshape(rt.shape) if len(backs) else 1
+        chances = np.mean(rt > 1, axis=1)
+
+    steps = np.arange(min(unseen, len(coordinates) - 1), 0, -1)
+    days = np.minimum(steps * curve.step_days, len(posterior.recent_rt) - 1)
+    projected = np.maximum(posterior.recent_rt[days].reshape(-1, len(draws["Rt"])), MIN_RT)
+    recent_rt = np.vstack([projected, draws["Rt"]])
+    recent_growth = np.vstack([np.log1p(growth_from(projected, draws)), draws["growth_rate"]])
     return RtSeries(
         curve,
-        np.append(end - backs, end),
-        np.vstack([_interval(np.maximum(rt, MIN_RT)), _interval(draws["Rt"])]),
-        np.vstack([growth, _interval(draws["growth_rate"])]),
-        np.append(ndtr(ndtri(INTERVAL[2]) * median / towards_zero), np.mean(draws["Rt"] > 1)),
+        np.r_[end - unseen - backs, end - steps, end],
+        np.vstack([_interval(np.maximum(rt, MIN_RT)), _interval(recent_rt)]),
+        np.vstack([growth, _interval(recent_growth)]),
+        np.append(chances, np.mean(recent_rt > 1, axis=1)),
     )
 
 

@@ -1,7 +1,7 @@
 """A day is a calendar date or, for counts without dates, a day number."""
 
 import datetime as dt
-from numbers import Integral
+from numbers import Real
 
 from abm_sandwich.errors import InputError
 
@@ -16,8 +16,8 @@ def as_day(value: object) -> Day:
         return value.date()
     if isinstance(value, dt.date):
         return value
-    if isinstance(value, Integral):
-        return int(value)
+    if isinstance(value, Real) and float(value).is_integer():
+        return int(float(value))
     text = str(value).strip()
     try:
         is_number = text.removeprefix("-").isdigit() and len(text) < len("YYYYMMDD")

@@ -37,6 +37,11 @@ class Plan:
             a for position, a in enumerate(self.interventions) if self.reaches(position)[run]
         )
 
+    def of_runs(self, runs: slice | NDArray[np.bool]) -> Plan:
+        """Return the plan for some of the runs, all of which are wanted."""
+        reach = None if self.reach is None else self.reach[:, runs]
+        return replace(self, first_days=self.first_days[runs], wanted=None, reach=reach)
+
     def by_age(self, mixing: Mixing, runs: slice) -> Plan:
         """Repeat some `runs` of one place for each age band. Interventions reach their own bands."""
         reach = [

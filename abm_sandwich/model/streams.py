@@ -1,6 +1,7 @@
 """The kinds of stream through which infections are seen, such as admissions or deaths."""
 
 import re
+from functools import cache
 
 CASES = "cases"
 # Words that tell a kind. The first that matches wins, so "hospital deaths" are deaths.
@@ -13,6 +14,7 @@ _WORDS = {
 STREAM_KINDS = (CASES, *reversed(_WORDS))
 
 
+@cache
 def stream_kind(name: str) -> str:
     """Tell a stream's kind from its header, its unit or a hub's target. The default is cases."""
     words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).casefold()

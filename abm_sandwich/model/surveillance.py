@@ -124,8 +124,8 @@ class SurveillanceModel(Model):
 
     @property
     def estimated(self) -> tuple[str, ...]:
-        # The present state takes the place of the first cases and of the weekdays' strength.
-        return tuple(n for n in super().estimated if n not in ("prevalence", "weekday_effect"))
+        in_the_present_state = ("prevalence", "weekday_effect", "background")
+        return tuple(name for name in super().estimated if name not in in_the_present_state)
 
     @property
     def reported(self) -> tuple[str, ...]:

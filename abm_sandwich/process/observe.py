@@ -9,6 +9,7 @@ from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.constants import Reporting
 from abm_sandwich.model.functions import ReportedFunctionModel
 from abm_sandwich.model.kinds import SurveillanceModel
+from abm_sandwich.model.parameters import Values
 from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import Array, State
 
@@ -43,9 +44,11 @@ def observe(
     law, values = model.reporting, state.parameters
     step_days = step_days or model.step_days
     if "other_cases" in values:
-        expected = values["other_cases"] * (1 if series == "prevalence" else step_days)
-        trials = np.broadcast_to(_MANY, cases.shape)
-        cases = cases + random.own[f"other {series}"].binomial(trials, expected / _MANY)
+        expected, trials = (
+            other_cases(values, series, step_days),
+            np.broadcast_to(_MANY, cases.shape),
+        )
+        cases = cases + random.own[f"other {series}"].binomial(trials, np.divide(expected, _MANY))
     memory = law.daily_memory if step_days == 1 else law.weekly_memory
     deviations = random["slow noise"].normal(len(cases))
     deviations *= values["slow_noise"] * np.sqrt(1 - memory**2)
@@ -65,6 +68,11 @@ def observe(
     times *= cases
     counts += times
     return Reports(within(counts, state.reportable, series), latest.copy())
+
+
+def other_cases(values: Values, series: str, step_days: int) -> Array | float:
+    """Return the expected cases of other causes in one step of a series."""
+    return values.get("other_cases", 0.0) * (1 if series == "prevalence" else step_days)
 
 
 def within(counts: Array, people: Array, series: str = "incidence") -> Array:

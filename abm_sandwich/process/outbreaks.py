@@ -14,7 +14,7 @@ from abm_sandwich.model.surveillance import SurveillanceModel
 from abm_sandwich.process import drawing, schedules
 from abm_sandwich.process.advance import Flows, advance
 from abm_sandwich.process.blemishes import blemished
-from abm_sandwich.process.observe import observe
+from abm_sandwich.process.observe import observe, other_cases
 from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.seasons import Seasons, days_of_year, with_seasons
 from abm_sandwich.process.state import SHARE_DEVIATION, WEEKDAYS, Array, State, reproduction_number
@@ -204,7 +204,7 @@ def _windows(
         SHARE_DEVIATION: reports[0].share_deviation,
         "reports_per_case": system["reported_share"],
     }
-    last_cases = cases[0][-1] + model.step_days * system.get("other_cases", 0)
+    last_cases = cases[0][-1] + other_cases(system, model.observe[0], model.step_days)
     system["last_expected"] = last_cases * share * np.exp(system[SHARE_DEVIATION])
     if weekdays is not None:
         system |= dict(zip(WEEKDAYS, weekdays, strict=True)) | {"weekday_spread": weekdays.std(0)}

@@ -43,11 +43,11 @@ class Seasons:
         if self.waves is None:
             return {}
         cosine, sine, half_cosine, half_sine = self.waves
-        size, peak = np.hypot(cosine, sine) + 1e-12, np.arctan2(sine, cosine)
+        size, peak = np.hypot(cosine, sine), np.arctan2(sine, cosine)
         return {
             "seasonality": size,
             "season_peak": peak * YEAR_DAYS / (2 * np.pi),
-            "half_yearly": np.hypot(half_cosine, half_sine) / size,
+            "half_yearly": np.hypot(half_cosine, half_sine) / np.maximum(size, 1e-12),
             "half_phase": 2 * peak - np.arctan2(half_sine, half_cosine),
         }
 

@@ -44,6 +44,8 @@ POINT_WEIGHT = 10.0
 PAST_WEIGHT = 25.0
 PEAK_RATE = 3e-3
 CHECKPOINT_SECONDS = 10.0
+# Larger arrays are stored in half precision, where the encoding allows it.
+_SMALL_ARRAY = 10_000
 
 
 def train_calibrator(
@@ -116,7 +118,10 @@ def train_calibrator(
     if start is not None:
         training["started_from"] = {key: start.training[key] for key in ("runs", "steps")}
     model = bank.trusted_model
-    calibrator = Calibrator(model, shape, as_arrays(weights), training, model.is_runnable)
+    arrays = as_arrays(weights)
+    if encoding_for(model).allows_low_precision:
+        arrays |= {n: a.astype(np.float16) for n, a in arrays.items() if a.size > _SMALL_ARRAY}
+    calibrator = Calibrator(model, shape, arrays, training, model.is_runnable)
     calibrator = with_calibrated_widths(calibrator, bank.read(runs, runs + half), seed)
     scores = accuracy(calibrator, bank.read(runs + half, len(bank)), seed=seed)
     if checkpoint is not None:

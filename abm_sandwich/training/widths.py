@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
+from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.forecasting.diagnostics import recovery
 
@@ -18,7 +19,7 @@ BATCH = 250
 def with_calibrated_widths(calibrator: Calibrator, runs: Block, seed: int) -> Calibrator:
     """Widen or narrow the posterior so that its 90% intervals hold 90% of the `runs`."""
     widening = _needed_widening(calibrator, runs, seed)
-    if names := calibrator.encoding.forecast_coordinates:
+    if names := encoding_for(calibrator.model).forecast_coordinates:
         # Rt and forecasts mix several coordinates, whose dependence the density only approximates.
         present = [calibrator.encoding.coordinates.index(name) for name in names]
         widening[present] *= _spread_of_errors(widened(calibrator, widening), runs, seed)
@@ -34,7 +35,7 @@ def widened(calibrator: Calibrator, factors: NDArray[np.float64] | float) -> Cal
 def _needed_widening(calibrator: Calibrator, runs: Block, seed: int) -> NDArray[np.float64]:
     """Find the factor with which each coordinate's 90% interval holds 90% of the runs."""
     rng = np.random.default_rng(seed)
-    windows, truth = calibrator.encoding.examples(runs.curves, runs.values, rng)
+    windows, truth = encoding_for(calibrator.model).examples(runs.curves, runs.values, rng)
     quantiles = []
     for start in range(0, len(windows), BATCH):
         batch = windows[start : start + BATCH]

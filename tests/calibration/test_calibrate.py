@@ -11,7 +11,6 @@ import abm_sandwich as sw
 from abm_sandwich import default_calibrators as defaults
 from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.screening import isolated_outliers
-from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.diseases import DISEASES
 from abm_sandwich.training.widths import widened
 
@@ -35,7 +34,7 @@ def test_coordinates_lead_back_to_the_values(name):
     model, rng = sw.Model.preset(name), np.random.default_rng(0)
     block = sw.simulate_bank(model, 500, seed=1).read(0, 500)
     windows, coordinates = encoding_for(model).examples(block.curves, block.values, rng)
-    back = encoding_for(model).decode(coordinates.T, windows, Streams.of_seed(0).split(500))
+    back = encoding_for(model).decode(coordinates.T, windows)
     state = [
         "Rt",
         "susceptible",
@@ -122,10 +121,14 @@ def test_a_weekend_backlog_is_a_flat_epidemic(weekend):
     )
 
 
-def test_a_long_series_is_read_through_its_recent_window():
-    recent = exponential(0.01, days=84)
-    long = daily(np.r_[np.full(2_000, 40.0), recent])
-    assert summary(sw.calibrate(long)).equals(summary(sw.calibrate(daily(recent))))
+def test_a_long_series_is_read_through_its_last_three_years():
+    def after(earlier):
+        curve = sw.Epicurve(np.r_[earlier, exponential(0.01, days=84)], population=10**7)
+        return summary(sw.calibrate(curve))
+
+    three_years = np.full(144 * 7, 40.0)
+    assert after(np.r_[np.full(500, 900), three_years]).equals(after(three_years))
+    assert not after(np.r_[np.full(7, 900), three_years[7:]]).equals(after(three_years))
 
 
 @pytest.mark.parametrize("position", [0, 20, 40])

@@ -14,7 +14,7 @@ from scipy import stats
 
 import abm_sandwich as sw
 from abm_sandwich.cli.main import main
-from abm_sandwich.forecasting.predictive import by_function
+from abm_sandwich.forecasting.kinds import joining as by_function
 from abm_sandwich.model.neighbourhood import Box, Neighbourhood
 
 DAYS = 35

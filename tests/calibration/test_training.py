@@ -114,7 +114,7 @@ def test_other_files_are_refused(trained, tmp_path, monkeypatch):
     with pytest.raises(sw.InputError, match="damaged"):
         sw.Calibrator.load(tmp_path / "text")
     with monkeypatch.context() as later:
-        later.setattr(storage, "FORMAT_VERSION", 3)
+        later.setattr(storage, "FORMAT_VERSION", 4)
         trained.save(tmp_path / "newer")
     with pytest.raises(sw.InputError, match="Upgrade"):
         sw.Calibrator.load(tmp_path / "newer")

@@ -73,7 +73,7 @@ def test_the_fingerprint_follows_the_content_alone():
         ('extends = "yearly"', "no preset 'yearly'"),
         ("days = 50\n[priors]\npopulation = 100", "exactly 2 of"),
         ("days = ", "not TOML"),
-        ('extends = "daily"\n[priors]\ncaution_ahead = 0', "Delete it from"),
+        ('extends = "daily"\n[priors]\ncaution_ahead = 0', "no parameter 'caution_ahead'"),
         ('extends = "daily"\n[behaviour]\njump = 1', "no key 'jump'"),
         ('extends = "daily"\n[reporting]\noutlier_share = 2', "outlier_share must be a number"),
         ('extends = "daily"\n[priors]\nR0 = { piecewise = [[0, 2], [1, 1]] }', "never fall"),

@@ -19,6 +19,7 @@ from abm_sandwich.process.worlds import simulate_worlds
 DAILY = sw.Model.preset("daily")
 PLAIN = {
     "population": 1e7,
+    "community": 1,
     "prevalence": 1e-4,
     "immunity": 0.1,
     "R0": 1.5,
@@ -127,12 +128,16 @@ def test_reports_never_exceed_the_people(seed, name):
     )
     curves, values = simulate_outbreaks(model, 30, np.random.default_rng(seed))
     at_risk = np.maximum(np.round(200 * (1 - values["immunity"])), 4)
-    assert (np.nansum(curves, axis=(1, 2)) <= at_risk).all()
+    assert (np.nansum(curves[:, :, model.earlier_weeks :], axis=(1, 2)) <= at_risk).all()
 
 
 @pytest.mark.parametrize("name", ["daily", "weekly", "daily-prevalence", "seirconn"])
 def test_a_window_ends_on_a_report_of_its_recorded_state(name):
-    curves, values = simulate_outbreaks(sw.Model.preset(name), 3_000, np.random.default_rng(0))
+    model = sw.Model.preset(name)
+    unblemished = replace(model.reporting, holiday_share=0, revised_share=0, batched_share=0)
+    curves, values = simulate_outbreaks(
+        replace(model, reporting=unblemished), 3_000, np.random.default_rng(0)
+    )
     last, expected = curves[:, 0, -1], values["last_expected"] * values.get("weekday_6", 1)
     assert not np.isnan(last).any()
     assert np.isnan(curves).any()

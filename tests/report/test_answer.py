@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import abm_sandwich as sw
-from abm_sandwich.forecasting.checks.result import FitCheck
+from abm_sandwich.forecasting.fit_check import FitCheck
 from abm_sandwich.report.answer import Answer
 
 

@@ -3,7 +3,6 @@
 from abm_sandwich.calibration.encodings.curves import CurveEncoding, FunctionEncoding
 from abm_sandwich.calibration.encodings.encoding import Encoding
 from abm_sandwich.calibration.encodings.exact import ExactEncoding
-from abm_sandwich.calibration.encodings.format_1 import FirstReportEncoding
 from abm_sandwich.calibration.encodings.nearby import NearbyEncoding
 from abm_sandwich.calibration.encodings.partial_curves import PartialFunctionEncoding
 from abm_sandwich.calibration.encodings.reports import ReportEncoding
@@ -11,14 +10,11 @@ from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.kinds import CurveModel, PartialCurveModel, SurveillanceModel
 from abm_sandwich.model.model import Model
 
-# The meaning of the inputs and coordinates is part of a calibrator's format.
-FORMAT_VERSION = 2
 
-
-def encoding_for(model: Model, version: int = FORMAT_VERSION) -> Encoding:
-    """Choose the encoding for this kind of model, in a calibrator of this format version."""
+def encoding_for(model: Model) -> Encoding:
+    """Choose the encoding for this kind of model."""
     if isinstance(model, SurveillanceModel):
-        return FirstReportEncoding(model) if version == 1 else ReportEncoding(model)
+        return ReportEncoding(model)
     if isinstance(model, PartialCurveModel):
         return ExactEncoding(model)
     if isinstance(model, CurveModel):

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from abm_sandwich.calibration.windows import Windows
-from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.model.priors import Prior
@@ -102,7 +101,17 @@ class Encoding(ABC):
         whole = np.tile([0.0, 1.0], (len(curves), 1))
         given = {name: values[name] for name in self.model.given}
         ranges = {name: whole.copy() for name in self.narrowable}
-        return Windows(curves.astype(np.float32), given, ranges, np.zeros(len(curves)))
+        earlier, counts = np.split(curves.astype(np.float32), [self.model.earlier_points], axis=2)
+        weeks_left = max(52 - self.model.days // 7, 0)
+        return Windows(
+            np.ascontiguousarray(counts),
+            given,
+            ranges,
+            np.nansum(earlier[:, 0, ::-1][:, :weeks_left], axis=1, dtype=float),
+            earlier[:, 0],
+            values.get("day_of_year", np.full(len(curves), np.nan)).copy(),
+            self.model.step_days,
+        )
 
     def examples(
         self, curves: NDArray[np.number], values: Values, rng: np.random.Generator
@@ -136,7 +145,7 @@ class Encoding(ABC):
         """Return the true growth coordinate (runs, days) on any past days that are recorded."""
         return np.empty((runs, 0))
 
-    def decode(self, draws: Array, windows: Windows, streams: Streams) -> Values:
+    def decode(self, draws: Array, windows: Windows) -> Values:
         """Convert draws (coordinates, windows × draws) to parameters and state."""
         size, priors = draws.shape[1], self.model.priors
         repeats = size // len(windows)
@@ -156,7 +165,7 @@ class Encoding(ABC):
                 contacts, *priors["contact_rate"].quantile([0, 1 - 1e-7])
             )
         values = self.model.complete(values, size)
-        return values | self._decode_state(coordinates, values, windows, streams)
+        return values | self._decode_state(coordinates, values, windows)
 
     @property
     def _has_ridge(self) -> bool:
@@ -174,8 +183,6 @@ class Encoding(ABC):
         """Compute the coordinates that are not the normal scores of parameters."""
         return {}
 
-    def _decode_state(
-        self, coordinates: Values, values: Values, windows: Windows, streams: Streams
-    ) -> Values:
+    def _decode_state(self, coordinates: Values, values: Values, windows: Windows) -> Values:
         """Undo `_encode_state`, given the `values` of the parameters."""
         return {}

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from abm_sandwich.calibration.encodings.encoding import Array, Encoding, Inputs
 from abm_sandwich.calibration.encodings.partial_curves import cut, points_seen
 from abm_sandwich.calibration.windows import Windows
-from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.kinds import PartialCurveModel
 from abm_sandwich.model.parameters import Values
 
@@ -76,9 +75,7 @@ class ExactEncoding(Encoding):
             return {}
         return {"R0": np.arcsinh((values["R0"] - 1) * values["recovery_rate"] / _GROWTH_UNIT)}
 
-    def _decode_state(
-        self, coordinates: Values, values: Values, windows: Windows, streams: Streams
-    ) -> Values:
+    def _decode_state(self, coordinates: Values, values: Values, windows: Windows) -> Values:
         if "R0" not in self.estimated:
             return {}
         r0 = 1 + _GROWTH_UNIT * np.sinh(coordinates["R0"]) / values["recovery_rate"]

@@ -4,10 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.calibration.encodings.encoding import Inputs
-from abm_sandwich.calibration.windows import Windows, log_anchor
+from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.model.model import Model
 
 Array = NDArray[np.float32]
+
+# A coordinate is arcsinh(value ÷ unit): linear within a unit of 0, and logarithmic beyond.
+GROWTH_UNIT = 0.04
+LEVEL_UNIT = 0.4
+# By the days in a step, the spans of the fitted trends.
+_TREND_POINTS = {1: (7, 14, 28, 56), 7: (2, 3, 6, 16)}
 
 
 def report_inputs(windows: Windows, model: Model) -> Inputs:
@@ -15,12 +21,14 @@ def report_inputs(windows: Windows, model: Model) -> Inputs:
     reported = windows.reported.astype(np.float32)
     counts = np.nan_to_num(windows.counts)
     log_population = np.log(windows.population(model)).astype(np.float32)[:, None, None]
-    anchor = log_anchor(windows, model).astype(np.float32)[:, :, None]
+    anchor = windows.log_anchor.astype(np.float32)[:, :, None]
 
     span = 7 if model.step_days == 1 else 2
     reports = trailing_sum(reported, span)
     log_counts = np.log(counts + 0.5)
-    log_level = np.log((trailing_sum(counts, span) + 0.5) / np.maximum(reports, 1))
+    log_level = np.log(
+        (trailing_sum(np.nan_to_num(windows.levelled), span) + 0.5) / np.maximum(reports, 1)
+    )
     has_level = (reports > 0).astype(np.float32)
     log_total = np.log(np.cumsum(counts, axis=2) + 0.5)
 
@@ -40,6 +48,25 @@ def report_inputs(windows: Windows, model: Model) -> Inputs:
     summaries = [anchor[:, :, 0], (anchor - log_population)[:, :, 0], reported.mean(axis=2)]
     summaries += [log_total[:, :, -1] - anchor[:, :, 0], (log_total - log_population)[:, :, -1]]
     return channels, summaries
+
+
+def trends(windows: Windows) -> list[NDArray[np.floating]]:
+    """Estimate the growth and level coordinates by lines through the last log counts."""
+    estimates, anchor = [], windows.log_anchor[:, 0]
+    for span in _TREND_POINTS[windows.step_days]:
+        counts = np.nan_to_num(windows.levelled[:, 0, -span:]).astype(float)
+        weights, logs = windows.reported[:, 0, -span:], np.log(counts + 0.5)
+        times, reports = np.arange(-counts.shape[1], 0), np.maximum(weights.sum(axis=1), 1)
+        middle, mean = (weights * times).sum(1) / reports, (weights * logs).sum(1) / reports
+        spread = weights * (times - middle[:, None])
+        slope = (spread * logs).sum(axis=1) / ((spread**2).sum(axis=1) + 1e-9)
+        misses = weights * np.abs(logs - mean[:, None] - slope[:, None] * spread)
+        estimates += [
+            np.arcsinh(np.expm1(slope / windows.step_days) / GROWTH_UNIT),
+            np.arcsinh((mean - slope * middle - anchor) / LEVEL_UNIT),
+            np.log(misses.sum(axis=1) / reports + 0.02),
+        ]
+    return estimates
 
 
 def trailing_sum(values: Array, span: int) -> Array:

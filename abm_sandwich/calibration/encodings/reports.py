@@ -11,38 +11,50 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from abm_sandwich.calibration.encodings.encoding import Array, Encoding, Inputs
-from abm_sandwich.calibration.encodings.report_inputs import report_inputs, trailing_sum
-from abm_sandwich.calibration.weekdays import draw_weekday_factors
-from abm_sandwich.calibration.windows import Windows, log_anchor
-from abm_sandwich.engine.streams import Streams
-from abm_sandwich.model.kinds import SurveillanceModel
+from abm_sandwich.calibration.encodings.history import history_inputs, quietest_level
+from abm_sandwich.calibration.encodings.people import People
+from abm_sandwich.calibration.encodings.report_inputs import (
+    GROWTH_UNIT,
+    LEVEL_UNIT,
+    report_inputs,
+    trailing_sum,
+    trends,
+)
+from abm_sandwich.calibration.windows import Windows
 from abm_sandwich.model.parameters import (
     LATENCY,
     MIN_RT,
     NARROWABLE,
     Values,
+    community_size,
     growth_from,
     rt_from,
     with_present,
 )
+from abm_sandwich.model.surveillance import SurveillanceModel
+from abm_sandwich.process.observe import other_cases
 from abm_sandwich.process.outbreaks import past_rt_names
-from abm_sandwich.process.state import SHARE_DEVIATION, WEEKDAYS, people_at_risk
+from abm_sandwich.process.seasons import Seasons
+from abm_sandwich.process.state import SHARE_DEVIATION, people_at_risk
 
-# Each coordinate is arcsinh(value ÷ unit): linear within a unit of 0, and logarithmic beyond.
-_GROWTH_UNIT = 0.04
-_LEVEL_UNIT = 0.4
 _DEPARTURE_UNIT = 0.3
+_CONTACT_UNIT = 0.15
 _MIN_SPREAD = 0.005
 _MIN_EXPECTED = 0.05
+# A density cannot hold an exact 0. So no seasons are encoded as random waves well under this, and
+# no other causes as well under this share of the quietest weeks' reports.
+_FAINT_SEASONS = 0.016
+_FAINT_BACKGROUND = 0.05
+_SEASONS = ("yearly_cosine", "yearly_sine", "half_yearly_cosine", "half_yearly_sine")
 # Rt and the forecast rest on these.
-_EMPHASIS = {"growth": 10.0, "level": 10.0, "last_expected": 2.0}
-# By the days in a step: the spans of the moving averages, and those of the fitted trends.
+_EMPHASIS = {"growth": 16.0, "level": 12.0, "last_expected": 2.0, "pool": 4.0}
+_EMPHASIS |= dict.fromkeys(_SEASONS[:2], 2.0)
+# By the days in a step, the spans of the moving averages that some examples are.
 _AVERAGED_POINTS = {1: (7, 21), 7: (3, 8)}
 _AVERAGED_SHARE = 0.015
-_TREND_POINTS = {1: (7, 14, 28, 56), 7: (2, 3, 6, 16)}
+_UNDATED_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -56,16 +68,21 @@ class ReportEncoding(Encoding):
     forecast_coordinates: ClassVar[tuple[str, ...]] = ("growth", "level")
 
     @property
+    def estimated(self) -> tuple[str, ...]:
+        return tuple(name for name in self.model.estimated if name != "seasonality")
+
+    @property
     def coordinates(self) -> tuple[str, ...]:
-        state: tuple[str, ...] = (
-            "growth",
-            "level",
-            "susceptible",
-            SHARE_DEVIATION,
-            "last_expected",
+        model = self.model
+        return (
+            *self.estimated,
+            *("growth", "level", "pool", "infected", SHARE_DEVIATION, "last_expected"),
+            *("weekday_spread",) * model.has_weekdays,
+            *("exposed",) * model.can_have(*LATENCY),
+            *("contact_change",) * model.can_have("drift"),
+            *("other_causes",) * model.can_have("background"),
+            *_SEASONS * model.can_have("seasonality"),
         )
-        state += ("weekday_spread",) * self.model.has_weekdays
-        return self.estimated + state + ("exposed",) * self.model.can_have(*LATENCY)
 
     @property
     def narrowable(self) -> tuple[str, ...]:
@@ -82,16 +99,19 @@ class ReportEncoding(Encoding):
     def examples(
         self, curves: NDArray[np.number], values: Values, rng: np.random.Generator
     ) -> tuple[Windows, Array]:
-        """Make examples, of which a few are moving averages, as some users' counts are."""
+        """Make examples, of which a few are moving averages or have no dates, as some users'."""
         curves = curves.copy()
+        window = curves[:, :, self.model.earlier_weeks :]
         for span in _AVERAGED_POINTS[self.model.step_days]:
             runs = np.flatnonzero(rng.random(len(curves)) < _AVERAGED_SHARE)
-            reported = ~np.isnan(curves[runs])
+            reported = ~np.isnan(window[runs])
             total, reports = (
-                trailing_sum(v, span) for v in (np.nan_to_num(curves[runs]), 1.0 * reported)
+                trailing_sum(v, span) for v in (np.nan_to_num(window[runs]), 1.0 * reported)
             )
-            curves[runs] = np.where(reported, np.round(total / np.maximum(reports, 1)), np.nan)
-        return super().examples(curves, values, rng)
+            window[runs] = np.where(reported, np.round(total / np.maximum(reports, 1)), np.nan)
+        windows, coordinates = super().examples(curves, values, rng)
+        windows.day_of_year[rng.random(len(curves)) < _UNDATED_SHARE] = np.nan
+        return windows, coordinates
 
     def windows_of(self, curves: NDArray[np.number], values: Values) -> Windows:
         windows = super().windows_of(curves, values)
@@ -107,39 +127,19 @@ class ReportEncoding(Encoding):
     @staticmethod
     def growth_of(coordinate: Array) -> Array:
         """Convert a growth coordinate to the daily relative growth."""
-        return _GROWTH_UNIT * np.sinh(np.clip(coordinate, -5, 5))
+        return GROWTH_UNIT * np.sinh(np.clip(coordinate, -5, 5))
 
     def last_expected(self, draws: Array, windows: Windows) -> Array:
         """Decode from `draws` the expected last report, before weekday and noise."""
-        anchor = log_anchor(windows, self.model)[:, 0].repeat(draws.shape[1] // len(windows))
+        anchor = windows.log_anchor[:, 0].repeat(draws.shape[1] // len(windows))
         coordinate = draws[self.coordinates.index("last_expected")]
         return np.maximum(_level_of(coordinate, anchor) - _MIN_EXPECTED, 0)
 
     def _count_inputs(self, windows: Windows) -> Inputs:
         channels, summaries = report_inputs(windows, self.model)
-        return channels, summaries + self._rough_estimates(windows)
-
-    def _rough_estimates(self, windows: Windows) -> list[Array]:
-        """Compute rough estimates of the state, which the network weighs and corrects."""
-        return self._prior_midpoints(windows) + self._trends(windows)
-
-    def _trends(self, windows: Windows) -> list[Array]:
-        """Estimate the growth and level coordinates by lines through the last log counts."""
-        estimates, anchor = [], log_anchor(windows, self.model)[:, 0]
-        for span in _TREND_POINTS[self.model.step_days]:
-            counts = np.nan_to_num(windows.counts[:, 0, -span:]).astype(float)
-            weights, logs = windows.reported[:, 0, -span:], np.log(counts + 0.5)
-            times, reports = np.arange(-counts.shape[1], 0), np.maximum(weights.sum(axis=1), 1)
-            middle, mean = (weights * times).sum(1) / reports, (weights * logs).sum(1) / reports
-            spread = weights * (times - middle[:, None])
-            slope = (spread * logs).sum(axis=1) / ((spread**2).sum(axis=1) + 1e-9)
-            misses = weights * np.abs(logs - mean[:, None] - slope[:, None] * spread)
-            estimates += [
-                np.arcsinh(np.expm1(slope / self.model.step_days) / _GROWTH_UNIT),
-                np.arcsinh((mean - slope * middle - anchor) / _LEVEL_UNIT),
-                np.log(misses.sum(axis=1) / reports + 0.02),
-            ]
-        return estimates
+        # The network weighs and corrects these rough estimates of the state.
+        estimates = [*self._prior_midpoints(windows), *trends(windows)]
+        return channels, [*summaries, *estimates, *history_inputs(windows)]
 
     def _prior_midpoints(self, windows: Windows) -> list[Array]:
         """Compute the generation time, Rt and attack rate at the middle of each range."""
@@ -156,10 +156,12 @@ class ReportEncoding(Encoding):
             _growth_coordinate(rt, values),
             np.log(infected),
             np.minimum(infected, 1.5),
+            *People(self.model, windows).rough_pools(values),
+            np.log(quietest_level(windows)) - windows.log_anchor[:, 0],
         ]
 
     def _encode_state(self, values: Values, windows: Windows, rng: np.random.Generator) -> Values:
-        runs, anchor = len(windows), log_anchor(windows, self.model)[:, 0]
+        runs, anchor = len(windows), windows.log_anchor[:, 0]
         # A density needs continuous values; the floor undoes the jitter.
         infectious = values["infectious"] + rng.uniform(0.2, 0.8, runs)
         is_latent = values["latent_days"] > 0
@@ -167,63 +169,112 @@ class ReportEncoding(Encoding):
         steady = self._steady_exposed(values)
         departure = np.divide(ratio, steady, out=rng.lognormal(0, 0.2, runs), where=is_latent)
         each, imported = self._level_terms(values, ratio)
-        level = (each * infectious + imported) * np.exp(values[SHARE_DEVIATION])
+        slow_noise = np.exp(values[SHARE_DEVIATION])
+        disease = (each * infectious + imported) * slow_noise
+        others = self._other_cases(values) * values["reported_share"] * slow_noise
+        quietest = quietest_level(windows)
+        faint = quietest * _FAINT_BACKGROUND * rng.lognormal(-1.2, 0.35, runs)
+        odds = np.where(others > 0, others, faint) / disease * np.exp(anchor) / quietest
 
-        at_risk = np.maximum(people_at_risk(values), values["susceptible"])
-        infected = logit((at_risk - values["susceptible"] + 0.5) / (at_risk + 1))
+        change = np.log(values["present_contact_rate"] / values["contact_rate"] + 1e-9)
+        change = np.where(values["drift"] > 0, change / _CONTACT_UNIT, rng.normal(0, 0.3, runs))
+        waves, seasons = Seasons.of(values).waves, {}
+        if waves is not None:
+            waves = np.where(
+                waves.any(axis=0), waves, rng.normal(0, _FAINT_SEASONS / 4, waves.shape)
+            )
+            seasons = dict(zip(_SEASONS, waves, strict=True))
         last_expected = np.log(values["last_expected"] + _MIN_EXPECTED)
         return {
             "growth": _growth_coordinate(values["Rt"], values),
-            "level": np.arcsinh((np.log(level) - anchor) / _LEVEL_UNIT),
-            "susceptible": np.arcsinh(
-                (infected - _infected_log_odds(values, windows)) / _DEPARTURE_UNIT
-            ),
+            "level": np.arcsinh((np.log(disease + others) - anchor) / LEVEL_UNIT),
+            "other_causes": np.arcsinh(np.log(odds / _FAINT_BACKGROUND) / 2),
+            "contact_change": np.arcsinh(change),
+            **seasons,
+            **People(self.model, windows).encode(values, rng),
             SHARE_DEVIATION: np.where(
                 values["slow_noise"] > 0,
                 values[SHARE_DEVIATION] / np.maximum(values["slow_noise"], 1e-300),
                 rng.standard_normal(runs),
             ),
-            "last_expected": np.arcsinh((last_expected - anchor) / _LEVEL_UNIT),
+            "last_expected": np.arcsinh((last_expected - anchor) / LEVEL_UNIT),
             "weekday_spread": np.log(values.get("weekday_spread", 0) + _MIN_SPREAD),
             "exposed": np.arcsinh(np.log(departure) / _DEPARTURE_UNIT),
         }
 
-    def _decode_state(
-        self, coordinates: Values, values: Values, windows: Windows, streams: Streams
-    ) -> Values:
-        population = values["population"]
-        anchor = log_anchor(windows, self.model)[:, 0].repeat(len(population) // len(windows))
-        state = values | {
-            "Rt": np.maximum(rt_from(self.growth_of(coordinates["growth"]), values), MIN_RT),
-            "susceptible": self._susceptible(coordinates["susceptible"], values, windows),
-            SHARE_DEVIATION: coordinates[SHARE_DEVIATION] * values["slow_noise"],
-        }
-        ratio = self._exposed_ratio(coordinates, state)
-        level = _level_of(coordinates["level"], anchor) / np.exp(state[SHARE_DEVIATION])
-        each, imported = self._level_terms(state, ratio)
-        state["importation"] = values["importation"] * level / np.maximum(imported, level)
-        infectious = np.maximum(level - imported, 0) / each
+    def _decode_state(self, coordinates: Values, values: Values, windows: Windows) -> Values:
+        draws = len(values["population"]) // len(windows)
+        anchor = windows.log_anchor[:, 0].repeat(draws)
+        state = values | People(self.model, windows, draws).decode(coordinates, values)
+        state = self.model.complete(state, len(anchor)) if "community" in state else state
+        state |= self._seasons(coordinates)
+        state["Rt"] = np.maximum(rt_from(self.growth_of(coordinates["growth"]), values), MIN_RT)
+        state[SHARE_DEVIATION] = coordinates[SHARE_DEVIATION] * values["slow_noise"]
 
-        # A draw that needs more infected people than there is room for reports a larger share of
-        # fewer, so that it still starts at its level.
-        crowding = np.maximum(infectious * (1 + ratio) / self._most_infected(values), 1)
-        # That gives whole numbers, which round-off must not take to the one below.
-        state["infectious"] = np.floor(infectious / crowding + 1e-4)
-        state["exposed"] = np.floor(infectious * ratio / crowding + 1e-4)
-        state["reports_per_case"] = values["reported_share"] * crowding
-        infected = state["infectious"] + state["exposed"]
-        state["susceptible"] = np.maximum(
-            np.minimum(state["susceptible"], population - infected), 1
-        )
+        level, other_share = _level_of(coordinates["level"], anchor), np.zeros_like(anchor)
+        if "other_causes" in coordinates:
+            quietest = quietest_level(windows).repeat(draws)
+            odds = _FAINT_BACKGROUND * np.exp(2 * np.sinh(coordinates["other_causes"].clip(-3, 3)))
+            other_share = 1 / (1 + np.exp(anchor) / (odds * quietest))
+            other_share *= other_share * level > _FAINT_BACKGROUND * quietest
+        level /= np.exp(state[SHARE_DEVIATION])
+        state |= self._infected(coordinates, state, level * (1 - other_share))
+        if "other_causes" in coordinates:
+            each = state["reports_per_case"] * self._other_cases({"other_cases": np.ones(1)})
+            state["other_cases"], state["other_share"] = level * other_share / each, other_share
+        state |= self._contacts(coordinates, state)
         state["reportable"] = self._reportable(state, windows)
-
-        contacts = state["Rt"] * values["recovery_rate"] / values["transmission_rate"]
-        contacts *= population / state["susceptible"]
-        state["present_contact_rate"] = np.minimum(contacts, population)
         if self.model.has_weekdays:
             state["weekday_spread"] = np.exp(coordinates["weekday_spread"])
-            state |= dict(zip(WEEKDAYS, draw_weekday_factors(windows, state, streams), strict=True))
         return with_present(state)
+
+    def _seasons(self, coordinates: Values) -> Values:
+        if not self.model.can_have("seasonality"):
+            return {}
+        waves = np.array([coordinates[name] for name in _SEASONS])
+        size, most = np.hypot(*waves[:2]), self.model.priors["seasonality"].support[1]
+        waves *= (size > min(_FAINT_SEASONS, most / 2)) * np.minimum(most / size, 1)
+        return Seasons(waves).to_values()
+
+    def _infected(self, coordinates: Values, state: Values, level: Array) -> Values:
+        """Decode the exposed and the infectious, whose next step gives `level` reports."""
+        departure = _DEPARTURE_UNIT * np.sinh(np.clip(coordinates.get("exposed", 0), -4, 4))
+        ratio = self._steady_exposed(state) * np.exp(departure)
+        each, imported = self._level_terms(state, ratio)
+        infectious = np.maximum(level - imported, 0) / each
+        # A draw that needs more infected people than there is room for reports a larger share of
+        # fewer, so that it still starts at its level.
+        crowding = np.maximum(
+            infectious * (1 + ratio) / np.maximum(people_at_risk(state) - 1, 1), 1
+        )
+        return {
+            "importation": state["importation"] * level / np.maximum(imported, level + 1e-300),
+            # These are whole numbers, which round-off must not take to the one below.
+            "infectious": np.floor(infectious / crowding + 1e-4),
+            "exposed": np.floor(infectious * ratio / crowding + 1e-4),
+            "reports_per_case": state["reported_share"] * crowding,
+        }
+
+    def _contacts(self, coordinates: Values, state: Values) -> Values:
+        """Find the contact rate that gives Rt, among enough susceptible people to allow it."""
+        model, people = self.model, community_size(state)
+        r0 = state["Rt"] / Seasons.of(state).on(-1)
+        fewest = np.floor(r0 * people / np.maximum(model.behaviour.max_R0, state["R0"]))
+        most = people_at_risk(state) - state["infectious"] - state["exposed"]
+        susceptible = np.maximum(np.minimum(np.maximum(state["susceptible"], fewest), most), 1)
+        contacts = r0 * state["recovery_rate"] / state["transmission_rate"] * people / susceptible
+        contacts = np.minimum(contacts, people)
+        change = _CONTACT_UNIT * np.sinh(np.clip(coordinates.get("contact_change", 0), -4.5, 4))
+        change = np.exp(change * (state["drift"] > 0))
+        return {
+            "susceptible": susceptible,
+            "present_contact_rate": contacts,
+            "usual_contact_rate": contacts / change,
+            "contact_change": change,
+        }
+
+    def _other_cases(self, values: Values) -> Array | float:
+        return other_cases(values, self.model.observe[0], self.model.step_days)
 
     def _reportable(self, state: Values, windows: Windows) -> Array:
         """Count who can still be reported: nobody immune, and nobody twice in a year."""
@@ -239,20 +290,6 @@ class ReportEncoding(Encoding):
         uninfected = np.where(state["waning"] > 0, np.inf, state["susceptible"] + state["exposed"])
         return np.minimum(left, uninfected)
 
-    def _susceptible(self, coordinate: Array, values: Values, windows: Windows) -> Array:
-        departure = _DEPARTURE_UNIT * np.sinh(np.clip(coordinate, -6, 6))
-        at_risk = people_at_risk(values)
-        infected = expit(_infected_log_odds(values, windows) + departure) * (at_risk + 1) - 0.5
-        return np.round(at_risk - np.maximum(infected, 0))
-
-    def _most_infected(self, values: Values) -> Array:
-        return np.maximum(people_at_risk(values) - 1, 1)
-
-    def _exposed_ratio(self, coordinates: Values, values: Values) -> Array:
-        """Decode the number of exposed people for each infectious one."""
-        departure = _DEPARTURE_UNIT * np.sinh(np.clip(coordinates.get("exposed", 0), -4, 4))
-        return self._steady_exposed(values) * np.exp(departure)
-
     def _steady_exposed(self, values: Values) -> Array:
         """Compute the exposed for each infectious person while both grow at one rate."""
         rt, latent = np.maximum(values["Rt"], MIN_RT), values["latent_days"]
@@ -266,28 +303,17 @@ class ReportEncoding(Encoding):
         share = share * self.model.step_days
         if self.model.observe[0] == "recoveries":
             return share * values["recovery_rate"], np.zeros_like(share)
-        at_once, delayed = self._onsets(values, exposed_ratio)
+        latent = values["latent_days"]
+        # Under a day's latency, some of today's infections are infectious at once.
+        at_once, delayed = np.maximum(1 - latent, 0), exposed_ratio / np.maximum(latent, 1)
         infections = values["recovery_rate"] * np.maximum(values["Rt"], MIN_RT)
         imported = at_once * values["importation"] * values["susceptible"]
         return share * (at_once * infections + delayed), share * imported
 
-    def _onsets(self, values: Values, exposed_ratio: Array) -> tuple[Array | float, Array | float]:
-        """Return the share of infections with onset at once, and other onsets per case."""
-        latent = values["latent_days"]
-        return np.maximum(1 - latent, 0), exposed_ratio / np.maximum(latent, 1)
-
 
 def _growth_coordinate(rt: Array, values: Values) -> Array:
-    return np.arcsinh(growth_from(rt, values) / _GROWTH_UNIT)
+    return np.arcsinh(growth_from(rt, values) / GROWTH_UNIT)
 
 
 def _level_of(coordinate: Array, anchor: Array) -> Array:
-    return np.exp(anchor + _LEVEL_UNIT * np.sinh(np.clip(coordinate, -5, 3.5)))
-
-
-def _infected_log_odds(values: Values, windows: Windows) -> Array:
-    """Estimate the log odds of having been infected, as if the window held every case."""
-    cases = np.nansum(windows.counts[:, 0], axis=1, dtype=float) + 0.5
-    cases = cases.repeat(len(values["population"]) // len(windows))
-    share = cases / values["reported_share"] / (people_at_risk(values) + 1)
-    return logit(np.minimum(share, 0.9))
+    return np.exp(anchor + LEVEL_UNIT * np.sinh(np.clip(coordinate, -5, 3.5)))

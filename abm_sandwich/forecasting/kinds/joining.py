@@ -1,22 +1,27 @@
-"""Projections of a user's function, which runs from day 1, made to go on from the counts."""
+"""Making runs from day 1 go on from the counts that were observed."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.calibration.encodings.partial_curves import gaps_filled, points_seen
-from abm_sandwich.calibration.screening import far_outside
+from abm_sandwich.calibration.encodings.partial_curves import gaps_filled
+from abm_sandwich.calibration.screening import (
+    far_outside,
+)
 from abm_sandwich.calibration.windows import Array
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
-from abm_sandwich.forecasting.predictive.projector import Projection, Projector
+from abm_sandwich.forecasting.kinds.kind import Projection
 from abm_sandwich.model.functions import FunctionModel
 from abm_sandwich.model.intervention import Action
+from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.model.plan import Plan
+from abm_sandwich.process.curves import simulate_curves
 from abm_sandwich.process.function_curves import function_cases, reported
 from abm_sandwich.process.functions import load_function, takes_interventions
 
@@ -24,26 +29,42 @@ from abm_sandwich.process.functions import load_function, takes_interventions
 _SPANS = {1: (3, 7, 14), 7: (1, 2, 4)}
 # Where runs differ by less than this in logs, they are scaled by their last span alone.
 _RIDGE = 0.01
+_JOIN_POINTS = 3
 
 
-@dataclass(frozen=True, eq=False)
-class FunctionProjector(Projector):
-    """Runs the function for each draw, and adjusts its future for how its past missed the data."""
+def of_our_abm(
+    model: Model, counts: Array, values: Values, steps: int, streams: Streams, plans: Sequence[Plan]
+) -> list[Projection]:
+    """Run the ABM from day 1, and scale each run so that it meets the last `counts`."""
+    days, projections = len(counts), []
+    last = slice(max(days - _JOIN_POINTS, 0), days)
+    for scale in (None, *(np.r_[np.ones(days), plan.contact_scale(steps)[:, 0]] for plan in plans)):
+        seed = int(streams.starts[0])
+        curves = simulate_curves(
+            model, values, seed=seed, days=days + steps, contact_multiplier=scale
+        )
+        runs = curves[:, 0].T
+        cases = runs[days:] * ((counts[last].mean() + 1) / (runs[last].mean(axis=0) + 1))
+        projections.append(Projection(cases.round(), cases, cases))
+    return projections
 
-    model: FunctionModel
 
-    def project(self, steps: int, plans: Sequence[Plan]) -> list[Projection]:
-        model, seen, parts = self.model, points_seen(self.windows).tolist(), []
-        _check_request(model, max(seen), steps, plans)
-        for row, (own, values, streams) in enumerate(self._by_window()):
-            counts = self.windows.counts[row, 0, : seen[row]].astype(float)
-            scenarios = [_on_own_days(p, own.start, len(counts) * model.step_days) for p in plans]
-            cases = [function_cases(model, values, streams, some) for some in ((), *scenarios)]
-            reports = [reported(model, runs, values, streams) for runs in cases]
-            runs = np.array([reports, cases])[:, :, :, 0, : len(counts) + steps]
-            parts.append(_continued(model, runs, values, counts))
-        reports_ahead, cases_ahead = np.concatenate(parts, axis=2).swapaxes(2, 3)
-        return [Projection(*pair) for pair in zip(reports_ahead.round(), cases_ahead, strict=True)]
+def of_function(
+    model: FunctionModel,
+    counts: Array,
+    values: Values,
+    steps: int,
+    streams: Streams,
+    plans: Sequence[Plan],
+) -> list[Projection]:
+    """Run the function for each draw, and adjust its future for how its past missed `counts`."""
+    _check_request(model, len(counts), steps, plans)
+    scenarios = [_on_own_days(plan, len(counts) * model.step_days) for plan in plans]
+    cases = [function_cases(model, values, streams, some) for some in ((), *scenarios)]
+    reports = [reported(model, runs, values, streams) for runs in cases]
+    runs = np.array([reports, cases])[:, :, :, 0, : len(counts) + steps]
+    ahead = _joined_to_counts(model, runs, values, counts).swapaxes(2, 3)
+    return [Projection(seen.round(), true, seen) for seen, true in zip(*ahead, strict=True)]
 
 
 def _check_request(model: FunctionModel, seen: int, steps: int, plans: Sequence[Plan]) -> None:
@@ -61,20 +82,20 @@ def _check_request(model: FunctionModel, seen: int, steps: int, plans: Sequence[
         )
 
 
-def _on_own_days(plan: Plan, run: int, days_seen: int) -> tuple[Action, ...]:
+def _on_own_days(plan: Plan, days_seen: int) -> tuple[Action, ...]:
     """Shift the interventions to the function's own day numbers, which start at 1."""
-    offset = days_seen + 1 - int(plan.first_days[run])
+    offset = days_seen + 1 - int(plan.first_days[0])
     return tuple(
         replace(
             action,
             start=action.span[0] + offset,
             end=None if action.end is None else int(action.span[1]) + offset,
         )
-        for action in plan.interventions
+        for action in plan.interventions_of(0)
     )
 
 
-def _continued(
+def _joined_to_counts(
     model: FunctionModel, runs: NDArray[np.floating], values: Values, counts: Array
 ) -> Array:
     """Adjust the futures of `runs` (reports or cases, scenarios, draws, points) to `counts`.

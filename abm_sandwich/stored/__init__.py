@@ -1,0 +1,1 @@
+"""Frozen decoders of earlier formats. They lean on none of the present encodings."""
