@@ -20,7 +20,7 @@ Measure = Literal["count", "share", "percentage", "rate", "concentration"]
 _Change = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 _UPPER_BOUNDS = {"share": 1.0, "percentage": 100.0}
-_FEWEST_DAYS_OF_A_WEEK = 4
+_FEWEST_DAYS_OF_A_WEEK = 4  # most of a week must be known for it to have a sum
 
 
 class SeriesKey(NamedTuple):

@@ -17,7 +17,9 @@ from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.data.vintages import last_days, numbered_day, on_days
 from abm_sandwich.model.days import day_number
 
-_SETTLED_SHARE = 0.9  # of a date's eventual count, over all locations
+# A date is scored once this share of its eventual count is in, over all locations. What is then
+# missing is small beside a forecast's own error.
+_SETTLED_SHARE = 0.9
 _FEW_DRAWS = 100
 
 

@@ -1,18 +1,26 @@
-"""Recognise last counts that are low because their reports are still coming in."""
+"""Recognise last counts that are low because their reports are still coming in.
+
+Where earlier releases show how counts are revised, `nowcast` corrects them. This needs none.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 
-_WINDOW = {1: 35, 7: 12}  # points, by the days in a step
-_MOST_INCOMPLETE = {1: 7, 7: 3}
-_LAST_SHARE = 0.45  # of the expected count, at most, in the last of several incomplete points
-_LONE_SHARE = {1: 0.17, 7: 0.45}  # and in a single one, which a holiday could also explain
-_COMPLETE_SHARE = 0.85
-_LAST_DROP = 0.6  # of the fall a week before
+# These go by the days in a step.
+_WINDOW = {1: 35, 7: 12}  # points: enough to judge the noise, and recent enough to share it
+_MOST_INCOMPLETE = {1: 7, 7: 3}  # a longer fall is as likely to be the epidemic's own
+# The last count's share of what was expected, at most. A real fall seldom halves it, but a holiday
+# can take four fifths of a single day.
+_LAST_SHARE, _LONE_SHARE = 0.45, {1: 0.17, 7: 0.45}
+_COMPLETE_SHARE = 0.85  # a count above this share is worth more used than dropped
+# A holiday's dip is level, whereas late reports leave the last count at most these shares of the
+# first low one and of the one just before it.
+_DEEPENING, _LAST_STEP = 0.6, 0.75
+# Thousands of series are judged at once, so chance alone must almost never pass the test.
 _STANDARD_ERRORS = 4.0
-_LEAST_NOISE = 0.08
+_LEAST_NOISE = 0.08  # in logarithms, since a few quiet weeks understate the noise of reporting
 
 
 def incomplete_points(windows: ArrayLike, step_days: int) -> NDArray[np.int64]:
@@ -56,26 +64,23 @@ def _falls_short(counts: Array, last: int, step_days: int) -> NDArray[np.bool_]:
     if last == 1:
         is_open = (recent > 0) | (step_days > 1)  # a day with no report at all is a day off
         return (is_low & is_open & (last_share < _LONE_SHARE[step_days]))[..., 0]
-    # Days that are always empty say nothing either way.
-    is_closed = base == 0
-    deepens = np.diff(np.log(shares)) < noise / 2
-    deepens |= is_closed[..., 1:] | is_closed[..., :-1]
+    # A day that is always empty says nothing either way.
+    is_low_before = (shares[..., -2] < np.exp(-2 * noise[..., 0])) | (base[..., -2] == 0)
     return (
         (is_low & (last_share < _LAST_SHARE))[..., 0]
-        & ((shares < _COMPLETE_SHARE) | is_closed)[..., 1:].all(axis=-1)
         & (shares[..., 0] < _COMPLETE_SHARE)
-        & ((shares[..., -2] < np.exp(-2 * noise[..., 0])) | is_closed[..., -2])
-        & (shares[..., -1] < 0.6 * np.minimum(shares[..., 0], 1.25 * shares[..., -2]))
-        & (recent[..., 0] > 0)
-        & deepens.all(axis=-1)
+        & ((shares < _COMPLETE_SHARE) | (base == 0)).all(axis=-1)
+        & is_low_before
+        & (shares[..., -1] < _DEEPENING * shares[..., 0])
+        & (shares[..., -1] < _LAST_STEP * shares[..., -2])
         & ((step_days == 1) | _drops_at_the_end(counts))
     )
 
 
 def _drops_at_the_end(counts: Array) -> NDArray[np.bool_]:
     """Tell late reports, which take most from the last week, from a steady fall after a peak."""
-    ratios = (counts[..., -2:] + 1) / (counts[..., -3:-1] + 1)
-    return ratios[..., 1] < _LAST_DROP * np.minimum(ratios[..., 0], 1)
+    before, last = np.moveaxis(weekly_changes(counts[..., -3:], 1), -1, 0)
+    return last < np.log(_DEEPENING) + np.minimum(before, 0)
 
 
 def _mean(values: Array, weights: Array) -> Array:

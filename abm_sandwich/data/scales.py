@@ -14,8 +14,8 @@ from abm_sandwich.errors import InputError
 # influenza do, and for at least this many, so that whole numbers are fine enough.
 PEAK_SHARE = 0.001
 PEAK_COUNT = 1000
-UNKNOWN_POPULATION = 1_000_000
-_NEARLY_ALL = 0.999
+UNKNOWN_POPULATION = 1_000_000  # it sets only how fine the counts are, not the forecast's level
+_NEARLY_ALL = 0.999  # a share of 1 would stand for infinitely many
 
 
 @dataclass(frozen=True)

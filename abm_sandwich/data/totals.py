@@ -9,11 +9,14 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.keys import rows_by
 from abm_sandwich.data.vintages import Floats, last_days, on_days
 
+# A total is judged on recent counts, as its parts may change. A correlation needs two seasons.
 RECENT_STEPS, RECENT_WEEKS = 26, 104
 # Before any week is seen, the parts' errors have a correlation of a half, worth this many weeks.
 PRIOR_WEEKS = 8
 # How far a total may lie from the sum of its parts: it may hold a territory that is not listed.
 TOLERANCE = 0.02
+# A date still counts if at most this share of the parts has not reported it.
+MISSING_PARTS = 0.1
 # Without populations that add up too, it takes this many counts to rule out a coincidence.
 FEWEST_STEPS, FEWEST_CASES = 8, 200
 
@@ -43,7 +46,7 @@ def find_total(curves: Sequence[Epicurve]) -> Total | None:
     counts = recent_counts(curves, RECENT_STEPS)
     row = int(np.nansum(counts, axis=1).argmax())
     others = np.delete(counts, row, axis=0)
-    is_known = ~np.isnan(counts[row]) & (np.isnan(others).mean(axis=0) <= 0.1)
+    is_known = ~np.isnan(counts[row]) & (np.isnan(others).mean(axis=0) <= MISSING_PARTS)
     total, parts = counts[row, is_known], np.nansum(others[:, is_known], axis=0)
     if not parts.any() or np.abs(total - parts).sum() > TOLERANCE * total.sum():
         return None

@@ -13,6 +13,8 @@ from abm_sandwich.data.vintages import Floats
 SMOOTHNESS = ((1.0, 0.0), (0.05, 0.05), (0.01, 0.5))
 # Weekdays and momentum show once they rest on about this many events.
 FEW_EVENTS = 5
+# The weight of a new date in the running level, by the days in a step: days are noisier than weeks.
+GAIN = {1: 0.3, 7: 0.7}
 
 
 def by_neighbours(triangle: Triangle, share: Floats, smoothness: int) -> Floats:
@@ -23,7 +25,7 @@ def by_neighbours(triangle: Triangle, share: Floats, smoothness: int) -> Floats:
     """
     roughness, share_noise = SMOOTHNESS[smoothness]
     counts, unit = triangle.counts, triangle.unit
-    gain = 0.3 if triangle.step_days == 1 else 0.7
+    gain = GAIN[triangle.step_days]
     sizes = counts / share
     level = sizes[..., -1].copy()
     for age in range(counts.shape[2] - 2, -1, -1):
@@ -49,6 +51,7 @@ def by_momentum(triangle: Triangle, share: Floats, otherwise: Floats) -> Floats:
     expected[..., week:] -= share[..., :-week]
     k = FEW_EVENTS * triangle.unit / (otherwise + triangle.unit)
     size = (arrived.clip(0) + k * otherwise) / (expected.clip(0) + k)
+    # One week's arrivals may be a backlog or an outage, so they at most halve or double the size.
     return np.where(np.isnan(size), otherwise, size.clip(otherwise / 2, otherwise * 2))
 
 

@@ -15,6 +15,7 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import day_number
 
 # By the days in a step: how many releases are learned from, and the longest delay, in steps.
+# Older releases tell of other habits of reporting, and hardly any report comes later.
 RELEASES = {1: 140, 7: 78}
 LONGEST_DELAY = {1: 84, 7: 16}
 # Ages that together hold less than this share of all revisions count as final.
@@ -66,10 +67,7 @@ class Triangle:
     @cached_property
     def skipped(self) -> Integers:
         """How many of the last releases brought each series nothing, after a week of much news."""
-        week, standing = 7 // self.step_days, _standing(self.counts)
-        before = np.zeros_like(standing)
-        before[1:, :, 1:] = np.nan_to_num(standing[:-1, :, :-1])
-        news = np.nansum(np.abs(standing - before), axis=2)[::-1]
+        week, news = 7 // self.step_days, _news(self.counts)[::-1]
         # A small series is silent by chance, unless all are silent together.
         news = np.column_stack([news, news.sum(axis=1)])
         silent = (news > 0).argmax(axis=0)
@@ -136,11 +134,18 @@ def _changes(counts: Floats) -> Floats:
 
 def _without_repeats(counts: Floats) -> Floats:
     """Blank the past releases that only repeat the one before, as on a holiday."""
-    activity = np.abs(_changes(counts)).sum(axis=(1, 2))
-    if activity.any() and np.median(activity[activity > 0]) >= BUSY_RELEASE:
-        has_no_news = (activity == 0) & (np.nansum(counts[1:, :, 0], axis=1) == 0)
-        counts[1:-1][has_no_news[:-1]] = np.nan
+    news = _news(counts)[1:-1].sum(axis=1)
+    if news.any() and np.median(news[news > 0]) >= BUSY_RELEASE:
+        counts[1:-1][news == 0] = np.nan
     return counts
+
+
+def _news(counts: Floats) -> Floats:
+    """How much each release (releases, series) added to or took from the one before it."""
+    standing = _standing(counts)
+    before = np.zeros_like(standing)
+    before[1:, :, 1:] = np.nan_to_num(standing[:-1, :, :-1])
+    return np.nansum(np.abs(standing - before), axis=2)
 
 
 def _final_age(counts: Floats) -> int:

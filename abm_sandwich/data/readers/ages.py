@@ -39,6 +39,22 @@ def age_column(table: pd.DataFrame, options: Options) -> str | None:
     return None
 
 
+def for_one_group(unused: pd.DataFrame, options: Options) -> Options:
+    """Narrow a table of populations by age to the one group that all rows are of, if any."""
+    for name in columns.columns_named(unused, columns.AGE_NAMES)[:1]:
+        if unused[name].nunique() == 1:
+            return replace(options, population=options.population.within(unused[name].iloc[0]))
+    return options
+
+
+def given_totals(locations: Sequence[Location], options: Options) -> dict[str, int | None]:
+    """Return the population that the user gave for each location, but not for its groups."""
+    people = options.population.of
+    by_group = {each.name for each in locations if each.age_group != ALL_AGES and people(each)}
+    wholes = (replace(each, age_group=ALL_AGES) for each in locations if each.name not in by_group)
+    return {whole.name: people(whole) for whole in wholes}
+
+
 def age_groups(cells: pd.Series, options: Options) -> pd.Categorical:
     """Return each row's group by the name that tables give it, in the order of tables."""
     codes, texts = pd.factorize(cells)

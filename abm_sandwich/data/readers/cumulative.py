@@ -17,11 +17,11 @@ NEW_WORDS = words("new daily increase neue nuevos nuovi")
 _RUNNING = r"\bcum(?:m?ul|cas|conf|sum|\b)|kumul|ac?cumul|\bto ?date|\bso ?far|\bytd"
 
 _TOTAL_COMPOUND = r"\b(?:total|gesamt)(?:cas|conf|count|fall|faell|zahl)"
-_SHORT_RISE, _LONG_RISE = 14, 21  # in points
+_SHORT_RISE, _LONG_RISE = 14, 21  # points that a real wave may rise for, without and with a note
 _MOST_TESTED_CURVES, _MOST_TESTED_POINTS = 30, 40
 # Log likelihood ratios that earn a note, refuse one series, and refuse several short ones together.
 _SUSPECT, _CLEAR, _CLEAR_TOGETHER = 2, 4, 8
-_REPORTING_NOISE = 0.1
+_REPORTING_NOISE = 0.1  # real counts vary by at least this share, so new cases sometimes fall
 
 
 def says_cumulative(name: str, neighbours: Iterable[str] = ()) -> bool:

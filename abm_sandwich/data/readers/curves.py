@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from abm_sandwich.data.epicurve import Epicurve, Measure
 from abm_sandwich.data.readers import flags, meaning, repairs, strata
 from abm_sandwich.data.readers.imports import IMPORTED, imported_cases
-from abm_sandwich.data.readers.layouts import Reports
+from abm_sandwich.data.readers.layouts import LongTable
 from abm_sandwich.data.readers.locations import Location, Rows
 from abm_sandwich.data.readers.messages import cell_at, counted, listing
 from abm_sandwich.data.readers.numbers import scan_numbers
@@ -59,7 +59,7 @@ class _Counts:
 class CurveBuilder:
     """Parses the reports' numbers once, then makes an Epicurve of any location's rows."""
 
-    def __init__(self, reports: Reports, stream: Stream, options: Options) -> None:
+    def __init__(self, reports: LongTable, stream: Stream, options: Options) -> None:
         table, roles, populations = reports.table, reports.roles, options.population
         self.reports, self.stream, self.options = reports, stream, options
         own = np.where(stream.rows | options.line_list, reports.days.numbers, np.nan)

@@ -168,8 +168,8 @@ def _distinct_days(
         if len(years) != 1 or has_word(name, MONTH_WORDS):
             raise monthly_error(cite(0))
     if has_letter or is_coded:
-        told = re.search(r"(?i)\d\W*([a-z]{3})w", next(label[0] for label in labels if label))
-        system = told[1].lower() if told else weeks or _week_system(name, cite(0), has_letter)
+        start = re.search(r"(?i)\d\W*([a-z]{3})w", next(label[0] for label in labels if label))
+        system = start[1].lower() if start else weeks or _week_system(name, cite(0), has_letter)
         numbers = np.array([_week_end(label, system, cite, n) for n, label in enumerate(labels)])
         note = f"Dated each {system.upper()} week by its last day."
         return Days(numbers, is_weekly=True, notes=(note,), spells_dates=False)

@@ -30,7 +30,7 @@ from abm_sandwich.model.age_groups import age_group_name, are_age_groups
 
 
 @dataclass(frozen=True)
-class Reports:
+class LongTable:
     """Holds a long table, and each row's day, the cell that spells it, and its location.
 
     `positions` say where each row stood in the table that was read.
@@ -45,7 +45,7 @@ class Reports:
     notes: tuple[str, ...]
 
 
-def read_reports(table: pd.DataFrame, options: Options) -> Reports:
+def read_reports(table: pd.DataFrame, options: Options) -> LongTable:
     """Date the rows, and drop those after `until` before anything else looks at them."""
     times, cells, days = dated_rows(table, options)
     kept, dropped = _kept_rows(cells, days, options)
@@ -61,7 +61,7 @@ def read_reports(table: pd.DataFrame, options: Options) -> Reports:
     roles = find_roles(table, times, options)
     places = [table[name] for name in roles.places] or [pd.Series("all", index=table.index)]
     notes = (*table.attrs["notes"], *roles.notes, *days.notes, *dropped)
-    return Reports(table, roles, days, cells, _joined(places, ", "), rows, notes)
+    return LongTable(table, roles, days, cells, _joined(places, ", "), rows, notes)
 
 
 def dated_rows(table: pd.DataFrame, options: Options) -> tuple[list[str], pd.Series, Days]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from itertools import permutations
 from numbers import Real
@@ -87,6 +88,7 @@ class Populations:
         self._by_key: dict[str, set[float]] = defaultdict(set)
         self._labels: dict[str, str] = {}
         self._by_age: dict[AgeBand, Populations] = {}
+        self._everyone = ALL_AGES
         entries: Iterable[tuple[object, float]] = ()
         if isinstance(given, Mapping | pd.Series) and are_age_groups(list(map(str, given.keys()))):
             given = pd.DataFrame(list(given.items()), columns=["age", "population"])
@@ -117,6 +119,12 @@ class Populations:
             )
         return whole_population(min(sizes), f"The population of {names[0]!r}")
 
+    def within(self, ages: str) -> "Populations":
+        """Return the populations for counts that are all of one age group."""
+        narrowed = copy(self)
+        narrowed._everyone = ages
+        return narrowed
+
     def label_of(self, location: Location) -> str:
         """Return the name of a location that goes by a code, from its rows or from this table."""
         if not is_code(location.name):
@@ -125,7 +133,8 @@ class Populations:
 
     def _of_ages(self, location: Location) -> int | None:
         """Add up the table's groups that fill the location's age group."""
-        whole, place = age_band(location.age_group), replace(location, age_group=ALL_AGES)
+        ages = self._everyone if location.age_group == ALL_AGES else location.age_group
+        whole, place = age_band(ages), replace(location, age_group=ALL_AGES)
         if whole is None:
             return None
         people, reached = 0, whole.low

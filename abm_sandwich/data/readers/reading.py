@@ -35,7 +35,6 @@ from abm_sandwich.data.readers.versions import Versions
 from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.age_groups import ALL_AGES
 from abm_sandwich.model.days import Day
 
 Source: TypeAlias = PathLike | pd.DataFrame | Mapping[str, ArrayLike] | pd.Series | ArrayLike
@@ -150,6 +149,7 @@ def _long_cases(table: pd.DataFrame, releases: Releases | None, given: Options) 
     names = roles.other_names + [name for name in words if not holds_numbers(rows[name])]
     locations = find_locations(reports.locations, rows[names], options.locations)
     groups = ages.age_groups(rows[roles.age], options) if roles.age else None
+    options = ages.for_one_group(rows[roles.unused], options)
     found, parts = streams.find_streams(reports, options), {}
     for stream in found:
         own = streams.reporting(locations, stream, reports)
@@ -269,9 +269,7 @@ def _curves(builder: CurveBuilder, locations: list[Location], options: Options) 
     if curves and not options.line_list and builder.measure == "count":
         curves = with_one_step(curves)
     if roles.age:
-        people = options.population.of
-        given = {each.name: people(replace(each, age_group=ALL_AGES)) for each in locations}
-        curves = ages.with_totals(curves, given)
+        curves = ages.with_totals(curves, ages.given_totals(locations, options))
     return curves
 
 

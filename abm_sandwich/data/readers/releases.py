@@ -27,7 +27,7 @@ _REPORT_WORDS = columns.words("report reported reporting notification notified")
 _EVENT_NAMES = columns.TIME_NAMES + columns.names(
     "onset day, onset week, day of onset, week of onset"
 )
-_STRAY_DAYS = 180
+_STRAY_DAYS = 180  # a lone report so much later has a mistyped date, and would add months of zeros
 
 
 @dataclass(frozen=True)

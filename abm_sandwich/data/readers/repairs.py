@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 # Each kind of repair, with the points that it touched.
 Repairs = dict[str, NDArray[np.bool_]]
 
-_STEPS_TO_MAKE_UP_A_FALL = 2
-_FEWEST_BACKLOGGED_CASES = 30
+_STEPS_TO_MAKE_UP_A_FALL = 2  # a slip is mended by then; a total that stays lower was revised
+_FEWEST_BACKLOGGED_CASES = 30  # with fewer, a high Monday may be chance
 
 
 def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs]:

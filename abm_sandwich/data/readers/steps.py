@@ -18,9 +18,8 @@ from abm_sandwich.model.days import Day, day_number
 
 Span = tuple[float, float, int]  # the first day, the last day, and the days in a step
 
-_STRAY_GAP_DAYS = 300
-_MOST_STRAY_ROWS = 3
-_GAPS_THAT_SHOW_A_STEP = 3
+_STRAY_GAP_DAYS, _MOST_STRAY_ROWS = 300, 3  # a few rows about a year away have a mistyped year
+_GAPS_THAT_SHOW_A_STEP = 3  # one or two gaps of a week may be missing days
 _WEEK_TO_DAY = 7**0.5  # halfway, in logarithms, between a day's count and a week's
 _FEWEST_CASES = 15  # in a report that shows by its size alone that it covers a week
 

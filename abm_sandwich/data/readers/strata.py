@@ -7,7 +7,7 @@ import pandas as pd
 
 from abm_sandwich.data.readers.columns import COUNT_NAMES, columns_named, has_word
 from abm_sandwich.data.readers.dates import is_date
-from abm_sandwich.data.readers.layouts import Reports
+from abm_sandwich.data.readers.layouts import LongTable
 from abm_sandwich.data.readers.locations import Rows
 from abm_sandwich.data.readers.meaning import named_measure
 from abm_sandwich.data.readers.messages import counted, listing, quoted, source_of
@@ -18,7 +18,9 @@ _EVERYONE = r"(?i)(?:all|all[ _](?:ages?|sexes|groups?)|both(?: sexes)?|total|ov
 _ADD_UP = "If the rows are separate cases to add up, give --line-list and --count-column."
 
 
-def without_repeats(reports: Reports, rows: Rows, series: list[Numbers], notes: list[str]) -> Rows:
+def without_repeats(
+    reports: LongTable, rows: Rows, series: list[Numbers], notes: list[str]
+) -> Rows:
     """Drop the sorted rows that repeat another, and refuse two that differ for one day."""
     days = reports.days.numbers[rows]
     repeats = np.flatnonzero(days[1:] == days[:-1]) + 1
@@ -40,7 +42,7 @@ def without_repeats(reports: Reports, rows: Rows, series: list[Numbers], notes: 
     return np.delete(rows, repeats)
 
 
-def refuse_differences(reports: Reports, earlier: Rows, later: Rows) -> None:
+def refuse_differences(reports: LongTable, earlier: Rows, later: Rows) -> None:
     """Refuse pairs of rows of one series and day that differ in a column without a role.
 
     The message names the likeliest strata: words before numbers, and few values before many.
@@ -52,7 +54,7 @@ def refuse_differences(reports: Reports, earlier: Rows, later: Rows) -> None:
         raise _choice(min(candidates, key=lambda cells: (holds_numbers(cells), cells.nunique())))
 
 
-def refuse_overlap(reports: Reports) -> None:
+def refuse_overlap(reports: LongTable) -> None:
     """Refuse to add up rows if some of them are the total of others, or are no counts."""
     has_counts = reports.roles.counts or columns_named(reports.table, COUNT_NAMES)
     for name in reports.roles.unused if has_counts else []:

@@ -12,7 +12,7 @@ from abm_sandwich.data.keys import by_location, by_stream
 from abm_sandwich.data.origin import without_idle_streams
 from abm_sandwich.data.readers import columns, flags
 from abm_sandwich.data.readers.cumulative import TOTAL_WORDS
-from abm_sandwich.data.readers.layouts import Reports
+from abm_sandwich.data.readers.layouts import LongTable
 from abm_sandwich.data.readers.limits import MAX_STREAMS, check_limit
 from abm_sandwich.data.readers.locations import Location, location_key
 from abm_sandwich.data.readers.meaning import named_measure
@@ -48,7 +48,7 @@ class Stream:
         return given if is_count else replace(given, cumulative=None)
 
 
-def find_streams(reports: Reports, options: Options) -> list[Stream]:
+def find_streams(reports: LongTable, options: Options) -> list[Stream]:
     """Return a stream for each column of counts, and for each name in the column of streams."""
     table, roles = reports.table, reports.roles
     parts = _rows_by_name(table[roles.stream], options) if roles.stream else {}
@@ -58,16 +58,16 @@ def find_streams(reports: Reports, options: Options) -> list[Stream]:
     streams, is_alone = [], len(parts) < 2 and len(roles.counts) < 2
     for part, rows in (parts or {"": np.ones(len(table), bool)}).items():
         shared = {n: own.iloc[0] for n in worded if (own := table[n][rows]).nunique() == 1}
-        told = [cell for cell in shared.values() if columns.plain_name(cell) not in TOTAL_WORDS]
+        meanings = [cell for cell in shared.values() if columns.plain_name(cell) not in TOTAL_WORDS]
         for header in roles.counts or [""]:
             cells = table[header] if header else pd.Series("1", table.index)
             cells = flags.with_flagged_zeros(cells, table)
             cells = cells if rows.all() else _only(cells, rows)
             # Under a header such as `value`, a cell may say that the counts are deaths.
-            kinds = [text for text in (header, *told) if stream_kind(text) != CASES]
+            kinds = [text for text in (header, *meanings) if stream_kind(text) != CASES]
             name = part or shared.get("target") or [*kinds, header][0]
             name = f"{name} {header}" if len(roles.counts) > 1 and name != header else name
-            labels = [table.attrs.get("units", {}).get(header, ""), header, part, *told]
+            labels = [table.attrs.get("units", {}).get(header, ""), header, part, *meanings]
             own = rows if is_alone or options.line_list else rows & _on_its_days(cells, reports)
             streams.append(Stream(name, cells, own, labels if header else [], is_alone))
     cases = [row for row, stream in enumerate(streams) if stream_kind(stream.name) == CASES]
@@ -77,7 +77,7 @@ def find_streams(reports: Reports, options: Options) -> list[Stream]:
     return streams
 
 
-def reporting(locations: Sequence[Location], stream: Stream, reports: Reports) -> list[Location]:
+def reporting(locations: Sequence[Location], stream: Stream, reports: LongTable) -> list[Location]:
     """Keep each location's rows from the stream's first report to its last, if it has any."""
     if stream.is_alone:
         return list(locations)
@@ -99,7 +99,7 @@ def week_ending(streams: Sequence[Sequence[Epicurve]]) -> Day | None:
 def in_weeks(curves: Sequence[Epicurve], ending: Day) -> list[Epicurve]:
     """Return a stream's curves in the weeks that end on the weekday of `ending`."""
 
-    def moved(curve: Epicurve) -> Epicurve:
+    def aligned(curve: Epicurve) -> Epicurve:
         if curve.step_days == 1:
             note = f"Read the days of {curve.stream!r} as weeks, since another stream is weekly."
             return curve.by_week(ending).with_note(note)
@@ -108,7 +108,7 @@ def in_weeks(curves: Sequence[Epicurve], ending: Day) -> list[Epicurve]:
         note = f"Moved the dates of {curve.stream!r} by {days:+} days, to the other streams' weeks."
         return replace(curve, start=replace(curve, step_days=1).day_at(days)).with_note(note)
 
-    return list(map(moved, curves))
+    return list(map(aligned, curves))
 
 
 def side_by_side(curves: Sequence[Epicurve], names: Sequence[str]) -> list[Epicurve]:
@@ -140,7 +140,7 @@ def _is_filled(cells: pd.Series) -> NDArray[np.bool_]:
     return ~cells.str.fullmatch(MISSING).to_numpy(bool)
 
 
-def _on_its_days(cells: pd.Series, reports: Reports) -> NDArray[np.bool_]:
+def _on_its_days(cells: pd.Series, reports: LongTable) -> NDArray[np.bool_]:
     """Mark all rows, but for the empty days of a weekly stream in a table of days."""
     days, is_filled = reports.days.numbers, _is_filled(cells)
     filled = np.unique(days[is_filled & ~np.isnan(days)])

@@ -9,7 +9,7 @@ import pandas as pd
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.readers import strata
 from abm_sandwich.data.readers.ages import with_totals
-from abm_sandwich.data.readers.layouts import Reports
+from abm_sandwich.data.readers.layouts import LongTable
 from abm_sandwich.data.readers.locations import Location, Rows
 from abm_sandwich.data.readers.messages import source_of
 from abm_sandwich.data.readers.releases import Releases
@@ -29,7 +29,7 @@ class Versions:
     """
 
     def __init__(
-        self, reports: Reports, locations: Sequence[Location], releases: Releases, values: Floats
+        self, reports: LongTable, locations: Sequence[Location], releases: Releases, values: Floats
     ) -> None:
         self._reports, self._locations, self._releases = reports, locations, releases
         rows = np.concatenate([location.rows for location in locations])

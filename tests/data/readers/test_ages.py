@@ -131,3 +131,10 @@ def test_a_group_that_cannot_be_read_takes_its_location_with_it(read):
     failures = {}
     assert {curve.location for curve in read(text, on_error=failures.__setitem__)} == {"B"}
     assert list(failures) == ["A, ages 65+"]
+
+
+def test_chosen_groups_have_only_their_own_people(read):
+    text = "day,age,cases / 1,0-17,2 / 1,18-64,3 / 1,65+,4"
+    people = {"0-17": 20, "18-64": 70, "65+": 10}
+    assert read(text, where={"age": "65+"}, population=people)[0].population == 10
+    assert read(text, where={"age": ["0-17", "65+"]}, population=people)[0].population == 30
