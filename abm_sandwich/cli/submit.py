@@ -19,7 +19,7 @@ _PATH = click.Path(exists=True, path_type=Path)
 @click.option(
     "--reference-date",
     metavar="DATE",
-    help="The round's date.  [default: the first after the newest data]",
+    help="The round's date.  [default: the first that may use the newest data]",
 )
 @outputs.out_option
 @click.option(
@@ -30,6 +30,22 @@ _PATH = click.Path(exists=True, path_type=Path)
     help="Submit only this target. Repeatable.",
 )
 @click.option("--tasks", type=_PATH, help="Another season's tasks.json.")
+@click.option(
+    "--samples/--no-samples",
+    default=True,
+    help="Send sample trajectories where they are optional.  [default: samples]",
+)
+@click.option(
+    "--signals/--no-signals",
+    default=False,
+    help="Read the hub's other series of the disease beside each target.  [default: signals]",
+)
+@click.option(
+    "--horizon-offset",
+    type=int,
+    metavar="DAYS",
+    help="Days from the round to the date of horizon 0.  [default: as in the hub's files, or 0]",
+)
 @forecasting.history_option
 @forecasting.history_column_option
 @forecasting.snapshots_option

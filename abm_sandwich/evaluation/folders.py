@@ -1,6 +1,5 @@
 """Find forecast files, and the model that each belongs to."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
@@ -14,9 +13,10 @@ from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.rows import HUB_DATES
 from abm_sandwich.files import PathLike
+from abm_sandwich.hubs.model_files import FileName, read_cells
+from abm_sandwich.hubs.settings import output_folder
 
-_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq")
-_HUB_FILE = re.compile(r"\d{4}-\d\d-\d\d-(.+?)(?:\.gz|\.snappy)?")
+_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".arrow")
 _FILES_AT_ONCE = 32
 
 
@@ -34,7 +34,7 @@ def file_groups(source: PathLike | pd.DataFrame) -> list[Callable[[], Tables]]:
     if isinstance(source, pd.DataFrame):
         return [lambda: iter([(read_table(source, categorical=True), "model")])]
     if not (path := Path(source)).is_dir():
-        return [lambda: iter([(read_table(path, categorical=True), _hub_model(path) or path.stem)])]
+        return [lambda: iter([(_table(path), _hub_model(path) or path.stem)])]
     by_model: dict[str | None, list[Path]] = {}
     for file in _files(path):
         by_model.setdefault(_hub_model(file), []).append(file)
@@ -50,8 +50,8 @@ def _read(paths: list[Path], model: str | None) -> Tables:
 
 
 def _files(folder: Path) -> list[Path]:
-    if (folder / "model-output").is_dir():
-        folder /= "model-output"
+    if (models := folder / output_folder(folder)).is_dir():
+        folder = models
     files = [
         file
         for file in sorted(folder.rglob("*"))
@@ -65,8 +65,15 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _hub_model(file: Path) -> str | None:
-    match = _HUB_FILE.fullmatch(file.stem)
-    return match[1] if match else None
+    return name.model_id if (name := FileName.of(file)) else None
+
+
+def _table(file: Path) -> pd.DataFrame:
+    if file.suffix != ".arrow":
+        return read_table(file, categorical=True)
+    table = read_table(read_cells(file), categorical=True)
+    table.attrs["source"] = str(file)
+    return table
 
 
 def _tables(files: list[Path]) -> list[pd.DataFrame]:
@@ -74,7 +81,7 @@ def _tables(files: list[Path]) -> list[pd.DataFrame]:
 
     Others stay apart: each may spell numbers in its own way, or have an origin that it omits.
     """
-    tables = [read_table(file, categorical=True) for file in files]
+    tables = [_table(file) for file in files]
     layouts = {(frozenset(table), table.attrs["usual_decimal"]) for table in tables}
     if len(layouts) > 1 or not (find_column(tables[0], HUB_DATES) and "output_type" in tables[0]):
         return tables

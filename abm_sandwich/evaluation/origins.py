@@ -9,7 +9,7 @@ from abm_sandwich.errors import InputError
 def with_origins(rows: pd.DataFrame, step_days: int | None, source: str) -> pd.DataFrame:
     """Fill in `origin`, `date`, `horizon` and `made`, all in day numbers.
 
-    `rows` has `model`, `location`, `date` or `horizon` or both, and perhaps either `origin` or
+    `rows` has `model`, a series' keys, `date` or `horizon` or both, and perhaps either `origin` or
     `made`, the day the forecast was made. `step_days` serves where they do not show their step.
     """
     anchor = rows.get("origin", rows.get("made"))
@@ -37,7 +37,7 @@ def with_origins(rows: pd.DataFrame, step_days: int | None, source: str) -> pd.D
         # Where horizon 0 is forecast too, its count was not known.
         origin = rows["date"] - step * (rows["horizon"] + (rows["horizon"].min() < 1))
     else:
-        origin = rows.groupby(["model", "location"])["date"].transform("min") - step
+        origin = rows.groupby(["model", "location", "stream"])["date"].transform("min") - step
     horizon = -((origin - rows["date"]) // step)
     origin = rows["date"] - step * horizon
     return rows.assign(origin=origin, horizon=horizon, made=origin if anchor is None else anchor)
@@ -61,4 +61,10 @@ def _before_made(rows: pd.DataFrame, step: int) -> pd.Series:
     # A forecast that opens with a week dated a few days ago did not know that week either:
     # weeks may be dated by their first day.
     first = rows.groupby(["model", "location", "made"])["date"].transform("min")
-    return np.minimum(origin, (first - step).where(first > made - step, origin))
+    origin = np.minimum(origin, (first - step).where(first > made - step, origin))
+    if "horizon" not in rows:
+        return origin
+    # Where counts come out late, horizon 1 may be a week that was over but not yet reported.
+    zero = rows["date"] - step * rows["horizon"]
+    is_in_steps = zero.groupby([rows["model"], made]).transform("nunique") == 1
+    return np.minimum(origin, zero.where(is_in_steps & (made - zero < 3 * step), origin))

@@ -1,1 +1,1 @@
-"""Read a hubverse hub's rules and data, and write and score whole submissions."""
+"""Read a hubverse hub's rules and data, and write and check whole submissions."""

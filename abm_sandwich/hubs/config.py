@@ -3,56 +3,92 @@
 from __future__ import annotations
 
 import datetime as dt
-import json
+import math
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
+from abm_sandwich.hubs.settings import Entry, hub_setting
 
 OUTPUT_COLUMNS = ("output_type", "output_type_id", "value")
 DATE_COLUMNS = ("target_end_date", "target_date")
+FILE_FORMATS = ("csv", "parquet", "arrow")
+
+_FURTHEST_HORIZON = 1000
+_MOST_SAMPLES = 100_000
 
 
 @dataclass(frozen=True)
 class Choice:
     """Lists the values that a column must have, and all that it may. With none, it stays empty."""
 
-    required: tuple[Any, ...]
-    allowed: tuple[Any, ...]
+    required: tuple[Any, ...] = ()
+    allowed: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, spec: Mapping[str, Any] | None) -> Choice:
-        """Read the `required` and `optional` values of an entry in `tasks.json`."""
-        required, optional = (
-            tuple(value for value in (spec or {}).get(kind) or () if value not in (None, "NA"))
-            for kind in ("required", "optional")
-        )
+    def of(cls, spec: Entry, name: str) -> Choice:
+        """Read the `required` and `optional` values of a task column, or of an output's ids."""
+        required, optional = (_values(spec, kind, name) for kind in ("required", "optional"))
         return cls(required, tuple(dict.fromkeys(required + optional)))
 
 
 @dataclass(frozen=True)
-class Output:
-    """Describes one output type of a task. `samples` are its `output_type_id_params`, if any."""
+class SampleRules:
+    """Says how many samples a task needs, and how they are named.
 
-    ids: Choice
-    is_required: bool
-    is_integer: bool
-    minimum: float
-    maximum: float
-    samples: Mapping[str, Any]
+    The rows of one sample agree in the `compound` task columns; without these, in all.
+    """
+
+    fewest: int = 1
+    most: float = math.inf
+    has_integer_ids: bool = False
+    longest_id: float = math.inf
+    compound: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, spec: Mapping[str, Any]) -> Output:
+    def of(cls, spec: Entry) -> SampleRules:
+        """Read an output's `output_type_id_params`."""
+        fewest = spec.number("min_samples_per_task", 1, is_whole=True)
+        most = spec.number("max_samples_per_task", math.inf, is_whole=True)
+        if not max(fewest, 1) <= min(most, _MOST_SAMPLES):
+            expected = f"from 1 to {_MOST_SAMPLES:,}, and at most max_samples_per_task"
+            raise spec.fault("min_samples_per_task", expected, fewest)
+        longest = spec.number("max_length", math.inf)
+        is_integer = spec.text("type", "character") == "integer"
+        return cls(fewest, most, is_integer, longest, spec.values("compound_taskid_set"))
+
+
+@dataclass(frozen=True)
+class Output:
+    """Describes one output type of a task."""
+
+    ids: Choice
+    is_required: bool = False
+    is_integer: bool = False
+    minimum: float = -math.inf
+    maximum: float = math.inf
+    samples: SampleRules = SampleRules()
+
+    @classmethod
+    def of(cls, spec: Entry, name: str) -> Output:
         """Read one entry of a task's `output_type` in `tasks.json`."""
-        value, samples = spec.get("value", {}), spec.get("output_type_id_params", {})
-        ids = spec.get("output_type_id") or {}
+        value, samples = spec.entry("value"), spec.entry("output_type_id_params")
+        ids = spec.entry("output_type_id")
         # Before version 4 of the schema, an output type was required if any of its ids was.
-        is_required = spec.get("is_required", samples.get("is_required", bool(ids.get("required"))))
-        limits = value.get("minimum", float("-inf")), value.get("maximum", float("inf"))
-        return cls(Choice.of(ids), is_required, value.get("type") == "integer", *limits, samples)
+        was_required = samples.flag("is_required", bool(ids.content.get("required")))
+        return cls(
+            Choice.of(ids, name),
+            spec.flag("is_required", was_required),
+            value.text("type", "double") == "integer",
+            value.number("minimum", -math.inf),
+            value.number("maximum", math.inf),
+            SampleRules.of(samples),
+        )
 
 
 @dataclass(frozen=True)
@@ -60,40 +96,58 @@ class Target:
     """Describes one target: the values of each task column, and the output types that it takes.
 
     `keys` are the cells that name it. `group` numbers the hub's model task that it belongs to.
+    One part of a target that is split, as by age group, has that `stratum`.
     """
 
     name: str
-    keys: Mapping[str, str]
-    description: str
-    units: str
-    kind: str
-    step_days: int | None
-    is_required: bool
+    keys: Mapping[str, Any]
     columns: Mapping[str, Choice]
     outputs: Mapping[str, Output]
-    group: int
+    description: str = ""
+    units: str = "count"
+    kind: str = "continuous"
+    step_days: int | None = 7
+    is_required: bool = False
+    group: int = 0
+    stratum: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def label(self) -> str:
+        """The name, and any stratum."""
+        return ", ".join([self.name, *(f"{name} {value}" for name, value in self.stratum)])
 
     def allowed(self, column: str) -> tuple[Any, ...]:
         """Return the values that a task column may have for this target."""
         return self.columns[column].allowed if column in self.columns else ()
 
-    @property
-    def stratum(self) -> dict[str, Any]:
-        """The cells that pick the target's series: its keys, and such as its one age group."""
-        varying = ("location", "horizon", *DATE_COLUMNS)
-        needed = {name: choice.required or choice.allowed for name, choice in self.columns.items()}
-        single = {n: v[0] for n, v in needed.items() if len(v) == 1 and n not in varying}
-        return single | dict(self.keys)
+    def fixed_cells(self, date_column: str | None) -> dict[str, Any]:
+        """Return the cells that pick the series: its keys, and such as its one age group."""
+        single = {n: v[0] for n, v in self._strata(date_column).items() if len(v) == 1}
+        return single | dict(self.stratum) | dict(self.keys)
+
+    def parts(self, date_column: str | None) -> list[Target]:
+        """Return a target for each stratum that is required, or else for each that is allowed."""
+        several = {n: v for n, v in self._strata(date_column).items() if len(v) > 1}
+        strata = (tuple(zip(several, cells, strict=True)) for cells in product(*several.values()))
+        return [replace(self, stratum=stratum) for stratum in strata]
+
+    def _strata(self, date_column: str | None) -> dict[str, tuple[Any, ...]]:
+        others = ("location", "horizon", date_column, *DATE_COLUMNS, *self.keys)
+        return {n: c.required or c.allowed for n, c in self.columns.items() if n not in others}
 
 
 @dataclass(frozen=True)
 class Round:
-    """Lists the `targets` of the round of `date`. Data published up to `cutoff` may be used."""
+    """Lists the `targets` of the round of `date`, and the `formats` of file that it takes.
+
+    Data that were published up to `cutoff` may be used. It is never after `date`.
+    """
 
     date: dt.date
     date_column: str | None
     cutoff: dt.date
     targets: tuple[Target, ...]
+    formats: tuple[str, ...] = FILE_FORMATS
 
     @property
     def columns(self) -> list[str]:
@@ -101,90 +155,124 @@ class Round:
         names = (name for target in self.targets for name in target.columns)
         return [*dict.fromkeys(names), *OUTPUT_COLUMNS]
 
+    @property
+    def parts(self) -> list[Target]:
+        """The targets, stratum by stratum."""
+        return [part for target in self.targets for part in target.parts(self.date_column)]
+
 
 class Hub:
     """Reads a hub's configuration. `tasks` is another season's `tasks.json`, to use instead."""
 
     def __init__(self, folder: PathLike, tasks: PathLike | None = None) -> None:
         self.folder = Path(folder)
-        self.tasks = Path(tasks) if tasks else self.folder / "hub-config" / "tasks.json"
-        try:
-            self.rounds = {
-                dt.date.fromisoformat(day): spec
-                for spec in read_json(self.tasks)["rounds"]
-                for day in _round_ids(spec)
-            }
-        except InputError:
-            raise
-        except (KeyError, TypeError, ValueError) as error:
-            raise self._unreadable(error) from None
+        self.tasks = Entry.read(Path(tasks or self.folder / "hub-config" / "tasks.json"))
+        self.rounds = {
+            dt.date.fromisoformat(day): spec
+            for spec in self.tasks.entries("rounds")
+            for day in _round_ids(spec)
+        }
         if not self.rounds:
-            raise InputError(f"{self.tasks} lists no round.")
+            raise InputError(f"{self.tasks.path} lists no round that is named by a date.")
 
-    def setting(self, name: str) -> dict[str, Any]:
-        """Read another file of `hub-config/`, or return nothing if the hub lacks it."""
-        path = self.folder / "hub-config" / name
-        return read_json(path) if path.exists() else {}
+    def setting(self, name: str) -> Entry:
+        """Read another file of `hub-config/`, which is empty if the hub lacks it."""
+        return hub_setting(self.folder, name)
+
+    def opts_into(self, check: str) -> bool:
+        """Tell whether the hub's `validations.yml` asks for one of the validator's own checks."""
+        path = self.folder / "hub-config" / "validations.yml"
+        text = path.read_text("utf-8", "replace") if path.is_file() else ""
+        return bool(re.search(rf"(?m)^[^#\n]*\b{check}\b", text))
 
     def round(self, date: dt.date) -> Round:
         """Return the round of a reference date, and refuse a date that is no round."""
         if date not in self.rounds:
             nearest = min(self.rounds, key=lambda day: abs(day - date))
             raise InputError(
-                f"{date} is not a round of {self.tasks}. The nearest reference date is {nearest}."
+                f"{date} is not a round of {self.tasks.path}. The nearest reference date is "
+                f"{nearest}."
             )
         spec = self.rounds[date]
-        column = spec["round_id"] if spec.get("round_id_from_variable") else None
-        try:
-            targets = [
-                target
-                for group, task in enumerate(spec["model_tasks"])
-                for target in _targets(task, group)
-                if column is None or date.isoformat() in target.allowed(column)
-            ]
-            due = spec.get("submissions_due", {})
-            # Deadlines slip on holidays, so all that came out before the reference date counts.
-            days = max(due["end"], -1) if "relative_to" in due else -1
-        except (KeyError, TypeError, AttributeError) as error:
-            raise self._unreadable(error) from None
-        return Round(date, column, date + dt.timedelta(days), tuple(targets))
+        column = spec.text("round_id") if spec.flag("round_id_from_variable") else None
+        targets = [
+            target
+            for group, task in enumerate(spec.entries("model_tasks"))
+            for target in _targets(task, group)
+            if column is None or date.isoformat() in target.allowed(column)
+        ]
+        due = spec.entry("submissions_due")
+        # Early deadlines slip on holidays, so all that came out before the round's day counts.
+        # A late one lets teams hand in old rounds, and says nothing of what was known.
+        is_open_on_the_day = "relative_to" in due.content and due.number("end", -1) >= 0
+        cutoff = date - dt.timedelta(0 if is_open_on_the_day else 1)
+        return Round(date, column, cutoff, tuple(targets), self._formats(spec))
 
-    def _unreadable(self, error: Exception) -> InputError:
-        fault = f"it lacks {error}" if isinstance(error, KeyError) else error
-        return InputError(f"{self.tasks} does not follow the hubverse's schema: {fault}.")
+    def _formats(self, spec: Entry) -> tuple[str, ...]:
+        owner = spec if spec.values("file_format") else self.setting("admin.json")
+        listed = owner.values("file_format") or FILE_FORMATS
+        if not (formats := tuple(name for name in FILE_FORMATS if name in listed)):
+            raise owner.fault("file_format", f"among {', '.join(FILE_FORMATS)}", listed[0])
+        return formats
 
 
-def read_json(path: Path) -> Any:
-    """Read one of a hub's JSON files, and refuse one that is missing or damaged."""
+def _values(spec: Entry, kind: str, name: str) -> tuple[Any, ...]:
+    """The values of a column or an output type, which are numbers or dates if its name says so."""
+    if name == "horizon":
+        values = spec.numbers(kind, is_whole=True)
+        wrong, expected = [h for h in values if abs(h) > _FURTHEST_HORIZON], "a number of steps"
+    elif name == "quantile":
+        values = spec.numbers(kind)
+        wrong, expected = [level for level in values if not 0 <= level <= 1], "from 0 to 1"
+    else:
+        values = spec.values(kind)
+        wrong = [value for value in values if name in DATE_COLUMNS and not is_date(value)]
+        expected = "a date such as 2026-01-10"
+    if wrong:
+        raise spec.fault(name, expected, wrong[0])
+    return values
+
+
+def is_date(value: object) -> bool:
+    """Tell whether a value is a date as hubs write it."""
     try:
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"The hub's {path} cannot be opened: {error.strerror}.") from None
-    except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from None
+        return dt.date.fromisoformat(str(value)).isoformat() == value
+    except ValueError:
+        return False
 
 
-def _round_ids(spec: Mapping[str, Any]) -> list[str]:
-    if not spec.get("round_id_from_variable"):
-        return [spec["round_id"]]
-    choices = (Choice.of(task["task_ids"][spec["round_id"]]) for task in spec["model_tasks"])
-    return [day for choice in choices for day in choice.allowed]
+def _round_ids(spec: Entry) -> list[str]:
+    name = spec.text("round_id")
+    if not spec.flag("round_id_from_variable"):
+        return [name] if is_date(name) else []
+    tasks = (task.entry("task_ids", is_required=True) for task in spec.entries("model_tasks"))
+    days = [day for ids in tasks for day in Choice.of(ids.entry(name, True), name).allowed]
+    if wrong := [day for day in days if not is_date(day)]:
+        raise spec.fault(name, "a date such as 2026-01-10", wrong[0])
+    return days
 
 
-def _targets(task: Mapping[str, Any], group: int) -> Iterator[Target]:
-    columns = {name: Choice.of(spec) for name, spec in task["task_ids"].items()}
-    outputs = {name: Output.of(spec) for name, spec in task["output_type"].items()}
-    for about in task["target_metadata"]:
-        keys = about.get("target_keys") or {}
-        yield Target(
-            name=" ".join(keys.values()) or about["target_id"],
-            keys=keys,
-            description=about.get("target_name", ""),
-            units=about.get("target_units", "count"),
-            kind=about.get("target_type", "continuous"),
-            step_days={"day": 1, "week": 7}.get(about.get("time_unit", "week")),
-            is_required=all(value in columns[name].required for name, value in keys.items()),
-            columns=columns,
-            outputs=outputs,
-            group=group,
-        )
+def _targets(task: Entry, group: int) -> Iterator[Target]:
+    ids, types = (task.entry(key, is_required=True) for key in ("task_ids", "output_type"))
+    columns = {name: Choice.of(ids.entry(name), name) for name in ids.content}
+    outputs = {name: Output.of(types.entry(name), name) for name in types.content}
+    for about in task.entries("target_metadata"):
+        named = about.entry("target_keys")
+        used = (*named.content, *(n for each in outputs.values() for n in each.samples.compound))
+        if unknown := [name for name in used if name not in columns]:
+            raise task.fault("task_ids", f"complete with {unknown[0]!r}", None)
+        # Before version 4 of the schema, a key could list several values.
+        for values in product(*map(named.values, named.content)):
+            keys = dict(zip(named.content, values, strict=True))
+            yield Target(
+                name=" ".join(map(str, values)) or about.text("target_id"),
+                keys=keys,
+                columns=columns,
+                outputs=outputs,
+                description=about.text("target_name", ""),
+                units=about.text("target_units", "count"),
+                kind=about.text("target_type", "continuous"),
+                step_days={"day": 1, "week": 7}.get(about.text("time_unit", "week")),
+                is_required=all(value in columns[name].required for name, value in keys.items()),
+                group=group,
+            )

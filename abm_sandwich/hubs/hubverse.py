@@ -1,6 +1,7 @@
-"""Write the quantiles of any forecast table in the form that hubverse hubs take."""
+"""Hand in the quantiles of any forecast table, for a hub that is laid out as FluSight is."""
 
 import calendar
+import datetime as dt
 import re
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from abm_sandwich.data.readers.targets import is_count_target
 from abm_sandwich.errors import InputError
-from abm_sandwich.files import PathLike, write_csv
+from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.forecasting.table import (
     FORECAST,
@@ -18,10 +19,15 @@ from abm_sandwich.forecasting.table import (
     is_dated,
     refuse_rows,
 )
+from abm_sandwich.hubs.config import OUTPUT_COLUMNS, Choice, Output, Round, Target
+from abm_sandwich.hubs.metadata import LONGEST_NAME
+from abm_sandwich.hubs.model_files import FileName, as_cells, write_model_file
+from abm_sandwich.hubs.rules import check_cells
 
 FLU_ADMISSIONS = "wk inc flu hosp"
 
-_LONGEST_NAME = 100
+_LEVELS = tuple(LEVELS.tolist())
+_QUANTILES = Output(Choice(_LEVELS, _LEVELS), is_required=True, minimum=0, maximum=2**53)
 
 
 def to_hubverse(table: pd.DataFrame, *, target: str = FLU_ADMISSIONS) -> pd.DataFrame:
@@ -30,23 +36,28 @@ def to_hubverse(table: pd.DataFrame, *, target: str = FLU_ADMISSIONS) -> pd.Data
     The reference date is the Saturday after the origin, and is the hub's horizon 0.
     """
     check_table(table)
-    table = table.assign(quantile=table["quantile"].round(6)).sort_values([*FORECAST, "quantile"])
-    _check_for_hub(table)
-    return pd.DataFrame(
+    table = table.sort_values([*FORECAST, "quantile"], ignore_index=True)
+    _check_weeks(table)
+    if "stream" in table and len(streams := table["stream"].unique()) > 1:
+        raise InputError(f"A hub's target is one stream. Keep one of {', '.join(streams)}.")
+    rows = pd.DataFrame(
         {
             "model_id": table["model"],
             "reference_date": table["origin"] + pd.Timedelta(weeks=1),
             "target": target,
             "horizon": table["horizon"].astype(np.int64) - 1,
             "target_end_date": table["date"],
-            "location": table["location"],
+            **table.filter(["location", "age_group"]),
             "output_type": "quantile",
-            "output_type_id": table["quantile"].map({level: f"{level:g}" for level in LEVELS}),
-            "value": table["value"].round().astype(np.int64)
-            if is_count_target(target)
-            else table["value"],
+            "output_type_id": table["quantile"].round(6).map("{:g}".format),
+            "value": table["value"],
         }
-    ).reset_index(drop=True)
+    )
+    for (model, day), own in rows.groupby(["model_id", "reference_date"]):
+        cells = as_cells(own.drop(columns="model_id"))
+        check_cells(cells, _round_of(cells, day.date(), target), f"{model}'s forecast")
+    is_count = is_count_target(target)
+    return rows.assign(value=rows["value"].round().astype(np.int64)) if is_count else rows
 
 
 def write_hubverse(
@@ -54,42 +65,42 @@ def write_hubverse(
 ) -> list[Path]:
     """Write `folder/<model>/<reference_date>-<model>.csv` files, and return their paths."""
     rows = to_hubverse(table, target=target)
-    names = _file_names(list(rows["model_id"].unique()))
-    paths = []
-    for (model, reference_date), submission in rows.groupby(["model_id", "reference_date"]):
-        paths.append(Path(folder, names[model], f"{reference_date:%Y-%m-%d}-{names[model]}.csv"))
-        write_csv(submission.drop(columns="model_id"), paths[-1])
-    return paths
+    ids = _model_ids(list(rows["model_id"].unique()))
+    return [
+        write_model_file(
+            own.drop(columns="model_id"), Path(folder), FileName(day.date(), ids[model])
+        )
+        for (model, day), own in rows.groupby(["model_id", "reference_date"])
+    ]
 
 
-def _check_for_hub(table: pd.DataFrame) -> None:
+def _round_of(cells: pd.DataFrame, date: dt.date, target: str) -> Round:
+    """A round that takes the 23 quantiles of whatever tasks these cells have."""
+    tasks = cells.drop(columns=list(OUTPUT_COLUMNS))
+    columns = {name: Choice(allowed=tuple(own.unique())) for name, own in tasks.items()}
+    return Round(date, None, date, (Target(target, {}, columns, {"quantile": _QUANTILES}),))
+
+
+def _check_weeks(table: pd.DataFrame) -> None:
     if not is_dated(table["date"]):
         raise InputError("A hub needs calendar dates, not day numbers. Give counts with dates.")
-    forecasts = table.groupby(FORECAST, observed=True)
-    faults = {
-        "is not for a week. A hub takes weekly counts: sum them from Sunday to Saturday": (
-            day_numbers(table["date"]) - day_numbers(table["origin"]) != 7 * table["horizon"]
-        ),
-        "is not for a Saturday. A hub's weeks end on Saturdays: date the counts so": (
-            table["date"].dt.day_of_week != calendar.SATURDAY
-        ),
-        f"needs exactly the hub's {LEVELS.size} quantile levels": (
-            ~table["quantile"].isin(LEVELS) | (forecasts["value"].transform("size") != LEVELS.size)
-        ),
-        "is negative, or too large for a count": ~table["value"].between(0, 2**53),
-        "has quantiles that fall as their level rises": forecasts["value"].diff() < 0,
-    }
-    for fault, rows in faults.items():
-        refuse_rows(table, rows, fault)
+    refuse_rows(
+        table,
+        day_numbers(table["date"]) - day_numbers(table["origin"]) != 7 * table["horizon"],
+        "is not for a week. A hub takes weekly counts: sum them from Sunday to Saturday",
+    )
+    refuse_rows(
+        table,
+        table["date"].dt.day_of_week != calendar.SATURDAY,
+        "is not for a Saturday. A hub's weeks end on Saturdays: date the counts so",
+    )
 
 
-def _file_names(models: list[str]) -> dict[str, str]:
-    names = {
-        model: re.sub(r"[^A-Za-z0-9_+-]", "_", model)[:_LONGEST_NAME] or "_" for model in models
-    }
-    if len({name.lower() for name in names.values()}) < len(names):
+def _model_ids(models: list[str]) -> dict[str, str]:
+    ids = {model: re.sub(r"[^A-Za-z0-9_-]", "_", model)[:LONGEST_NAME] or "_" for model in models}
+    if len({name.lower() for name in ids.values()}) < len(ids):
         raise InputError(
             f"Some of the models {models} would share a file name. Make their names differ in "
             "more than punctuation or letter case."
         )
-    return names
+    return ids

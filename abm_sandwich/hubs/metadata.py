@@ -2,23 +2,23 @@
 
 import json
 import re
-from collections.abc import Mapping
 from importlib.metadata import version
-from typing import Any
 
 from abm_sandwich.errors import InputError
+from abm_sandwich.hubs.settings import Entry
 
 SCHEMA = "model-metadata-schema.json"
+LONGEST_NAME = 100
 
-_NAME = "[A-Za-z0-9_+]+"
-_LONGEST_NAME = 100
+# The schemas of metadata allow a plus sign too, but the validator's rule for file names does not.
+_NAME = "[A-Za-z0-9_]+"
 _METHODS = (
     "Agent-based epidemic model, calibrated by a neural posterior estimator and corrected by "
     "pretrained networks, on nowcasts of the recent counts."
 )
 
 
-def check_model_id(model_id: str, schema: Mapping[str, Any]) -> None:
+def check_model_id(model_id: str, schema: Entry) -> None:
     """Refuse a name that is not TEAM-MODEL as the hub's metadata schema has it."""
     if not re.fullmatch(f"{_NAME}-{_NAME}", model_id):
         raise InputError(
@@ -26,8 +26,8 @@ def check_model_id(model_id: str, schema: Mapping[str, Any]) -> None:
             f"myteam-sandwich; got {model_id!r}."
         )
     for key, name in zip(("team_abbr", "model_abbr"), model_id.split("-"), strict=True):
-        rule = schema.get("properties", {}).get(key, {})
-        longest, pattern = rule.get("maxLength", _LONGEST_NAME), rule.get("pattern", _NAME)
+        rule = schema.entry("properties").entry(key)
+        longest, pattern = rule.number("maxLength", LONGEST_NAME), rule.text("pattern", _NAME)
         if len(name) > longest or not re.search(pattern, name):
             raise InputError(
                 f"The hub's {key} has at most {longest} characters and matches {pattern}; "
@@ -35,10 +35,10 @@ def check_model_id(model_id: str, schema: Mapping[str, Any]) -> None:
             )
 
 
-def template(model_id: str, schema: Mapping[str, Any]) -> str:
+def template(model_id: str, schema: Entry) -> str:
     """Write YAML with each field that the schema requires, empty where only the team knows it."""
     team, model = model_id.split("-")
-    fields = schema.get("properties", {})
+    fields = schema.entry("properties")
     known = {
         "team_abbr": team,
         "model_abbr": model,
@@ -49,17 +49,17 @@ def template(model_id: str, schema: Mapping[str, Any]) -> str:
         "ensemble_of_hub_models": False,
     }
     wanted = [
-        *schema.get("required", ["team_abbr", "model_abbr"]),
-        *(k for k in known if k in fields),
+        *(schema.values("required") or ["team_abbr", "model_abbr"]),
+        *(k for k in known if k in fields.content),
     ]
     lines = ["# Fill in the empty fields before you submit."]
     for name in dict.fromkeys(wanted):
-        field = fields.get(name, {})
-        hint = field.get("description", "")
-        if "enum" in field:
-            hint += f" (one of {', '.join(map(str, field['enum']))})"
+        field = fields.entry(name)
+        hint = field.text("description", "")
+        if choices := field.values("enum"):
+            hint += f" (one of {', '.join(map(str, choices))})"
         lines += [f"# {' '.join(hint.split())}"] * bool(hint)
         lines.append(f"{name}: {json.dumps(known[name])}" if name in known else f"{name}:")
-        parts = field.get("items", {}).get("required", [])
+        parts = field.entry("items").values("required")
         lines += [f"  {' ' if i else '-'} {part}:" for i, part in enumerate(parts)]
     return "\n".join(lines) + "\n"

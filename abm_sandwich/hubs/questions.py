@@ -11,7 +11,7 @@ from abm_sandwich.data.readers.columns import has_word
 from abm_sandwich.data.readers.targets import is_count_target
 from abm_sandwich.data.vintages import Floats
 from abm_sandwich.hubs import events
-from abm_sandwich.hubs.config import DATE_COLUMNS, Round, Target
+from abm_sandwich.hubs.config import DATE_COLUMNS, Round, Target, is_date
 from abm_sandwich.hubs.paths import Paths
 from abm_sandwich.hubs.sources import shared_words
 from abm_sandwich.model.days import as_day, day_number
@@ -59,34 +59,45 @@ class Question:
         # The change to horizon −1 is none by definition, whatever its thresholds.
         horizons = np.maximum(self.horizons, 0)
         chosen = events.rate_change(np.nan_to_num(change), paths.populations[:, None], horizons)
-        return (chosen[..., None] == np.arange(len(self.categories))).mean(axis=0)
+        chances = (chosen[..., None] == np.arange(len(self.categories))).mean(axis=0)
+        return np.where(np.isnan(paths.populations)[:, None, None], np.nan, chances)
 
 
 def observed_targets(round_: Round) -> list[Target]:
-    """Return the targets that are series with data of their own, one for each name."""
-    series = (target for target in round_.targets if _kind(target) == "series")
-    return list({target.name: target for target in series}.values())
+    """Return the targets that are series with data of their own, one for each name and stratum."""
+    series = (target for target in round_.parts if _kind(target) == "series")
+    return list({target.label: target for target in series}.values())
 
 
-def question(target: Target, round_: Round, rounds: Iterable[dt.date]) -> Question:
-    """Work out what a target asks in this round, or raise UnanswerableError."""
+def question(
+    target: Target, round_: Round, rounds: Iterable[dt.date], offset: int | None
+) -> Question:
+    """Work out what a target asks in this round, or raise UnanswerableError.
+
+    Horizon 0 is `offset` days after the round. If that is not known, it is the round's own date.
+    """
     kind = _kind(target)
     if kind is None:
         raise UnanswerableError("it is neither a weekly or daily series, a rate change nor a peak")
     series = _series_of(target, kind, observed_targets(round_))
     if kind in ("peak size", "peak week"):
         return Question(target, kind, series, _season(series, round_, rounds))
-    today, step = day_number(round_.date), target.step_days or 7
+    zero, step = day_number(round_.date) + (offset or 0), target.step_days or 7
     horizons = sorted(target.allowed("horizon"))
     for column in filter(target.allowed, DATE_COLUMNS):
         listed = set(_days(target.allowed(column)))
-        horizons = [horizon for horizon in horizons if today + step * horizon in listed]
+        if offset is None and all((day - zero) % step for day in listed):
+            raise UnanswerableError(
+                "its dates fall on another weekday than the round, and no file in the hub shows "
+                "which of them is horizon 0. Give that as --horizon-offset, in days from the round"
+            )
+        horizons = [horizon for horizon in horizons if zero + step * horizon in listed]
     if kind == "rate change":
         required = [horizon for horizon in target.columns["horizon"].required if horizon == -1]
         horizons = [h for h in horizons if h in events.THRESHOLDS or h in required]
     if not horizons:
         raise UnanswerableError("the hub lists none of its dates for this round")
-    days = tuple(today + step * horizon for horizon in horizons)
+    days = tuple(zero + step * horizon for horizon in horizons)
     return Question(target, kind, series, days, tuple(horizons))
 
 
@@ -94,7 +105,7 @@ def _kind(target: Target) -> Kind | None:
     categories = target.outputs["pmf"].ids.allowed if "pmf" in target.outputs else ()
     if has_word(f"{target.name} {target.description}", ["peak", "highest"]):
         if target.kind == "date":
-            return "peak week" if categories else None
+            return "peak week" if categories and all(map(is_date, categories)) else None
         return "peak size" if target.kind in ("continuous", "discrete") else None
     if not (target.allowed("horizon") and target.step_days):
         return None
@@ -106,8 +117,9 @@ def _kind(target: Target) -> Kind | None:
 
 def _series_of(target: Target, kind: Kind | None, observed: Sequence[Target]) -> Target:
     if kind == "series":
-        return next(each for each in observed if each.name == target.name)
+        return next(each for each in observed if each.label == target.label)
     fitting = [each for each in observed if kind != "rate change" or is_count_target(each.units)]
+    fitting = [each for each in fitting if each.stratum == target.stratum]
     if not fitting:
         raise UnanswerableError("the round has no series to derive it from")
     return max(
@@ -118,8 +130,8 @@ def _series_of(target: Target, kind: Kind | None, observed: Sequence[Target]) ->
 def _season(series: Target, round_: Round, rounds: Iterable[dt.date]) -> tuple[int, ...]:
     """The weeks that the hub lists for the peak, or else its unbroken run of rounds."""
     today, observed = day_number(round_.date), observed_targets(round_)
-    for other in round_.targets:
-        if _kind(other) == "peak week" and _series_of(other, "peak week", observed) is series:
+    for other in round_.parts:
+        if _kind(other) == "peak week" and _series_of(other, "peak week", observed) == series:
             weeks = sorted(_days(other.outputs["pmf"].ids.allowed))
             if not weeks[0] - _SEASON_MARGIN <= today <= weeks[-1] + _SEASON_MARGIN:
                 first, last = (np.datetime64(day, "D") for day in (weeks[0], weeks[-1]))

@@ -138,13 +138,14 @@ def test_missing_metadata_get_a_template_that_is_then_left_alone(submitted, hub)
     ("removed", "options", "message"),
     [
         ("hub-config/tasks.json", [], "tasks.json"),
-        ("auxiliary-data/locations.csv", [], "locations.csv"),
+        ("auxiliary-data/locations.csv", ["--target", CHANGE], "locations.csv"),
         ("target-data/time-series.csv", [], "time-series.csv"),
         ("target-data/time-series.csv", ["--reference-date", ROUND], "time-series.csv"),
         (None, ["--reference-date", "2025-04-27"], "2025-04-27 is not a round"),
         (None, ["--target", "deaths"], "no target 'deaths'"),
         (None, ["--model-id", "longteamname-abm"], "at most 8 characters"),
         (None, ["--model-id", "../team-abm"], "TEAM-MODEL"),
+        (None, ["--model-id", "team-a+b"], "TEAM-MODEL"),
     ],
 )
 def test_what_is_missing_is_named_and_nothing_is_written(hub, tmp_path, removed, options, message):
@@ -175,10 +176,13 @@ def without(target, kind, rows=slice(1)):
     return lambda cells: cells.drop(values(cells, target, kind).index[rows])
 
 
-def with_shared_ids(cells):
-    rows = values(cells, COUNT, "sample").index
-    cells.loc[rows, "output_type_id"] = (np.arange(len(rows)) % made.SAMPLES).astype(str)
-    return cells
+def with_shared_ids(locations):
+    def share(cells):
+        rows = values(cells[cells["location"].isin(locations)], COUNT, "sample").index
+        cells.loc[rows, "output_type_id"] = [f"s{n % made.SAMPLES}" for n in range(len(rows))]
+        return cells
+
+    return share
 
 
 @pytest.mark.parametrize(
@@ -193,7 +197,7 @@ def with_shared_ids(cells):
         (changed(COUNT, "mean", "target", "deaths"), "that the round lacks"),
         (changed(COUNT, "mean", "output_type", "samples"), "that the round lacks"),
         (changed(PEAK, "quantile", "horizon", "0"), "horizon that is not allowed"),
-        (changed(COUNT, "quantile", "output_type_id", "0.050"), "output_type_id that is not"),
+        (changed(COUNT, "quantile", "output_type_id", "0.06"), "output_type_id that is not"),
         (changed(COUNT, "quantile", "value", "-1"), "needs a value from 0"),
         (changed(COUNT, "quantile", "value", ""), "needs a value from 0"),
         (changed(COUNT, "quantile", "value", "99999"), "below the value of a lower level"),
@@ -207,7 +211,7 @@ def with_shared_ids(cells):
         (without(CHANGE, "pmf"), "lacks some of"),
         (without(COUNT, "quantile", slice(5)), "lacks the required quantile rows"),
         (without(COUNT, "sample"), "needs 40 to 40 samples"),
-        (with_shared_ids, "shares its output_type_id"),
+        (with_shared_ids(["01", "02"]), "lacks rows which others have"),
     ],
 )
 def test_the_check_fails_on_a_broken_file(submitted, cells, tmp_path, damage, message):
@@ -215,6 +219,52 @@ def test_the_check_fails_on_a_broken_file(submitted, cells, tmp_path, damage, me
     damage(cells.copy()).to_csv(path, index=False)
     with pytest.raises(sw.InputError, match=message):
         sw.check_submission(path, submitted)
+
+
+def shifted(cells):
+    dates = pd.to_datetime(cells["target_end_date"]) - pd.Timedelta(weeks=1)
+    return cells.assign(target_end_date=dates.dt.strftime("%Y-%m-%d"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        with_shared_ids(made.POPULATIONS),
+        changed(COUNT, "quantile", "output_type_id", "0.050"),
+        shifted,
+    ],
+)
+def test_the_check_takes_what_the_hubs_validator_takes(submitted, cells, tmp_path, change):
+    (path := tmp_path / FILE).parent.mkdir(parents=True)
+    change(cells.copy()).to_csv(path, index=False)
+    assert sw.check_submission(path, submitted) is None
+
+
+def test_a_hub_may_ask_that_horizon_0_is_the_rounds_date(hub, cells):
+    (path := hub / FILE).parent.mkdir(parents=True)
+    shifted(cells).to_csv(path, index=False)
+    check = (
+        "default:\n  validate_model_data:\n    dates:\n      fn: opt_check_tbl_horizon_timediff\n"
+    )
+    (hub / "hub-config/validations.yml").write_text(check)
+    with pytest.raises(sw.InputError, match="does not match its horizon"):
+        sw.check_submission(path, hub)
+
+
+def test_only_the_hubs_file_formats_pass(hub, cells):
+    (path := hub / FILE).parent.mkdir(parents=True)
+    cells.to_csv(path, index=False, sep=";")
+    cells.to_excel(path.with_suffix(".xlsx"), index=False)
+    cells.to_parquet(packed := path.with_suffix(".snappy.parquet"))
+    for refused, message in {
+        path: "commas",
+        path.with_suffix(".xlsx"): "format",
+        packed: "format",
+    }.items():
+        with pytest.raises(sw.InputError, match=message):
+            sw.check_submission(refused, hub)
+    (hub / "hub-config/admin.json").write_text('{"file_format": ["csv", "parquet"]}')
+    sw.check_submission(packed, hub)
 
 
 @pytest.mark.parametrize(
@@ -231,6 +281,7 @@ def test_the_cdcs_hubs_get_all_their_targets(real_data, tmp_path, name, date, sa
     drawn = table[table["output_type"] == "sample"]
     assert set(drawn.groupby(["target", "location", "horizon"]).size()) == {samples}
     assert set(drawn.groupby("output_type_id").size()) == {5}
+    assert "wk inc flu prop ed visits" not in set(drawn["target"])
     counts = table[table["target"].str.endswith("hosp") & (table["output_type"] != "pmf")]
     assert (counts["value"] % 1 == 0).all()
 

@@ -6,7 +6,7 @@ import hub_tools as made
 import pandas as pd
 import pytest
 
-from abm_sandwich.hubs import submission
+from abm_sandwich.hubs import answers
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "flusight.py"
 
@@ -27,6 +27,6 @@ def test_a_replay_is_written_and_scored_and_is_not_done_twice(tmp_path, monkeypa
     assert capsys.readouterr().out.splitlines()[-1].split()[:2] == ["sandwich", "24"]
 
     files[1].unlink()
-    monkeypatch.setattr(submission, "run_sandwich", lambda *_, **__: pytest.fail("not resumed"))
+    monkeypatch.setattr(answers, "run_sandwich", lambda *_, **__: pytest.fail("not resumed"))
     runpy.run_path(str(SCRIPT), run_name="__main__")
     pd.testing.assert_frame_equal(pd.read_csv(files[1]), table)
