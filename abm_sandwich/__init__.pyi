@@ -31,7 +31,7 @@ from .evaluation.events import score_events as score_events
 from .evaluation.reading import forecasts_by_model as forecasts_by_model
 from .evaluation.reading import read_forecasts as read_forecasts
 from .evaluation.scoring import score as score
-from .evaluation.scoring import weighted_interval_score as weighted_interval_score
+from .evaluation.task_scores import weighted_interval_score as weighted_interval_score
 from .forecasting.diagnostics import accuracy as accuracy
 from .forecasting.diagnostics import rank_histograms as rank_histograms
 from .forecasting.diagnostics import recovery as recovery

@@ -8,7 +8,7 @@ If it is cut off, the same command goes on where it stopped.
 import argparse
 import datetime as dt
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +16,8 @@ import pandas as pd
 import abm_sandwich as sw
 from abm_sandwich.data.history import history_panel
 from abm_sandwich.evaluation.digest import code_digest, digest
-from abm_sandwich.files import replacing, write_csv
+from abm_sandwich.evaluation.kept import kept_table
+from abm_sandwich.files import write_csv
 from abm_sandwich.hubs.config import Hub
 from abm_sandwich.hubs.questions import observed_targets
 from abm_sandwich.hubs.sources import HubData
@@ -76,16 +77,16 @@ def main() -> None:
         history = history_panel(ili, sw.Panel.of(known[min(known)][-1]))
         return [None, sw.train_corrector(history, disease="flu", progress=True)] if ili else [None]
 
+    def replayed(date: dt.date) -> pd.DataFrame:
+        table = submission(hub, data, date, [TARGET], samples=False, corrector=heads()).table
+        return table.query("horizon >= 0 and location != 'US'")
+
     tables, method = [], digest(ili, code_digest())
     for date, snapshots in known.items():
         kept = (
             args.out / ".dates" / f"{date}-{digest(snapshots[-1], len(snapshots), method)}.parquet"
         )
-        if not kept.exists():
-            table = submission(hub, data, date, [TARGET], samples=False, corrector=heads()).table
-            with replacing(kept) as scratch:
-                table.query("horizon >= 0 and location != 'US'").to_parquet(scratch)
-        tables.append(pd.read_parquet(kept))
+        tables.append(kept_table(kept, partial(replayed, date)))
         write_csv(tables[-1], args.out / "sandwich" / f"{date}-sandwich.csv")
     print(f"{len(tables)} dates in {time.perf_counter() - started:.0f} s")
 

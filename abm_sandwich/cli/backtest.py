@@ -15,6 +15,7 @@ SCORES = {
     "scores.csv": (),
     "scores_by_horizon.csv": "horizon",
     "scores_by_location.csv": "location",
+    "scores_by_age_group.csv": "age_group",
 }
 
 
@@ -67,7 +68,8 @@ def command(
             **settings,
         )
         write_csv(result.to_frame(), folder / "forecasts.csv")
-        scores = {name: result.scores(by) for name, by in SCORES.items()}
+        held = {name: by for name, by in SCORES.items() if not by or by in result.forecasts}
+        scores = {name: result.scores(by) for name, by in held.items()}
         for name, table in scores.items():
             write_csv(table, folder / name)
         sw.write_report(result, folder / "report.html", command=outputs.command_line())

@@ -185,7 +185,7 @@ def show(table: "pd.DataFrame", number: str = "{:,.3f}") -> None:
 
 def show_scores(scores: "pd.DataFrame") -> None:
     """Print the main columns of a table of scores."""
-    main = scores[["model", "tasks", "wis", "relative_wis", "mae", "coverage_90"]]
+    main = scores.filter(["model", "stream", "tasks", "wis", "relative_wis", "mae", "coverage_90"])
     show(main.dropna(axis=1, how="all"))
 
 

@@ -61,7 +61,8 @@ def _where(hub: "pd.DataFrame | None", target: str | None, reader: CaseReader) -
 
 def _spelling(curves: "list[sw.Epicurve]", reader: CaseReader) -> dict[str, Any]:
     shared = {name: reader.options[name] for name in ("date_order", "decimal")}
-    return {"step_days": curves[0].step_days, **shared}
+    streams = list(dict.fromkeys(curve.stream for curve in curves))
+    return {"step_days": curves[0].step_days, "streams": streams, **shared}
 
 
 @click.command()
@@ -70,7 +71,9 @@ def _spelling(curves: "list[sw.Epicurve]", reader: CaseReader) -> dict[str, Any]
 @click.option(
     "--by",
     multiple=True,
-    type=click.Choice(["horizon", "location", "origin", "date"], case_sensitive=False),
+    type=click.Choice(
+        ["horizon", "location", "age_group", "stream", "origin", "date"], case_sensitive=False
+    ),
     help="Give a row for each of these. Repeatable.",
 )
 @click.option("--baseline", metavar="MODEL", help="The model that relative WIS compares with.")
@@ -122,33 +125,26 @@ def command(
     rounded = scores.round({name: _decimals(scores[name]) for name in scores.select_dtypes(float)})
     click.echo(csv_text(rounded).encode(), nl=False)
     compared = baseline or baseline_model(scores["model"]) or otherwise
-    tell("Note", [f"Relative scores compare with {compared}."])
+    tell("Note", [*scores.attrs.get("notes", ()), f"Relative scores compare with {compared}."])
 
 
 def _checked(
     tables: "Iterable[pd.DataFrame]", curves: "list[sw.Epicurve]", hub: "pd.DataFrame | None"
 ) -> "Iterator[pd.DataFrame]":
-    """Refuse forecasts of another target than the curves', and tell of locations without counts."""
-    from abm_sandwich.data.readers.locations import location_key
+    """Refuse forecasts of another target than the curves'."""
     from abm_sandwich.data.readers.meaning import named_measure
-    from abm_sandwich.data.readers.messages import listing
 
-    locations: set[str] = set()
     for table in tables:
         target, measure = table.attrs["target"], curves[0].measure
-        if target and (named_measure(target) == "count") != (measure == "count"):
+        is_count = named_measure(target) == "count"
+        if target and "stream" not in table and is_count != (measure == "count"):
             raise InputError(
                 f"The units differ: the forecasts of {target!r} are a {named_measure(target)}, and "
                 f"the observed values a {measure}. Choose the target of both with --target."
             )
         if target and hub is not None and not (hub["target"] == target).any():
             raise InputError(f"The observed file has no target {target!r}, which is forecast.")
-        locations.update(table["location"].unique())
         yield table
-    known = {location_key(curve.location) for curve in curves}
-    unscored = sorted(name for name in locations if location_key(name) not in known)
-    if unscored and len(unscored) < len(locations):
-        tell("Note", [f"There are no counts to score {listing(unscored)} against."])
 
 
 def _decimals(scores: "pd.Series") -> int:

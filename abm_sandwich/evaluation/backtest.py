@@ -1,7 +1,9 @@
 """Replay past forecast dates, each with only what was known then."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +11,28 @@ import numpy as np
 import pandas as pd
 
 from abm_sandwich.calibrating import calibration_for
-from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.correcting import ADAPT
+from abm_sandwich.data.epicurve import Epicurve, SeriesKey
 from abm_sandwich.data.expected import settled_counts
+from abm_sandwich.data.keys import key_columns
 from abm_sandwich.data.nowcast.draws import eventual_counts
 from abm_sandwich.data.panel import Panel
 from abm_sandwich.data.scales import as_counts
 from abm_sandwich.data.snapshots import Snapshots, cut_at
 from abm_sandwich.default_calibrators import CalibratorSource
-from abm_sandwich.errors import InputError
+from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.evaluation.baseline import flat_baseline
 from abm_sandwich.evaluation.digest import code_digest, digest
-from abm_sandwich.evaluation.scoring import score
-from abm_sandwich.files import PathLike, replacing
-from abm_sandwich.forecasting.calibration import Calibration
-from abm_sandwich.forecasting.hindcast import check_request
+from abm_sandwich.evaluation.kept import kept_table
+from abm_sandwich.evaluation.scoring import Comparison
+from abm_sandwich.files import PathLike
+from abm_sandwich.forecasting.hindcast import MAX_HORIZON_DAYS
 from abm_sandwich.forecasting.table import quantile_tables
-from abm_sandwich.heads.correcting import why_not_corrected
 from abm_sandwich.heads.corrector import Corrector, CorrectorSource
 from abm_sandwich.model.days import Day, day_number
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.sandwich import run_sandwich
+from abm_sandwich.workers import in_parallel
 
 DEFAULT_DATES = 12
 FIRST_WEEKS = 3
@@ -53,7 +57,11 @@ class Backtest:
 
     def scores(self, by: str | Sequence[str] = ()) -> pd.DataFrame:
         """Score each model against the observed counts, as `score` does."""
-        return score(self.forecasts, self.observed, by=by)
+        return self._comparison.summary(by)
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        return Comparison.of(self.forecasts, self.observed)
 
 
 def backtest(
@@ -67,7 +75,7 @@ def backtest(
     calibrator: CalibratorSource = None,
     corrector: CorrectorSource = None,
     history: Sequence[Epicurve] = (),
-    adapt: bool = True,
+    adapt: bool = ADAPT,
     resume_in: PathLike | None = None,
     progress: bool = False,
     **options: Any,
@@ -77,35 +85,28 @@ def backtest(
     The dates are those of the `snapshots`, or else `every` steps apart, a week by default. With
     neither `start` nor snapshots, they are the last twelve. Each finished date is kept in the
     folder `resume_in`, and is not done again while its data, the settings, the weights and the
-    code stay the same.
+    code stay the same. Dates share the cores, and the result does not depend on how many there are.
     """
     if not curves:
         raise InputError("There are no series to backtest.")
-    check_request(curves[0], horizon)
+    curves = Panel.of(curves)
+    horizon = whole_number("horizon", horizon, 1, MAX_HORIZON_DAYS // curves.step_days)
     dates = _dates(curves, snapshots, start, end, every)
     panel = Panel.of(as_counts(curves)[0])
-    calibration = calibration_for(panel, calibrator, progress=progress, **options)
-    heads, calibrator = Corrector.for_panel(panel, corrector), calibration.calibrator
-    settings = {"calibrator": calibrator, "adapt": adapt, **options}
-    key = (horizon, adapt, sorted(options.items()), calibrator.fingerprint, heads.fingerprint)
-    replay = _Replay(
-        horizon, calibration, heads, settings, digest((), key, code_digest()), resume_in
-    )
+    calibrator = calibration_for(panel, calibrator, progress=progress, **options).calibrator
+    heads = Corrector.for_panel(panel, corrector)
+    settings = {"calibrator": calibrator, "corrector": heads, "adapt": adapt, **options}
+    replay = _Replay(curves, snapshots, history, horizon, settings)
+    if resume_in is not None:
+        key = (horizon, adapt, sorted(options.items()), calibrator.fingerprint, heads.fingerprint)
+        replay = replace(
+            replay, folder=Path(resume_in).absolute(), key=digest((), key, code_digest())
+        )
 
-    # A location that the caller left out, as for want of a population, stays out.
-    unusable = (
-        {c.location for c in snapshots[-1]} - {c.location for c in curves} if snapshots else ()
-    )
     tables = []
     with progress_bar("Replaying", len(dates), progress) as advance:
-        for day in dates:
-            then = snapshots.versions[day] if snapshots else cut_at(curves, day)
-            then = [curve for curve in then if curve.location not in unusable]
-            complete = slice(-(options.get("incomplete") or 0) or None)
-            then = [curve for curve in then if not np.isnan(curve.counts[complete]).all()]
-            if then:
-                earlier = snapshots.before(day) if snapshots else ()
-                tables.append(replay.table(day, then, cut_at(history, day), earlier))
+        for table in in_parallel(replay.table, dates):
+            tables += [] if table is None else [table]
             advance(1)
     if not tables:
         raise InputError("No count had been reported by any of these dates. Choose later ones.")
@@ -121,8 +122,7 @@ def _dates(
     end: Day | str | None,
     every: int | None,
 ) -> list[Day]:
-    if every is not None and every < 1:
-        raise InputError(f"every must be at least 1, got {every}.")
+    every = None if every is None else whole_number("every", every, 1, 100_000)
     latest = max(curves, key=lambda curve: curves[0].days_to(curve.end))
     if snapshots:
         dates, stride = list(snapshots.versions), every or 1
@@ -146,63 +146,56 @@ def _dates(
     return dates if snapshots or start is not None else dates[-DEFAULT_DATES:]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Replay:
     """Forecasts one date at a time. `key` is a hash of the `settings`, the weights and the code."""
 
+    curves: Panel
+    snapshots: Snapshots | None
+    history: Sequence[Epicurve]
     horizon: int
-    calibration: Calibration
-    heads: Corrector
     settings: dict[str, Any]
-    key: str
-    folder: PathLike | None
-    # Dates that have the same history share the heads that were trained on it.
-    trained: dict[str, list[Corrector]] = field(default_factory=dict)
+    folder: Path | None = None
+    key: str = ""
 
-    def table(
-        self,
-        day: Day,
-        curves: list[Epicurve],
-        history: list[Epicurve],
-        earlier: Sequence[Sequence[Epicurve]],
-    ) -> pd.DataFrame:
-        """One date's forecasts, from the folder if they are there."""
+    def table(self, day: Day) -> pd.DataFrame | None:
+        """One date's forecasts, from the folder if they are there, or None if it had no count."""
+        if not (curves := self._known_on(day)):
+            return None
+        history = cut_at(self.history, day)
+        earlier = self.snapshots.before(day) if self.snapshots else ()
+        forecast = partial(self._forecast, curves, history, earlier)
         if self.folder is None:
-            return self._forecast(curves, history, earlier)
+            return forecast()
         nowcast = eventual_counts(curves, earlier, draws=20).tobytes()
-        name = digest([*curves, *history], len(curves), nowcast, self.key)
-        path = Path(self.folder) / f"{day}-{name}.parquet"
-        if not path.exists():
-            with replacing(path) as scratch:
-                self._forecast(curves, history, earlier).to_parquet(scratch)
-        return pd.read_parquet(path)
+        name = digest([*curves, *history], len(curves), nowcast, self.curves.key_columns, self.key)
+        return kept_table(self.folder / f"{day}-{name}.parquet", forecast)
+
+    def _known_on(self, day: Day) -> list[Epicurve]:
+        if self.snapshots:
+            # A series that the caller left out, as for want of a population, stays out.
+            fields = self.curves.key_columns + key_columns(newest := self.snapshots[-1])
+            key = attrgetter(*fields)
+            unusable = set(map(key, newest)) - set(map(key, self.curves))
+            curves = [curve for curve in self.snapshots.versions[day] if key(curve) not in unusable]
+        else:
+            curves = cut_at(self.curves, day)
+        complete = slice(-(self.settings.get("incomplete") or 0) or None)
+        return [curve for curve in curves if not np.isnan(curve.counts[complete]).all()]
 
     def _forecast(
         self, curves: list[Epicurve], history: list[Epicurve], earlier: Sequence[Sequence[Epicurve]]
     ) -> pd.DataFrame:
-        panel, candidates = Panel.of(as_counts(curves)[0]), [self.heads]
-        if (
-            history
-            and not panel.covariates
-            and not why_not_corrected(self.calibration.calibrator.model)
-        ):
-            from abm_sandwich.further_training import trained_further
-
-            if (name := digest(history)) not in self.trained:
-                self.trained.clear()
-                self.trained[name] = trained_further(
-                    self.heads, panel, history, self.calibration, False
-                )
-            candidates, history = candidates + self.trained[name], []
         result = run_sandwich(
-            curves,
-            self.horizon,
-            history=history,
-            earlier=earlier,
-            ml_alone=True,
-            corrector=candidates,
-            **self.settings,
+            curves, self.horizon, history=history, earlier=earlier, ml_alone=True, **self.settings
         )
         current = [forecast.curve for forecast in result.forecasts]
-        flat = quantile_tables([("baseline", c, flat_baseline(c, self.horizon)) for c in current])
-        return pd.concat([flat, result.to_table()], ignore_index=True)
+        # A stream that had not begun must not change the columns.
+        held = {*self.curves.key_columns, *key_columns(current)}
+        keys = [name for name in SeriesKey._fields if name in held]
+        flat = quantile_tables(
+            [("baseline", c, flat_baseline(c, self.horizon)) for c in current], keys
+        )
+        table = result.to_table()
+        table = table.assign(**{n: getattr(current[0], n) for n in keys if n not in table})
+        return pd.concat([flat, table], ignore_index=True)

@@ -1,6 +1,6 @@
 """Make the flat forecast that others are compared with."""
 
-from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,13 +21,13 @@ def flat_baseline(curve: Epicurve, horizon: int) -> NDArray[np.float64]:
         raise InputError(f"horizon must be at least 1, got {horizon}.")
     if np.isnan(curve.counts).all():
         raise InputError(f"{curve.location} has no count to forecast from.")
-    return walk_quantiles(curve.counts, horizon, latin_hypercube)
+    return walk_quantiles(curve.counts, horizon, LEVELS)
 
 
 def walk_quantiles(
-    series: NDArray[np.float64], horizon: int, uniforms: Callable[[int], NDArray[np.float64]]
+    series: NDArray[np.float64], horizon: int, levels: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """Do as `flat_baseline` does for an array, with the random numbers that `uniforms` gives."""
+    """Do as `flat_baseline` does for an array, at any levels."""
     known = np.flatnonzero(~np.isnan(series))
     counts = series[known]
     # A walk's change over a gap grows as the root of its length.
@@ -35,13 +35,15 @@ def walk_quantiles(
     choices = np.sort(np.concatenate([changes, -changes]))
 
     unreported = len(series) - 1 - known[-1]
-    steps = choices[(uniforms(unreported + horizon) * choices.size).astype(np.intp)]
+    steps = choices[(_latin_hypercube(unreported + horizon) * choices.size).astype(np.intp)]
     distances = np.sort(np.abs(steps.cumsum(axis=0)[unreported:]), axis=1)
-    spread = distances[:, (np.abs(2 * LEVELS - 1) * _WALKS).round().astype(np.intp)]
-    return np.maximum(counts[-1] + np.sign(LEVELS - 0.5) * spread, 0)
+    ranks = (np.abs(2 * levels - 1) * _WALKS).round().astype(np.intp).clip(max=_WALKS - 1)
+    spread = distances[:, ranks]
+    return np.maximum(counts[-1] + np.sign(levels - 0.5) * spread, 0)
 
 
-def latin_hypercube(steps: int) -> NDArray[np.float64]:
+@lru_cache(maxsize=8)
+def _latin_hypercube(steps: int) -> NDArray[np.float64]:
     """Return fixed uniform numbers (steps, walks), so that a curve always gets one baseline."""
     strata = (np.arange(_WALKS) + 0.5) / _WALKS
     return np.random.default_rng(0).permuted(np.tile(strata, (steps, 1)), axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,28 +11,39 @@ from abm_sandwich.calibrating import calibration_for
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import settled_counts
 from abm_sandwich.data.history import with_populations
+from abm_sandwich.data.keys import by_stream
 from abm_sandwich.data.panel import Panel
+from abm_sandwich.data.scales import as_counts
 from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.errors import InputError
-from abm_sandwich.evaluation.correction_rounds import Round, rounds_of
+from abm_sandwich.evaluation.correction_rounds import Round, Rounds
+from abm_sandwich.evaluation.matching import observed_counts, series_rows, unmatched
 from abm_sandwich.evaluation.raw_runs import from_later_origins, starts_with_the_counts
 from abm_sandwich.evaluation.reading import read_forecasts
 from abm_sandwich.evaluation.samples import moved_to
 from abm_sandwich.evaluation.scoring import score
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.levels import MEDIAN
-from abm_sandwich.forecasting.table import COLUMNS, check_table, day_numbers, matching_curves
+from abm_sandwich.forecasting.table import (
+    COLUMNS,
+    check_table,
+    day_numbers,
+    series_columns,
+    table_columns,
+)
 from abm_sandwich.heads.blend import Blend
-from abm_sandwich.heads.correcting import FADING
-from abm_sandwich.heads.corrector import REACH, Corrector, CorrectorSource
+from abm_sandwich.heads.corrector import Corrector, CorrectorSource
 from abm_sandwich.heads.tasks import PAST_DRAWS, Tasks
 from abm_sandwich.progress import progress_bar
+from abm_sandwich.workers import in_parallel
 
 # With no record to go by, no part is preferred.
 FIRST_BLEND = Blend(dict.fromkeys(("input", "heads", "informed"), 1 / 3), shifts={"input": 0.0})
 # The blend is fitted to at most this many of the latest rounds, and to this many forecasts in all.
 RECORD_ROUNDS = 52
 RECORD_FORECASTS = 2_000
+# Past the heads' reach, a correction falls by a factor of e in this share of the reach.
+FADING = 0.5
 SUFFIX = "-corrected"
 
 
@@ -76,51 +88,50 @@ def correct(
     Each is blended with two forecasts by the heads: their own, and one that starts from the
     model's. The weights, the spread and the model's bias are learned from its earlier forecasts,
     as their record grows. With `snapshots`, each correction sees the counts as they stood at its
-    date. Runs that start with the counts are taken as a forecast from the last count.
+    date. Runs that start with the counts are taken as a forecast from the last count. A model
+    of several streams or age groups has a column for each stream, or `stream` and `age_group`.
     """
     observed = [observed] if isinstance(observed, Epicurve) else observed
     forecasts, samples = _table_and_samples(forecasts, observed)
     model, *others = forecasts["model"].unique()
     if others:
         raise InputError(f"Correct one model at a time; these are {model}, {', '.join(others)}.")
-    panel = with_populations(Panel.of(matching_curves(forecasts, observed).values()))
+    if ((series := series_rows(forecasts, observed)) < 0).all():
+        raise unmatched(forecasts, observed)
+    matched = [observed[row] for row in np.unique(series[series >= 0])]
     inputs, notes = forecasts, []
-    if starts_with_the_counts(forecasts, panel):
+    if starts_with_the_counts(forecasts, matched):
         forecasts, inputs, samples = from_later_origins(forecasts, samples, observed, snapshots)
         notes.append(
             "The runs start with the counts, and are taken as forecasts from later dates. If they "
             "were fitted to these counts, their past scores flatter them."
         )
+    places = {curve.location for curve in matched}
+    panel = with_populations(Panel.of(as_counts([c for c in observed if c.location in places])[0]))
     calibration = calibration_for(panel, disease=disease, draws=PAST_DRAWS, seed=seed)
     heads, origins = Corrector.for_panel(panel, corrector), day_numbers(forecasts["origin"])
 
-    record: list[Round] = []
-    tables = []
-    with progress_bar("Correcting", len(np.unique(origins)), progress) as advance:
-        for now in rounds_of(inputs, observed, snapshots, calibration, heads):
-            tables.append(now.table_with(_blend(record, now)(now.parts)))
-            record = [*record, now][-RECORD_ROUNDS:]
-            advance(1)
-    if not tables:
-        raise InputError("No forecast has a count from before its date. Give earlier counts.")
-    after = pd.concat(tables)
-    both = pd.concat([forecasts.loc[after.index, COLUMNS], after.assign(model=model + SUFFIX)])
-    latest = inputs.loc[origins == origins.max(), COLUMNS]
-    is_corrected = bool(latest.index.isin(after.index).any())
-    latest["value"] = _carried_on(latest, after["value"].reindex(latest.index), panel)
+    asked = inputs.assign(series=series_rows(inputs, observed)).query("series >= 0")
+    values = _corrected(Rounds(asked, observed, snapshots, calibration, heads), progress)
+    before = forecasts.loc[values.index]
+    both = pd.concat([before, before.assign(model=model + SUFFIX, value=values)], ignore_index=True)
+    latest = inputs[origins == origins.max()]
+    is_corrected = bool(latest.index.isin(values.index).any())
+    carried = _carried_on(latest, values.reindex(latest.index), heads.reach, panel.week)
+    latest = latest.assign(value=carried).reset_index(drop=True)
 
     verdict = "The forecasts are corrected" if is_corrected else "The input is returned"
-    if (day_numbers(after["date"]) <= panel.days[-1]).any():
-        first = day_numbers(after["date"]).min() - panel.step_days
-        settled, unsettled = settled_counts(observed, snapshots, after=first)
-        scores, notes = score(both, settled, baseline=model), [*notes, *unsettled]
-        ratio = scores.set_index("model")["relative_wis"][model + SUFFIX]
-        verdict += f". In the backtest, correction gives {ratio:.3f} of the input's error (WIS)."
-    else:
+    dates = day_numbers(before["date"])
+    if np.isnan(observed_counts(dates, series_rows(before, observed), observed)).all():
         scores = pd.DataFrame()
         verdict += ". No outcome is known yet, so nothing is scored."
+    else:
+        settled, unsettled = settled_counts(
+            observed, snapshots, after=dates.min() - panel.step_days
+        )
+        scores, notes = score(both, settled, baseline=model), [*notes, *unsettled]
+        verdict += f". In the backtest, correction gives {_ratios(scores, model + SUFFIX)}."
     verdict = " ".join([verdict, *notes, *heads.caveats(forecasts["origin"].min())])
-    latest, both = latest.reset_index(drop=True), both.reset_index(drop=True)
     samples = moved_to(samples, latest) if len(samples) else pd.DataFrame()
     return Correction(latest, both, scores, is_corrected, verdict, observed, seed, samples)
 
@@ -128,43 +139,80 @@ def correct(
 def _table_and_samples(
     source: pd.DataFrame | PathLike, observed: Sequence[Epicurve]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    is_table = isinstance(source, pd.DataFrame) and set(COLUMNS) <= set(source.columns)
-    step_days = Panel.of(observed[:1]).step_days
-    rows: pd.DataFrame = (
-        source if is_table else read_forecasts(source, step_days=step_days, keep_samples=True)
-    )
+    if isinstance(source, pd.DataFrame) and set(COLUMNS) <= set(source.columns):
+        rows = source
+    else:
+        step_days, streams = Panel.of(observed[:1]).step_days, list(by_stream(observed))
+        rows = read_forecasts(source, step_days=step_days, keep_samples=True, streams=streams)
     is_sample = rows["run"].notna() if "run" in rows else np.zeros(len(rows), bool)
-    table = rows.loc[~is_sample, COLUMNS].reset_index(drop=True)
+    table = rows.loc[~is_sample, table_columns(rows)].reset_index(drop=True)
     check_table(table)
     return table, rows[is_sample].reset_index(drop=True)
 
 
-def _carried_on(latest: pd.DataFrame, corrected: pd.Series, panel: Panel) -> pd.Series:
+def _corrected(rounds: Rounds, progress: bool) -> pd.Series:
+    """The corrected value of each row within the heads' reach that had a count before it."""
+    origins = np.unique(day_numbers(rounds.table["origin"])).tolist()
+    record: list[Round] = []
+    values = []
+    with progress_bar("Correcting", 2 * len(origins), progress) as advance:
+        for now in in_parallel(rounds.of, origins):
+            record += [] if now is None else [now]
+            advance(1 if now else 2)
+        # A blend rests on earlier rounds, and not on their blends, so these share the cores too.
+        for corrected in in_parallel(partial(_blended, record), range(len(record))):
+            values.append(corrected)
+            advance(1)
+    if not values:
+        raise InputError("No forecast has a count from before its date. Give earlier counts.")
+    return pd.concat(values)
+
+
+def _blended(rounds: list[Round], position: int) -> pd.Series:
+    """One round's values. Each stream has its own blend, as a model's faults differ by stream."""
+    now, record = rounds[position], rounds[max(position - RECORD_ROUNDS, 0) : position]
+    changes = np.empty_like(now.parts["input"])
+    for stream in np.unique(now.streams):
+        blend, own = _blend(record, now, stream), now.streams == stream
+        changes[own] = blend({name: part[own] for name, part in now.parts.items()})
+    return now.values_with(changes)
+
+
+def _blend(record: list[Round], now: Round, stream: str) -> Blend:
+    """The blend that the earlier rounds call for, by the outcomes that are known `now`."""
+    if not record:
+        return FIRST_BLEND
+    tasks = Tasks.joined([past.tasks_as_of(now) for past in record])
+    kept = np.arange(len(tasks))
+    if len(set(now.streams).union(*(past.streams for past in record))) > 1:
+        kept = kept[np.concatenate([past.streams for past in record]) == stream]
+    kept = kept[:: len(kept) // RECORD_FORECASTS + 1]
+    parts = {n: np.concatenate([past.parts[n] for past in record])[kept] for n in now.parts}
+    if (now.rows["level"] == 0.5).all():
+        # Only points go back, so the spread that they borrowed from the heads must not count.
+        parts = {name: part[..., [MEDIAN] * part.shape[2]] for name, part in parts.items()}
+    return FIRST_BLEND.fitted(parts, tasks[kept])
+
+
+def _carried_on(latest: pd.DataFrame, corrected: pd.Series, reach: int, week: int) -> pd.Series:
     """The `corrected` values; past the heads' reach, their last week's correction fades out."""
-    logs, beyond = (
-        np.log1p(latest["value"].clip(lower=0)),
-        latest["horizon"] - REACH[panel.step_days],
-    )
-    shifts = (np.log1p(corrected) - logs).where(beyond > -panel.week)
-    shift = shifts.groupby([latest["location"], latest["quantile"].fillna(0.5)]).transform("mean")
-    faded = np.expm1(logs + shift * np.exp(-beyond / (FADING * REACH[panel.step_days])))
+    logs, beyond = np.log1p(latest["value"].clip(lower=0)), latest["horizon"] - reach
+    shifts, series = (np.log1p(corrected) - logs).where(beyond > -week), series_columns(latest)
+    paths = [*(latest[name] for name in series), latest["quantile"].fillna(0.5)]
+    shift = shifts.groupby(paths).transform("mean")
+    faded = np.expm1(logs + shift * np.exp(-beyond / (FADING * reach)))
     values = corrected.fillna(faded.clip(lower=0)).fillna(latest["value"])
     # Quantiles that fade by different amounts might cross.
     by_level, by_value = (
-        latest.assign(value=values).sort_values(["location", "date", column]).index
+        latest.assign(value=values).sort_values([*series, "date", column]).index
         for column in ("quantile", "value")
     )
     return pd.Series(values[by_value].to_numpy(), by_level)
 
 
-def _blend(record: list[Round], now: Round) -> Blend:
-    """The blend that the earlier rounds call for, by the outcomes that are known `now`."""
-    if not record:
-        return FIRST_BLEND
-    tasks = Tasks.joined([past.tasks_as_of(now) for past in record])
-    kept = slice(None, None, len(tasks) // RECORD_FORECASTS + 1)
-    parts = {n: np.concatenate([past.parts[n] for past in record])[kept] for n in now.parts}
-    if now.rows["quantile"].isna().all():
-        # Only points go back, so the spread that they borrowed from the heads must not count.
-        parts = {name: part[..., [MEDIAN] * part.shape[2]] for name, part in parts.items()}
-    return FIRST_BLEND.fitted(parts, tasks[kept])
+def _ratios(scores: pd.DataFrame, model: str) -> str:
+    own = scores[scores["model"] == model]
+    if "stream" not in own:
+        return f"{own['relative_wis'].iloc[0]:.3f} of the input's error (WIS)"
+    each = (f"{row.relative_wis:.3f} for {row.stream}" for row in own.itertuples())
+    return f"this share of the input's error (WIS): {', '.join(each)}"

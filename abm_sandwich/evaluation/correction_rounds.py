@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,13 +11,15 @@ import pandas as pd
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
 from abm_sandwich.data.history import with_populations
-from abm_sandwich.data.panel import Array, Origins, Panel
+from abm_sandwich.data.panel import Array, Panel, Positions
+from abm_sandwich.data.scales import Scale, as_counts
 from abm_sandwich.data.snapshots import Snapshots
+from abm_sandwich.evaluation.matching import series_rows
 from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.forecasting.levels import LEVELS
-from abm_sandwich.forecasting.table import COLUMNS, day_numbers, matching_curves
-from abm_sandwich.heads.corrector import REACH, Corrector
+from abm_sandwich.forecasting.table import day_numbers
+from abm_sandwich.heads.corrector import Corrector
 from abm_sandwich.heads.tasks import PAST_DRAWS, Mechanistic, Tasks, quartile_means
 from abm_sandwich.model.days import day_number
 
@@ -26,71 +28,98 @@ NOWCAST_DRAWS = 200
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """Holds the forecasts from one `origin`, for the `locations` that had counts by then.
+    """Holds the forecasts from one `origin`, for the `series` that had counts by then.
 
-    `parts` hold quantiles (locations, steps, 23) of the change, as `tasks` define it: the "input",
-    and the heads' forecast from our ABM's ("heads") and from the input in its place ("informed").
-    Each of the table's `rows` has its place in them as `task` and `horizon`.
+    `series` are positions among the observed curves, and `streams` and `scales` are theirs. `known`
+    (observed curves, steps) holds the nowcast counts up to the origin. `parts` hold quantiles
+    (series, steps, 23) of the change, as `tasks` define it: the "input", and the heads' forecast
+    from our ABM's ("heads") and from the input in its place ("informed"). Each of the table's
+    `rows` has its place in them as `task` and `horizon`.
     """
 
     origin: int
-    locations: list[str]
-    panel: Panel
+    step_days: int
+    series: Positions
+    streams: np.ndarray
+    scales: Sequence[Scale | None]
+    known: Array
     tasks: Tasks
     parts: dict[str, Array]
     rows: pd.DataFrame
 
     def tasks_as_of(self, later: Round) -> Tasks:
         """Return the tasks, with their outcomes as they were nowcast at a later round."""
-        panel, steps = later.panel, np.arange(1, self.tasks.outcome.shape[1] + 1)
-        places = pd.Index(later.locations).get_indexer(self.locations)
-        position = panel.positions_of(np.full(len(places), self.origin))
-        counts = panel.at(Origins(places, position), steps)
-        is_asked = np.zeros(counts.shape, bool)
-        is_asked[self.rows["task"], self.rows["horizon"] - 1] = True
-        outcome = np.log1p(counts) - self.tasks.level[:, None]
-        return replace(
-            self.tasks, outcome=np.where(is_asked & (places >= 0)[:, None], outcome, np.nan)
-        )
+        asked = self.rows["task"].to_numpy(), self.rows["horizon"].to_numpy() - 1
+        last = later.known.shape[1] - 1
+        columns = last - (later.origin - self.origin) // self.step_days + 1 + asked[1]
+        values = np.full(self.tasks.outcome.shape, np.nan)
+        held = later.known[self.series[asked[0]], columns.clip(0, last)]
+        values[asked] = np.where((columns >= 0) & (columns <= last), held, np.nan)
+        outcome = np.log1p(_converted(values, self.scales, "to_counts")) - self.tasks.level[:, None]
+        return replace(self.tasks, outcome=outcome)
 
-    def table_with(self, changes: Array) -> pd.DataFrame:
-        """Return the rows with the values that these changes give, at the rows' own levels."""
-        quantiles = self.tasks.as_counts(changes)[self.rows["task"], self.rows["horizon"] - 1]
-        place = np.interp(self.rows["quantile"].fillna(0.5), LEVELS, np.arange(LEVELS.size))
+    def values_with(self, changes: Array) -> pd.Series:
+        """Return the rows' values that these changes give, at the rows' own levels."""
+        values = _converted(self.tasks.as_counts(changes), self.scales, "to_values")
+        quantiles = values[self.rows["task"], self.rows["horizon"] - 1]
+        place = np.interp(self.rows["level"], LEVELS, np.arange(LEVELS.size))
         row, below = np.arange(len(place)), np.minimum(place.astype(int), LEVELS.size - 2)
         low, high = quantiles[row, below], quantiles[row, below + 1]
-        return self.rows[COLUMNS].assign(value=low + (place - below) * (high - low))
+        return pd.Series(low + (place - below) * (high - low), self.rows.index)
 
 
-def rounds_of(
-    table: pd.DataFrame,
-    observed: Sequence[Epicurve],
-    snapshots: Snapshots | None,
-    calibration: Calibration,
-    corrector: Corrector,
-) -> Iterator[Round]:
-    """Yield a round for each origin of the table that has counts before it, in time order."""
-    table = table[table["horizon"].between(1, REACH[corrector.step_days])]
-    steps = int(table["horizon"].max()) if len(table) else 0
-    places = table.drop_duplicates("location")
-    for origin, rows in table.groupby(day_numbers(table["origin"])):
-        curves, earlier = as_they_stood(observed, snapshots, origin)
-        named = _up_to(origin, matching_curves(places, curves) if curves else {})
-        if rows["location"].isin(named).any():
-            panel = Panel.of(named.values())
-            expected = Expected.of(panel, earlier, NOWCAST_DRAWS, calibration.seed).panel
-            done = hindcast(with_populations(expected), panel.ends, steps, calibration)
-            tasks = Tasks.of(
-                expected, Mechanistic.of(done), calibration.knowledge.disease, corrector.covariates
-            )
-            heads = corrector.blend(corrector.changes(tasks))
-            rows = rows.assign(task=pd.Index(named).get_indexer(rows["location"])).query(
-                "task >= 0"
-            )
-            given = _as_changes(rows, tasks, heads)
-            informed = corrector.blend(corrector.changes(_with_forecast(tasks, given)))
-            parts = {"input": given, "heads": heads, "informed": informed}
-            yield Round(origin, list(named), expected, tasks, parts, rows)
+@dataclass(frozen=True, eq=False)
+class Rounds:
+    """Makes the round of each origin of a forecast `table`, from the counts that it could know."""
+
+    table: pd.DataFrame
+    observed: Sequence[Epicurve]
+    snapshots: Snapshots | None
+    calibration: Calibration
+    corrector: Corrector
+
+    def of(self, origin: int) -> Round | None:
+        """Return an origin's round, or None if none of its series had a count by then."""
+        table = self.table[self.table["horizon"].between(1, self.corrector.reach)]
+        rows = table[day_numbers(table["origin"]) == origin]
+        curves, earlier = as_they_stood(self.observed, self.snapshots, origin)
+        if not (len(rows) and (curves := _up_to(origin, curves))):
+            return None
+        # Every stream and age group of the model's locations informs the heads.
+        named = table.drop_duplicates("series")
+        places = {curves[row].location for row in series_rows(named, curves) if row >= 0}
+        curves = [curve for curve in curves if curve.location in places]
+        held = series_rows(named, curves) if curves else np.full(len(named), -1)
+        series, held = named["series"].to_numpy()[held >= 0], held[held >= 0]
+        series, held = series[np.argsort(held)], np.sort(held)
+        rows = rows.assign(task=pd.Index(series).get_indexer(rows["series"])).query("task >= 0")
+        if rows.empty:
+            return None
+
+        panel, (counted, scales) = Panel.of(curves), as_counts(curves)
+        expected = Expected.of(panel, earlier, NOWCAST_DRAWS, self.calibration.seed)
+        known = np.full((len(self.observed), len(panel.days)), np.nan)
+        known[series] = expected.panel.counts[held]
+        counts = expected.in_counts(Panel.of(counted), scales).panel
+        steps = int(table["horizon"].max())
+        done = hindcast(with_populations(counts), panel.ends[held], steps, self.calibration)
+        tasks = self.corrector.tasks(
+            counts, Mechanistic.of(done), self.calibration.knowledge.disease
+        )
+
+        rows = rows[["task", "horizon", "value"]].assign(level=rows["quantile"].fillna(0.5))
+        scales, streams = [scales[row] for row in held], np.array([curves[r].stream for r in held])
+        heads = self._blended(tasks)
+        given = _as_changes(rows, scales, tasks, heads)
+        parts = {
+            "input": given,
+            "heads": heads,
+            "informed": self._blended(_with_forecast(tasks, given)),
+        }
+        return Round(origin, panel.step_days, series, streams, scales, known, tasks, parts, rows)
+
+    def _blended(self, tasks: Tasks) -> Array:
+        return self.corrector.blend(self.corrector.changes(tasks))
 
 
 def as_they_stood(
@@ -103,11 +132,18 @@ def as_they_stood(
     return (snapshots.versions[ends[-1]], snapshots.before(ends[-1])) if ends else ((), ())
 
 
-def _up_to(origin: int, curves: dict[str, Epicurve]) -> dict[str, Epicurve]:
+def _up_to(origin: int, curves: Sequence[Epicurve]) -> list[Epicurve]:
     """The curves that have a report by `origin`, cut or padded to end there."""
-    stops = {n: (origin - day_number(c.start)) // c.step_days + 1 for n, c in curves.items()}
-    cut = {name: curves[name].between(0, stop) for name, stop in stops.items() if stop > 0}
-    return {name: curve for name, curve in cut.items() if not np.isnan(curve.counts).all()}
+    stops = [(origin - day_number(curve.start)) // curve.step_days + 1 for curve in curves]
+    cut = [curve.between(0, stop) for curve, stop in zip(curves, stops, strict=True) if stop > 0]
+    return [curve for curve in cut if not np.isnan(curve.counts).all()]
+
+
+def _converted(values: Array, scales: Sequence[Scale | None], way: str) -> Array:
+    """Each series' values through its scale, if it has one: `to_counts` or `to_values`."""
+    if not any(scales):
+        return values
+    return np.array([getattr(s, way)(v) if s else v for v, s in zip(values, scales, strict=True)])
 
 
 def _with_forecast(tasks: Tasks, changes: Array) -> Tasks:
@@ -118,17 +154,20 @@ def _with_forecast(tasks: Tasks, changes: Array) -> Tasks:
     return replace(tasks, mechanistic=logs.astype(np.float32))
 
 
-def _as_changes(rows: pd.DataFrame, tasks: Tasks, heads: Array) -> Array:
+def _as_changes(
+    rows: pd.DataFrame, scales: Sequence[Scale | None], tasks: Tasks, heads: Array
+) -> Array:
     """The input at all 23 levels. Between and beyond its own, it takes the shape of the heads'."""
-    rows = rows.assign(level=rows["quantile"].fillna(0.5))
     wide = rows.pivot(index=["task", "horizon"], columns="level", values="value")
     task, step = (wide.index.get_level_values(name).to_numpy() for name in ("task", "horizon"))
-    own = np.log1p(wide.to_numpy().clip(min=0)) - tasks.level[task, None]
+    counts = _converted(wide.to_numpy().clip(min=0), [scales[row] for row in task], "to_counts")
+    own = np.log1p(counts) - tasks.level[task, None]
     theirs = np.array([np.interp(wide.columns, LEVELS, row) for row in heads[task, step - 1]])
     gaps = pd.DataFrame(own - theirs, columns=wide.columns).reindex(
         columns=wide.columns.union(LEVELS)
     )
-    gaps = gaps.interpolate(method="index", axis=1, limit_direction="both")[LEVELS]
+    if gaps.isna().any(axis=None):
+        gaps = gaps.interpolate(method="index", axis=1, limit_direction="both")
     changes = heads.copy()
-    changes[task, step - 1] += gaps.to_numpy()
+    changes[task, step - 1] += gaps[LEVELS].to_numpy()
     return np.sort(changes)

@@ -29,7 +29,14 @@ def digest(curves: Iterable[Epicurve], *settings: object) -> str:
     content = hashlib.sha256(repr(settings).encode())
     for curve in curves:
         series = {"": curve.counts, **curve.companions, **curve.covariates}
-        labels = (curve.location, curve.start, curve.step_days, curve.population, list(series))
+        labels = (
+            curve.key,
+            curve.start,
+            curve.step_days,
+            curve.population,
+            curve.measure,
+            [*series],
+        )
         content.update(repr(labels).encode())
         for values in series.values():
             content.update(values.tobytes())

@@ -14,15 +14,18 @@ from abm_sandwich.data.readers.dates import parse_dates
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.data.readers.messages import listing, source_of
 from abm_sandwich.data.readers.numbers import MISSING, parse_numbers
-from abm_sandwich.data.vintages import Floats, counts_on
+from abm_sandwich.data.vintages import Floats, on_days
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation import skill
 from abm_sandwich.evaluation.folders import forecast_files
-from abm_sandwich.evaluation.scoring import QUANTILE_SKILLS, quantile_scores
+from abm_sandwich.evaluation.scoring import QUANTILE_SKILLS
+from abm_sandwich.evaluation.task_scores import TaskScores
+from abm_sandwich.evaluation.units import check_units
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.table import FORECAST, day_numbers, refuse_rows
 from abm_sandwich.hubs import events
 from abm_sandwich.hubs.config import Hub
+from abm_sandwich.model.age_groups import ALL_AGES
 
 Source: TypeAlias = PathLike | pd.DataFrame
 
@@ -69,7 +72,7 @@ def score_events(
     are as in `score`; categories are compared by default with equal probabilities.
     """
     by = skill.groupings(by)
-    curves = {location_key(curve.location): curve for curve in observed}
+    curves = {location_key(c.location): c for c in observed[::-1] if c.age_group == ALL_AGES}
     rows, seasons = _read(forecasts, target)
     model = skill.baseline_model(rows["model"].unique(), baseline)
     if (rows["output_type"] == "pmf").any():
@@ -228,7 +231,7 @@ def _true_rate_changes(tasks: pd.DataFrame, curves: dict[str, Epicurve]) -> Floa
             )
         rows = rows[horizons[rows] <= len(events.THRESHOLDS)]
         days = np.arange(origins.min(), origins.max() + 7 * horizons.max() + 1, 7)
-        counts = counts_on([curve], [curve.location], days)[0]
+        counts = on_days([curve], days)[0]
         first = (origins[rows] - days[0]) // 7
         change = counts[first + horizons[rows]] - counts[first]
         rows, change = rows[~np.isnan(change)], change[~np.isnan(change)]
@@ -245,7 +248,7 @@ def _season_counts(tasks: pd.DataFrame, weeks: list[str], curves: dict[str, Epic
         curve = curves.get(location_key(location))
         if curve is not None and curve.days_to(weeks[-1]) <= curve.days_to(curve.end):
             every = np.arange(days[0], days[-1] + 1, 7)
-            row[:] = counts_on([curve], [curve.location], every)[0, (days - days[0]) // 7]
+            row[:] = on_days([curve], every)[0, (days - days[0]) // 7]
     return counts[codes]
 
 
@@ -263,4 +266,5 @@ def _peak_scores(
     for origin, held in rows.groupby("origin").indices.items():
         counts = _season_counts(rows.iloc[held], sorted(seasons[origin]), curves)
         peaks[held] = np.fmax.reduce(counts, axis=1)
-    return quantile_scores(rows, peaks, offset=1).dropna(subset="wis").reset_index(drop=True)
+    check_units(rows, peaks)
+    return TaskScores.of(rows, peaks, 1).scores.dropna(subset="wis").reset_index(drop=True)

@@ -9,8 +9,10 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.correction_rounds import as_they_stood
+from abm_sandwich.evaluation.matching import observed_counts, series_rows
 from abm_sandwich.evaluation.samples import sample_quantiles
-from abm_sandwich.forecasting.table import COLUMNS, day_numbers, is_dated, matching_curves
+from abm_sandwich.evaluation.units import log_offset
+from abm_sandwich.forecasting.table import day_numbers, is_dated, series_columns, table_columns
 from abm_sandwich.model.days import day_number
 
 # The runs' record is taken from origins a week apart, this far back.
@@ -36,9 +38,9 @@ def from_later_origins(
     The first table is the runs as they are. In the second and in the samples, each run is scaled
     to meet the counts of the week up to the origin.
     """
-    curves = matching_curves(table, observed)
-    last = max(day_number(curve.end) for curve in curves.values())
-    step, dates = next(iter(curves.values())).step_days, day_numbers(table["date"])
+    curves = [observed[row] for row in np.unique(series_rows(table, observed)) if row >= 0]
+    last = max(day_number(curve.end) for curve in curves)
+    step, dates = curves[0].step_days, day_numbers(table["date"])
     if dates.max() <= last:
         raise InputError(
             "The runs end no later than the counts, so they forecast nothing. Run the model for "
@@ -49,7 +51,7 @@ def from_later_origins(
     plain, scaled = [], []
     for origin in [*origins, last]:
         known = as_they_stood(observed, snapshots, origin)[0]
-        ratios = _ratios(paths, matching_curves(table, known) if known else {}, origin)
+        ratios = _ratios(paths, known, origin)
         ahead = day_numbers(paths["date"]) - origin
         is_kept = (ahead > 0) & ((ahead <= last - origin) | (origin == last))
         day = np.datetime64(origin, "D") if is_dated(table["date"]) else origin
@@ -60,25 +62,24 @@ def from_later_origins(
 
     def as_table(parts: list[pd.DataFrame]) -> pd.DataFrame:
         rows = pd.concat(parts, ignore_index=True)
-        return (sample_quantiles(rows) if len(samples) else rows)[COLUMNS].reset_index(drop=True)
+        rows = sample_quantiles(rows) if len(samples) else rows
+        return rows[table_columns(rows)].reset_index(drop=True)
 
     return as_table(plain), as_table(scaled), joined if len(samples) else samples
 
 
-def _ratios(paths: pd.DataFrame, curves: dict[str, Epicurve], origin: int) -> pd.Series:
+def _ratios(paths: pd.DataFrame, known: Sequence[Epicurve], origin: int) -> pd.Series:
     """For each row, the last week's counts ÷ its run's, or without runs ÷ the median's."""
-    days = day_numbers(paths["date"])
-    week = paths.assign(day=days)[(days > origin - 7) & (days <= origin)]
-    counts = {
-        (name, day): count
-        for name, curve in curves.items()
-        for day, count in zip(day_numbers(curve.dates), curve.counts, strict=True)
-        if origin - 7 < day <= origin
-    }
-    week = week.groupby(["location", "run", "day"], as_index=False)["value"].median()
-    week["count"] = [
-        counts.get(key, np.nan) for key in zip(week["location"], week["day"], strict=True)
-    ]
-    sums = week.dropna().groupby(["location", "run"])[["count", "value"]].sum()
-    ratio = ((sums["count"] + 1) / (sums["value"].clip(lower=0) + 1)).rename("ratio")
-    return paths.join(ratio, on=["location", "run"])["ratio"].fillna(1.0)
+    days, run = day_numbers(paths["date"]), [*series_columns(paths), "run"]
+    week = paths[(days > origin - 7) & (days <= origin)]
+    if not known or week.empty:
+        return pd.Series(1.0, paths.index)
+    rows = series_rows(week, known)
+    counts = observed_counts(day_numbers(week["date"]), rows, known)
+    # What keeps a ratio finite is one case, or for a share the smallest that was seen.
+    least = np.array([*(log_offset(c.counts[day_numbers(c.dates) <= origin]) for c in known), 1])
+    week = week.assign(count=counts, least=least[rows])
+    week = week.groupby([*run, "date"])[["count", "value", "least"]].median().dropna()
+    sums = week.groupby(run).agg({"count": "sum", "value": "sum", "least": "max"})
+    ratio = (sums["count"] + sums["least"]) / (sums["value"].clip(lower=0) + sums["least"])
+    return paths.join(ratio.rename("ratio"), on=run)["ratio"].fillna(1.0)

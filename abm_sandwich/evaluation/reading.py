@@ -1,6 +1,6 @@
 """Read anyone's forecasts, from a file, a folder or a DataFrame, into a forecast table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,9 +11,12 @@ from abm_sandwich.data.readers.targets import is_count_target
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.folders import file_groups
 from abm_sandwich.evaluation.rows import QUANTILE, SAMPLE, forecast_rows
-from abm_sandwich.evaluation.samples import SAMPLE_COLUMNS, sample_quantiles
+from abm_sandwich.evaluation.samples import sample_columns, sample_quantiles
 from abm_sandwich.files import PathLike
-from abm_sandwich.forecasting.table import COLUMNS, FORECAST, check_table, refuse_rows
+from abm_sandwich.forecasting.table import check_table, forecast_columns, refuse_rows, table_columns
+from abm_sandwich.model.age_groups import ALL_AGES
+
+_UNSPLIT = {"age_group": ALL_AGES, "stream": ""}
 
 
 def read_forecasts(
@@ -24,24 +27,30 @@ def read_forecasts(
     date_order: str | None = None,
     decimal: str | None = None,
     keep_samples: bool = False,
+    streams: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Read points, sample runs or quantiles into a forecast table.
 
     Its columns are `model, location, origin, date, horizon, quantile, value`. `origin` is the last
     date whose count the forecaster could know, and rows for that date or earlier are left out.
-    Sample runs become the 23 quantiles, and a point's `quantile` is NaN.
+    Sample runs become the 23 quantiles, and a point's `quantile` is NaN. Forecasts by age or by
+    stream also have the columns `age_group` and `stream`. If a file has a column for each stream
+    in place of `value`, name these as `streams`.
 
     `target` picks one of a hub's targets. `step_days`, 1 or 7, serves where the dates do not
     show it. `date_order` and `decimal` are as in `read_epicurves`. For `correct`,
     `keep_samples` adds the latest origin's sample runs as further rows, named in a column `run`.
     """
-    options = {"step_days": step_days, "date_order": date_order, "decimal": decimal}
+    options: dict[str, Any] = {"step_days": step_days, "date_order": date_order, "decimal": decimal}
+    options["streams"] = [streams] if isinstance(streams, str) else streams
     tables = list(forecasts_by_model(source, target=target, keep_samples=keep_samples, **options))
     if len(tables) == 1:
         return tables[0]
     table = pd.concat(tables, ignore_index=True)
     table["location"] = one_spelling(table["location"])
-    return table.sort_values(FORECAST, kind="stable", ignore_index=True)
+    table = table.fillna({name: cell for name, cell in _UNSPLIT.items() if name in table})
+    table = table[list(dict.fromkeys([*table_columns(table), *table]))]
+    return table.sort_values(forecast_columns(table), kind="stable", ignore_index=True)
 
 
 def forecasts_by_model(
@@ -113,9 +122,12 @@ def _table(rows: pd.DataFrame, keep_samples: bool) -> pd.DataFrame:
             **{day: rows[day].to_numpy().astype("datetime64[D]") for day in ("origin", "date")}
         )
     rows = rows.assign(location=one_spelling(rows["location"]))
+    rows = rows.drop(
+        columns=[name for name, cell in _UNSPLIT.items() if (rows[name] == cell).all()]
+    )
 
     # Of one task's forecasts, keep the latest, in its most telling kind.
-    rows = rows.assign(task=rows.groupby(FORECAST).ngroup())
+    rows = rows.assign(task=rows.groupby(forecast_columns(rows)).ngroup())
     rows = rows[rows["made"] == rows.groupby("task")["made"].transform("max")]
     is_latest = rows["origin"] == rows.groupby("model")["origin"].transform("max")
     samples = rows[(rows["kind"] == SAMPLE) & is_latest]
@@ -127,10 +139,10 @@ def _table(rows: pd.DataFrame, keep_samples: bool) -> pd.DataFrame:
     if is_sample.any():
         _check_runs(rows[is_sample])
         table = pd.concat([table, sample_quantiles(rows[is_sample])])
-    table = table.sort_values(["task", "quantile"], ignore_index=True)[COLUMNS]
+    table = table.sort_values(["task", "quantile"], ignore_index=True)[table_columns(table)]
     check_table(table)
     if keep_samples and len(samples):
-        return pd.concat([table, samples[SAMPLE_COLUMNS]], ignore_index=True)
+        return pd.concat([table, samples[sample_columns(samples)]], ignore_index=True)
     return table
 
 
@@ -156,5 +168,6 @@ def _check_runs(samples: pd.DataFrame) -> None:
     refuse_rows(
         samples,
         samples.duplicated(["task", "run"]) & (samples["run"] != ""),
-        "has two values for one run. Tell them apart by a model, location or forecast_date column",
+        "has two values for one run. Tell them apart by a model, location, age_group, stream or "
+        "forecast_date column",
     )

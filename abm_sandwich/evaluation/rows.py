@@ -1,6 +1,6 @@
 """Parse one forecast file's rows into common columns, each with its kind of output."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from abm_sandwich.data.readers.messages import cell_at, listing, source_of
 from abm_sandwich.data.readers.numbers import MISSING, parse_numbers
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.origins import with_origins
-from abm_sandwich.evaluation.wide import in_long_form
+from abm_sandwich.evaluation.wide import by_stream_columns, in_long_form
 from abm_sandwich.forecasting.table import day_numbers, is_dated
+from abm_sandwich.model.age_groups import ALL_AGES, age_group_name, age_group_names
 
 # Kinds of output, the most telling first.
 QUANTILE, SAMPLE, MEDIAN, MEAN = range(4)
@@ -22,9 +23,12 @@ _KINDS = {"quantile": QUANTILE, "sample": SAMPLE, "median": MEDIAN, "point": MED
 _UNREAD_KINDS = ("pmf", "cdf", "observed")
 
 HUB_DATES = ("reference date",)
+_FORECAST_NAMES = ("value", "forecast", "prediction", "predicted", "median", "point", "mean")
 _NAMES = {
     "model": ("model", "model id", "model name"),
     "location": columns.LOCATION_NAMES,
+    "age_group": columns.AGE_NAMES,
+    "stream": ("stream",),
     "target": ("target",),
     "origin": ("origin", "last observed", "data until"),
     "made": (*HUB_DATES, "forecast date", "origin date", "issue date", "forecast day", "as of"),
@@ -40,7 +44,7 @@ _NAMES = {
         *("simulation", "sim", "sim id", "sim num", "seed", "iteration", "run number"),
     ),
     "value": (
-        *("value", "forecast", "prediction", "predicted", "median", "point", "mean"),
+        *_FORECAST_NAMES,
         *(f"{word} {name}" for word in ("new", "daily") for name in columns.COUNT_NAMES),
         *(name for name in columns.COUNT_NAMES if not name.startswith("observ")),
     ),
@@ -54,13 +58,16 @@ def forecast_rows(
     step_days: int | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
+    streams: Sequence[str] = (),
 ) -> pd.DataFrame | None:
     """Parse the rows of a table that forecast a count for a date, or return None if none does.
 
     Dates come as day numbers, and `dated` tells whether they are calendar dates. `level` is a
-    quantile's level, and `run` tells samples apart.
+    quantile's level, and `run` tells samples apart. Columns named as `streams` hold their values.
     """
     table = in_long_form(table)
+    if not columns.find_column(table, [*_FORECAST_NAMES, "stream"]):
+        table = by_stream_columns(table, streams)
     found = _find_columns(table)
     kinds = _kinds(table, found)
     wanted = ~np.isnan(kinds)
@@ -82,6 +89,10 @@ def forecast_rows(
     rows = {
         "model": _per_text(table[found["model"]]) if "model" in found else model,
         "location": _per_text(table[found["location"]]) if "location" in found else "all",
+        "age_group": _per_text(table[found["age_group"]], _ages)
+        if "age_group" in found
+        else ALL_AGES,
+        "stream": _per_text(table[found["stream"]]) if "stream" in found else "",
         "target": _per_text(table[found["target"]], _without_horizon) if "target" in found else "",
         "kind": kinds,
         "level": levels,
@@ -134,6 +145,12 @@ def _per_text(cells: pd.Series, convert: Callable[[pd.Index], Any] = lambda text
     """Convert each distinct text once, since a long table has few, and return one for each row."""
     codes, texts = pd.factorize(cells)
     return convert(texts.astype(str)).take(codes)
+
+
+def _ages(texts: pd.Index) -> pd.Index:
+    """Name age groups as the counts' are named."""
+    names = age_group_names([text for text in texts if text and age_group_name(text)])
+    return pd.Index([names.get(text, text or ALL_AGES) for text in texts])
 
 
 def _without_horizon(targets: pd.Index) -> pd.Index:

@@ -1,50 +1,34 @@
-"""Score forecasts against what was observed."""
+"""Score forecasts against what was observed, and compare the models."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
 
-from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.data.readers.locations import location_key
+from abm_sandwich.data.epicurve import Epicurve, SeriesKey
+from abm_sandwich.data.keys import key_table, rows_by, series_name
+from abm_sandwich.data.panel import Array, Positions
+from abm_sandwich.data.readers.messages import listing
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation import skill
-from abm_sandwich.evaluation.baseline import latin_hypercube, walk_quantiles
+from abm_sandwich.evaluation.baseline import walk_quantiles
+from abm_sandwich.evaluation.matching import observed_counts, series_rows, table_keys, unmatched
 from abm_sandwich.evaluation.reading import one_spelling
+from abm_sandwich.evaluation.task_scores import TaskScores, common_levels, plain_and_log_wis
 from abm_sandwich.evaluation.units import check_units, log_offset
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.forecasting.table import (
-    FORECAST,
-    TASK,
     check_table,
     day_numbers,
-    matching_curves,
+    forecast_columns,
     refuse_rows,
+    series_columns,
+    task_columns,
 )
 from abm_sandwich.model.days import day_number
 
 QUANTILE_SKILLS = {"wis": "relative_skill", "log_wis": "log_relative_skill"}
-_INTERVALS = {"coverage_50": 0.25, "coverage_90": 0.05, "coverage_95": 0.025}
-
-
-def weighted_interval_score(
-    observed: ArrayLike, quantiles: ArrayLike, levels: ArrayLike = LEVELS
-) -> NDArray[np.float64]:
-    """Compute twice the mean pinball loss over the last axis of `quantiles`, at these `levels`.
-
-    For a median and K central intervals this is the usual
-    (|y − median| / 2 + Σ α/2 × interval score) / (K + 1/2). Lower is better.
-    """
-    quantiles, levels = np.asarray(quantiles, dtype=float), np.asarray(levels, dtype=float)
-    if levels.ndim != 1 or not ((levels > 0) & (levels < 1)).all():
-        raise InputError(f"levels must be a sequence of numbers between 0 and 1, got {levels}.")
-    if quantiles.shape[-1:] != levels.shape:
-        raise InputError(
-            f"quantiles needs {levels.size} values on its last axis, got shape {quantiles.shape}."
-        )
-    return _twice_pinball(np.asarray(observed, dtype=float)[..., None] - quantiles, levels).mean(-1)
 
 
 def score(
@@ -57,108 +41,145 @@ def score(
 ) -> pd.DataFrame:
     """Compute a forecast table's WIS, MAE, coverage and relative skill, by model and group.
 
-    A task is a location, origin and date whose count was observed. `by` takes any of "horizon",
-    "location", "origin" and "date". Relative WIS is summed WIS over the baseline's, on the tasks
-    that both have, with a 95% bootstrap interval. `baseline` names a model of the table. By
-    default it is the one called "baseline" or "…-baseline", and failing that `flat_baseline`.
-    The table may come in parts, as from `forecasts_by_model`; only one is in memory at a time.
+    A task is a series, origin and date whose count was observed. `by` takes any of "horizon",
+    "location", "age_group", "stream", "origin" and "date". Several streams are always scored
+    apart, since their units differ. Models are compared at the quantile levels that they share.
+
+    Relative WIS is summed WIS over the baseline's, on the tasks that both have, with a 95%
+    bootstrap interval. `baseline` names a model of the table. By default it is the one whose name
+    ends in "baseline", and failing that `flat_baseline`. The table may come in parts, as from
+    `forecasts_by_model`; only one is in memory at a time. `attrs["notes"]` of the result tell
+    what was left out.
     """
     by = skill.groupings(by)
-    offset = log_offset(np.concatenate([[], *(curve.counts for curve in observed)]))
-    parts = [forecasts] if isinstance(forecasts, pd.DataFrame) else forecasts
-    tasks = pd.concat([_task_scores(part, observed, offset) for part in parts], ignore_index=True)
-    tasks["location"] = one_spelling(tasks["location"])
-    refuse_rows(tasks, tasks.duplicated(FORECAST), "is in two files. Remove one")
-    baseline = skill.baseline_model(tasks["model"].unique(), baseline)
-    curves = matching_curves(tasks, observed)
-    if tasks["wis"].isna().all():
-        first, last = (str(tasks["date"].agg(end))[:10] for end in ("min", "max"))
-        location, curve = next(iter(curves.items()))
-        raise InputError(
-            f"No forecast has an observed count. They are for {first} to {last}, and the counts "
-            f"of {location} run from {curve.start} to {curve.end}, by {curve.unit}. "
-            "Give counts for the same dates."
+    return Comparison.of(forecasts, observed, baseline).summary(by, seed)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Holds the scores of all `tasks` with an outcome, and the baseline's as the `reference`."""
+
+    tasks: pd.DataFrame
+    reference: pd.DataFrame
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        forecasts: pd.DataFrame | Iterable[pd.DataFrame],
+        observed: Sequence[Epicurve],
+        baseline: str | None = None,
+    ) -> "Comparison":
+        """Score each forecast, as `score` does."""
+        observed = [observed] if isinstance(observed, Epicurve) else observed
+        offsets = _log_offsets(observed)
+        tables = [forecasts] if isinstance(forecasts, pd.DataFrame) else forecasts
+        parts, rows = zip(*(_scored(table, observed, offsets) for table in tables), strict=True)
+        tasks, series = (
+            pd.concat([p.scores for p in parts], ignore_index=True),
+            np.concatenate(rows),
         )
-    tasks = tasks.dropna(subset="wis").reset_index(drop=True)
-    if baseline is None:
-        reference = _flat_scores(tasks.drop_duplicates(TASK), curves, offset)
-    else:
-        reference = tasks[tasks["model"] == baseline]
-    return skill.summary(tasks, reference, QUANTILE_SKILLS, by, seed)
+        tasks["location"] = one_spelling(tasks["location"])
+        if (series < 0).all():
+            raise unmatched(tasks, observed)
+        baseline = skill.baseline_model(tasks["model"].unique(), baseline)
+        notes = _unscored_note(tasks[series < 0])
+        outcomes = observed_counts(day_numbers(tasks["date"]), series, observed)
+        if np.isnan(outcomes).all():
+            raise _no_outcome(tasks[series >= 0], observed[series[series >= 0][0]])
+
+        levels = common_levels(parts)
+        is_spread = np.concatenate([part.sizes > 1 for part in parts])
+        if any((part.sizes[part.sizes > 1] != levels.size).any() for part in parts):
+            notes.append(_levels_note(levels))
+            if levels.size:
+                shared = [p.quantiles[p.sizes > 1][:, np.isin(p.levels, levels)] for p in parts]
+                quantiles = np.concatenate([each for each in shared if each.size])
+                own = outcomes[is_spread], quantiles, levels, offsets[series[is_spread]]
+                for name, values in plain_and_log_wis(*own).items():
+                    tasks.loc[is_spread, name] = values
+
+        keys = key_table(observed, columns=SeriesKey._fields).iloc[series]
+        tasks = tasks.assign(**{name: keys[name].array for name in ("age_group", "stream")})
+        tasks = tasks.assign(series=series)[~np.isnan(outcomes)].reset_index(drop=True)
+        refuse_rows(tasks, tasks.duplicated(forecast_columns(tasks)), "is in two files. Remove one")
+        if baseline is None:
+            distinct = tasks.drop_duplicates(task_columns(tasks))
+            reference = _flat_scores(distinct, observed, levels if levels.size else LEVELS, offsets)
+        else:
+            reference = tasks[tasks["model"] == baseline]
+        return cls(tasks.drop(columns="series"), reference.drop(columns="series"), tuple(notes))
+
+    def summary(self, by: str | Sequence[str] = (), seed: int = 0) -> pd.DataFrame:
+        """Tabulate the models' scores by group, and by stream if there are several."""
+        groups = skill.groupings(by)
+        if "stream" not in groups and self.tasks["stream"].nunique() > 1:
+            groups.insert(0, "stream")
+        scores = skill.summary(self.tasks, self.reference, QUANTILE_SKILLS, groups, seed)
+        if self.notes:
+            scores.attrs["notes"] = self.notes
+        return scores
 
 
-def quantile_scores(
-    forecasts: pd.DataFrame, outcomes: NDArray[np.float64], offset: float
-) -> pd.DataFrame:
-    """Score each forecast, given the outcome for each row. A missing outcome scores NaN.
-
-    `log_wis` is the WIS of log(value + `offset`).
-    """
-    check_units(forecasts, outcomes)
-    task_of_row = forecasts.groupby(FORECAST, sort=False, observed=True).ngroup().to_numpy()
-    first_rows = np.unique(task_of_row, return_index=True)[1]
-    tasks = forecasts[[*FORECAST, "horizon"]].iloc[first_rows].reset_index(drop=True)
-    levels = forecasts["quantile"].fillna(0.5).to_numpy(dtype=float)
-    values = forecasts["value"].to_numpy(dtype=float)
-    errors = outcomes - values
-
-    def wis(errors: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.bincount(task_of_row, _twice_pinball(errors, levels)) / np.bincount(task_of_row)
-
-    def error_at(level: float) -> NDArray[np.float64]:
-        rows = np.abs(levels - level) < 1e-6
-        by_task = np.full(len(tasks), np.nan)
-        by_task[task_of_row[rows]] = errors[rows]
-        return by_task
-
-    tasks["wis"] = wis(errors)
-    tasks["mae"] = np.abs(error_at(0.5))
-    for name, tail in _INTERVALS.items():
-        # Each step is NaN where the forecast lacks that end of the interval.
-        tasks[name] = np.heaviside(error_at(tail), 1) * np.heaviside(-error_at(1 - tail), 1)
-    tasks["log_wis"] = wis(np.log((outcomes + offset) / (values.clip(0) + offset)))
-    return tasks
+def _log_offsets(observed: Sequence[Epicurve]) -> Array:
+    """Each curve's offset, which is its stream's, and a last one for rows without a curve."""
+    offsets = np.ones(len(observed) + 1)
+    for rows in rows_by(observed, "stream").values():
+        offsets[rows] = log_offset(np.concatenate([observed[row].counts for row in rows]))
+    return offsets
 
 
-def _twice_pinball(errors: NDArray[np.float64], levels: NDArray[np.float64]) -> NDArray[np.float64]:
-    return 2 * errors * (levels - (errors < 0))
-
-
-def _task_scores(table: pd.DataFrame, observed: Sequence[Epicurve], offset: float) -> pd.DataFrame:
+def _scored(
+    table: pd.DataFrame, observed: Sequence[Epicurve], offsets: Array
+) -> tuple[TaskScores, Positions]:
+    """A table's scores, and each forecast's position among the observed curves."""
     check_table(table)
-    names = table["location"].unique()
-    known = {location_key(curve.location) for curve in observed} | {"all"}
-    # One model may forecast only other places; `score` refuses it if all do.
-    is_unknown = len(observed) > 1 and known.isdisjoint(map(location_key, names))
-    curves = {} if is_unknown else matching_curves(table, observed)
-    return quantile_scores(table, _observed_counts(table, curves), offset)
-
-
-def _observed_counts(tasks: pd.DataFrame, curves: Mapping[str, Epicurve]) -> NDArray[np.float64]:
-    counts, days = np.full(len(tasks), np.nan), day_numbers(tasks["date"])
-    for location, rows in tasks.groupby("location", observed=True).indices.items():
-        if (curve := curves.get(location)) is not None:
-            positions, off_grid = np.divmod(days[rows] - day_number(curve.start), curve.step_days)
-            inside = (off_grid == 0) & (positions >= 0) & (positions < len(curve))
-            counts[rows[inside]] = curve.counts[positions[inside]]
-    return counts
+    rows = series_rows(table, observed)
+    outcomes = observed_counts(day_numbers(table["date"]), rows, observed)
+    check_units(table, outcomes)
+    scores = TaskScores.of(table, outcomes, offsets[rows])
+    return scores, rows[scores.first_rows]
 
 
 def _flat_scores(
-    tasks: pd.DataFrame, curves: Mapping[str, Epicurve], offset: float
+    tasks: pd.DataFrame, observed: Sequence[Epicurve], levels: Array, offsets: Array
 ) -> pd.DataFrame:
-    quantiles, uniforms = np.full((len(tasks), LEVELS.size), np.nan), cache(latin_hypercube)
+    quantiles, series = np.full((len(tasks), levels.size), np.nan), tasks["series"].to_numpy()
     horizons, origins = tasks["horizon"].to_numpy(dtype=int), day_numbers(tasks["origin"])
-    for (location, _), rows in tasks.groupby(["location", "origin"], observed=True).indices.items():
-        curve, rows = curves[location], rows[horizons[rows] >= 1]
-        if not rows.size:
+    for (row, _), own in tasks.groupby(["series", "origin"]).indices.items():
+        curve, own = observed[row], own[horizons[own] >= 1]
+        if not own.size:
             continue
-        length = (origins[rows[0]] - day_number(curve.start)) // curve.step_days + 1
+        length = (origins[own[0]] - day_number(curve.start)) // curve.step_days + 1
         known = curve.counts[: max(length, 0)]
         if not np.isnan(known).all():
-            flat = walk_quantiles(known, horizons[rows].max(), uniforms)
-            quantiles[rows] = flat[horizons[rows] - 1]
-    counts = _observed_counts(tasks, curves)
-    logs = np.log(counts + offset), np.log(quantiles + offset)
-    wis, log_wis = weighted_interval_score(counts, quantiles), weighted_interval_score(*logs)
-    return tasks.assign(model="", wis=wis, log_wis=log_wis)
+            quantiles[own] = walk_quantiles(known, horizons[own].max(), levels)[horizons[own] - 1]
+    outcomes = observed_counts(day_numbers(tasks["date"]), series, observed)
+    return tasks.assign(model="", **plain_and_log_wis(outcomes, quantiles, levels, offsets[series]))
+
+
+def _unscored_note(tasks: pd.DataFrame) -> list[str]:
+    names = sorted(series_name(key, series_columns(tasks)) for key in table_keys(tasks)[1])
+    return [f"There are no counts to score {listing(names)} against."] if names else []
+
+
+def _levels_note(levels: Array) -> str:
+    if not levels.size:
+        return "The forecasts share no quantile level, so their scores are not comparable."
+    shared = ", ".join(f"{level:g}" for level in levels)
+    return f"The forecasts have different quantile levels, and all are scored at {shared}."
+
+
+def _no_outcome(tasks: pd.DataFrame, curve: Epicurve) -> InputError:
+    dates = tasks["date"]
+    if curve.is_dated and ((day_numbers(dates) - day_number(curve.start)) % curve.step_days).all():
+        return InputError(
+            f"No forecast has an observed count: the forecasts' weeks end on {dates.iloc[0]:%A} "
+            f"and the counts' on {curve.start:%A}. Date the weeks alike in both."
+        )
+    first, last = (str(dates.agg(end))[:10] for end in ("min", "max"))
+    return InputError(
+        f"No forecast has an observed count. They are for {first} to {last}, and the counts of "
+        f"{curve.location} run from {curve.start} to {curve.end}, by {curve.unit}. "
+        "Give counts for the same dates."
+    )

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.bootstrap import ratio_intervals
-from abm_sandwich.forecasting.table import FORECAST, TASK, day_numbers
+from abm_sandwich.forecasting.table import day_numbers, forecast_columns, task_columns
 
-GROUPINGS = ("horizon", *TASK)
+GROUPINGS = ("horizon", "location", "age_group", "stream", "origin", "date")
 
 
 def groupings(by: str | Sequence[str]) -> list[str]:
@@ -22,13 +22,14 @@ def groupings(by: str | Sequence[str]) -> list[str]:
 
 
 def baseline_model(models: Iterable[str], name: str | None = None) -> str | None:
-    """Return the model to compare with: `name`, or any one called "baseline" or "…-baseline"."""
+    """Return the model to compare with: `name`, or the one whose name ends in "baseline"."""
     models = sorted(set(models))
     if name is not None:
         if name not in models:
             raise InputError(f"The baseline {name!r} is not among the models {models}.")
         return name
-    found = [model for model in models if f"-{model}".lower().endswith("-baseline")]
+    ending = [model for model in models if model.lower().endswith("baseline")]
+    found = [model for model in ending if f"-{model}".lower().endswith("-baseline")] or ending
     if len(found) > 1:
         raise InputError(f"Any of {found} could be the baseline. Name one as the baseline.")
     return found[0] if found else None
@@ -46,9 +47,11 @@ def summary(
     `tasks` and `baseline` have a row for each forecast, with its horizon and its scores. `skills`
     name the column of relative skill for each score that gets one.
     """
-    main, *others = (name for name in tasks if name not in (*FORECAST, "horizon"))
-    reference = baseline[[*TASK, main]].rename(columns={main: "reference"})
-    paired = tasks.merge(reference, "left", on=TASK)
+    if absent := [name for name in by if name not in tasks]:
+        raise InputError(f"These forecasts cannot be split by {absent[0]}.")
+    main, *others = (name for name in tasks if name not in (*forecast_columns(tasks), "horizon"))
+    reference = baseline[[*task_columns(tasks), main]].rename(columns={main: "reference"})
+    paired = tasks.merge(reference, "left", on=task_columns(tasks))
     groups = paired.groupby(["model", *by], observed=True)
     scores = groups[[main, *others]].mean()
     scores.insert(0, "tasks", groups.size())
@@ -86,7 +89,7 @@ def _relative_skill(
     """For each row, its model's pairwise skill in its group, over that of any baseline."""
     is_listed = baseline["model"].isin(tasks["model"].unique()).all()
     rows = tasks if is_listed else pd.concat([tasks, baseline], ignore_index=True)
-    task = rows.groupby(TASK, observed=True).ngroup().to_numpy()
+    task = rows.groupby(task_columns(rows), observed=True).ngroup().to_numpy()
     model = pd.factorize(rows["model"])[0]
     is_baseline = rows["model"].isin(baseline["model"].unique()).to_numpy()
     values, skill = rows[name].to_numpy(), np.empty(len(rows))

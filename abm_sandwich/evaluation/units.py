@@ -19,8 +19,9 @@ def check_units(forecasts: pd.DataFrame, outcomes: NDArray[np.float64]) -> None:
     if "target" in forecasts and len(targets := forecasts["target"].unique()) > 1:
         raise InputError(f"The forecasts mix the targets {listing(targets)}. Score one at a time.")
     values = forecasts["value"].to_numpy(dtype=float)
-    for model, rows in forecasts.groupby("model", observed=True).indices.items():
-        rows = rows[~np.isnan(outcomes[rows])]
+    parts = forecasts.filter(["model", "stream"])
+    for rows in parts.groupby(list(parts), observed=True).indices.values():
+        model, rows = parts["model"].iloc[rows[0]], rows[~np.isnan(outcomes[rows])]
         sides = {f"{model}'s forecasts": values[rows], "the observed values": outcomes[rows]}
         for one, other in (list(sides), list(sides)[::-1]):
             if _are_shares(sides[one]) and sides[other].mean() > _CLEARLY_NO_SHARE:

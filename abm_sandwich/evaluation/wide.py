@@ -1,10 +1,11 @@
-"""Read forecast files that have a column for each quantile, or for each run."""
+"""Read forecast files that have a column for each quantile, each run or each stream."""
 
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
-from abm_sandwich.data.readers.columns import plain_name
+from abm_sandwich.data.readers.columns import find_column, plain_name
 
 _QUANTILE = re.compile(r"(?i)(?:q|p|quantile)[ _]?(\d*\.?\d+)|(\d*\.?\d+) ?%|(0\.\d+)")
 _INTERVAL_END = re.compile(r"(lower|lo|upper|hi) ?(\d\d)")
@@ -24,6 +25,23 @@ def in_long_form(table: pd.DataFrame) -> pd.DataFrame:
         return table
     rest = table.drop(columns=list(labels))
     long = pd.concat(rest.assign(**{kind: text}, value=table[n]) for n, text in labels.items())
+    long.attrs = table.attrs
+    return long
+
+
+def by_stream_columns(table: pd.DataFrame, streams: Sequence[str]) -> pd.DataFrame:
+    """Return a table with a column for any of these streams with one `value` on each row.
+
+    If there are several `streams`, a column `stream` names each row's, and empty cells go.
+    """
+    named = {name: column for name in streams if name and (column := find_column(table, [name]))}
+    if not named or len(streams) == 1:
+        return table.rename(columns=dict.fromkeys(named.values(), "value"))
+    rest = table.drop(columns=list(named.values()))
+    long = pd.concat(
+        rest.assign(stream=name, value=table[column].astype(str))[table[column] != ""]
+        for name, column in named.items()
+    )
     long.attrs = table.attrs
     return long
 

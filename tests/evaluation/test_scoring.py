@@ -151,3 +151,40 @@ def test_flusight_teams_get_their_known_scores(real_data):
         assert (scores.tasks[0], scores.wis[0].round(2)) == (tasks, wis)
         assert scores.relative_wis.round(3).tolist() == relative
         assert scores.coverage_95.round(2).tolist() == coverage
+
+
+def at_levels(model, curve, levels):
+    table = quantile_table(model, curve, np.tile(70 + 60 * LEVELS, (2, 1)))
+    return table[table["quantile"].round(3).isin(levels)]
+
+
+def test_one_distribution_scores_alike_at_any_levels():
+    curve = sw.Epicurve([90, 120, 95, 105, 80, 135], "2025-01-04", 7)
+    seven = at_levels("seven", curve.between(0, 4), [0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
+    three = at_levels("three", curve.between(0, 4), [0.025, 0.5, 0.975])
+    point = three[three["quantile"] == 0.5].assign(model="point", quantile=np.nan)
+    alone = sw.score(three, [curve]).iloc[0]
+    for tables in (pd.concat([seven, three, point]), [seven, point, three]):
+        scores = sw.score(tables, [curve])
+        assert "0.025, 0.5, 0.975" in scores.attrs["notes"][0]
+        scores = scores.set_index("model")
+        for name in ("wis", "relative_wis", "log_wis", "relative_skill"):
+            assert scores[name][["seven", "three"]].tolist() == pytest.approx([alone[name]] * 2)
+        assert scores["wis"]["point"] == 27.5
+
+
+def test_weeks_that_end_on_other_days_are_named():
+    table = at_levels("mine", sw.Epicurve([90], "2025-01-05", 7), [0.5])
+    with pytest.raises(sw.InputError, match="weeks end on Sunday and the counts' on Saturday"):
+        sw.score(table, [sw.Epicurve([90, 120, 95, 105], "2025-01-04", 7)])
+
+
+@pytest.mark.parametrize(
+    ("models", "baseline"),
+    [(["a-b", "hub-quantileBaseline"], 1), (["hub-baseline", "team-trends_baseline"], 0)],
+)
+def test_a_hubs_baseline_is_told_by_its_name(models, baseline):
+    curve = sw.Epicurve([90, 120, 95], "2025-01-04", 7)
+    tables = [at_levels(name, curve.between(0, 1), [0.5]) for name in models]
+    tables[0] = tables[0].assign(value=3)
+    assert sw.score(tables, [curve])["relative_wis"][baseline] == 1
