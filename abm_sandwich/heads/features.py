@@ -30,9 +30,9 @@ from abm_sandwich.heads.shapes import (
     trend_features,
     wave_features,
 )
-from abm_sandwich.model.diseases import DISEASES
 from abm_sandwich.process.advance import YEAR_DAYS
 
+DISEASES = ("flu", "covid", "rsv", "measles", "pertussis", "mpox", "dengue", "ebola")
 # Days from 1 January around which the holidays that end the year change contacts and reports.
 HOLIDAYS = (-36, -11, -4, 3, 10, 17)
 
