@@ -96,6 +96,22 @@ def in_batches(
     return in_parallel(task, [slice(start, start + length) for start in starts], n_jobs)
 
 
+def ahead_of_reader(task: Task[Result], numbers: range, threads: int) -> Results[Result]:
+    """Yield `task(number)` in order, with the next ones prepared on `threads` threads, if any."""
+    if not threads:
+        yield from map(task, numbers)
+        return
+    executor = ThreadPoolExecutor(threads, initializer=use_one_core)
+    try:
+        ahead = deque(executor.submit(task, number) for number in numbers[:threads])
+        for following in range(threads, threads + len(numbers)):
+            wait([ahead[0]])
+            ahead.extend(executor.submit(task, n) for n in numbers[following : following + 1])
+            yield ahead.popleft().result()
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
 def _is_large(seconds: float, begun: int, left: int) -> bool:
     """Say whether the tasks `left` repay processes, given the work so far on those `begun`."""
     worth = WORTH_SENDING if time.monotonic() < _workers_end_at else WORTH_STARTING

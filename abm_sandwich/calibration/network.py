@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from abm_sandwich.arrays import Namespace, Tensor, Weights, standardised
 
@@ -43,19 +44,30 @@ def summarise(
     return xp.residual_blocks(weights, "blocks", summary + direct)
 
 
+def nearby_places(shape: Architecture) -> NDArray[np.intp]:
+    """List the points `NEARBY` each of the `past_points`. One outside the window is `points`."""
+    places = shape.points - 1 - np.array(shape.past_points, np.intp)[:, None] + NEARBY
+    places[(places < 0) | (places >= shape.points)] = shape.points
+    return places.ravel()
+
+
 def past_growth(
-    xp: Namespace, weights: Weights, shape: Architecture, channels: Tensor, hidden: Tensor
+    xp: Namespace,
+    weights: Weights,
+    shape: Architecture,
+    channels: Tensor,
+    hidden: Tensor,
+    places: Tensor | None = None,
 ) -> Tensor:
     """Estimate the growth coordinate at the `past_points`, as (batch, points, levels).
 
     One small network slides over the reports near each. From the summary alone, a lockdown's step
-    would come out as a slope.
+    would come out as a slope. `places` are the `nearby_places`, if they are already on the device.
     """
     signal = standardised(weights, "channel_scaler", channels).swapaxes(1, 2)
     padded = xp.concatenate([signal, signal[:, :1] * 0], 1)
-    places = shape.points - 1 - np.array(shape.past_points)[:, None] + NEARBY
-    places[(places < 0) | (places >= shape.points)] = shape.points
-    nearby = padded[:, places.ravel()].reshape(len(hidden), len(places), -1)
+    places = nearby_places(shape) if places is None else places
+    nearby = padded[:, places].reshape(len(hidden), len(shape.past_points), -1)
     local = xp.dense(weights, "nearby", nearby) + xp.dense(weights, "overall", hidden)[:, None]
     local = xp.residual_blocks(weights, "nearby.blocks", xp.silu(local))
     raw = xp.dense(weights, "past", hidden).reshape(len(hidden), -1, 3)

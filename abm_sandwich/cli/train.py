@@ -14,7 +14,7 @@ from abm_sandwich.cli.outputs import out_file_option, show
 @out_file_option(required=True, help="The safetensors file to write.")
 @seed_option
 @click.option("--steps", type=int, help="Gradient steps.  [default: by the bank's size]")
-@click.option("--device", help="Such as cpu or cuda.  [default: a GPU where there is one]")
+@click.option("--device", help="Such as cpu or cuda.  [default: a GPU if it is faster]")
 def command(bank: Path, out: Path, seed: int, steps: int | None, device: str | None) -> None:
     """Train a calibrator on BANK. If it is cut off, the same command goes on from there."""
     calibrator = sw.train_calibrator(

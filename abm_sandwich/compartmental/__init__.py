@@ -2,7 +2,5 @@
 
 import lazy_loader
 
-import abm_sandwich.training  # noqa: F401 - it sets how torch's threads wait
-
 # Loaded on first use, so that only the network imports torch.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

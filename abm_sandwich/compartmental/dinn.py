@@ -20,9 +20,10 @@ from abm_sandwich.compartmental.objective import Objective
 from abm_sandwich.compartmental.observations import read_observations
 from abm_sandwich.compartmental.problem import Problem
 from abm_sandwich.compartmental.systems import EquationSystem
-from abm_sandwich.errors import InputError
+from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.files import PathLike
 from abm_sandwich.progress import progress_bar
+from abm_sandwich.training.threads import torch_threads
 
 # The equations' weight against the data. Slack equations let the network find the data first.
 STIFFNESSES = (1.0, 10.0, 100.0, 1000.0)
@@ -46,6 +47,7 @@ class Stage:
         return self.drift + self.noise.levels.max()
 
 
+@torch_threads(1)
 def fit_dinn(
     table: PathLike | pd.DataFrame,
     system: EquationSystem,
@@ -81,8 +83,8 @@ def fit_dinn(
     Raises:
         InputError: If the table cannot be read, does not fit the population, or is too large.
     """
-    if width < 8 or steps < 1:
-        raise InputError(f"width must be at least 8 and steps at least 1, got {width} and {steps}.")
+    width, steps = whole_number("width", width, 8, 10**6), whole_number("steps", steps, 1, 10**9)
+    seed = whole_number("seed", seed, 0, 2**64 - 1)
     observations = read_observations(table, system.compartments, **reading)
     problem = Problem(
         system,

@@ -1,7 +1,6 @@
 """Training batches, streamed from a bank one part at a time."""
 
-from collections.abc import Iterator
-from itertools import count
+from contextlib import closing
 
 import numpy as np
 import torch
@@ -9,6 +8,8 @@ from torch import Tensor
 
 from abm_sandwich.bank.bank import Bank
 from abm_sandwich.calibration.encodings import encoding_for
+from abm_sandwich.cores import core_count
+from abm_sandwich.workers import Results, ahead_of_reader
 
 # A part's inputs take about 40 bytes a count, so this bounds the memory of training.
 COUNTS_A_PART = 3_000_000
@@ -16,6 +17,8 @@ COUNTS_A_PART = 3_000_000
 # Inputs are made for this many counts at a time, which keeps the work in the processor's cache.
 _COUNTS_AT_ONCE = 100_000
 _LEAST_AT_ONCE = 600
+# Encoding a batch takes under half of a processor's step, and several of a GPU's.
+_ENCODERS_FOR_A_GPU = 4
 
 Examples = tuple[Tensor, ...]
 
@@ -39,25 +42,35 @@ def part_size(bank: Bank) -> int:
 
 
 def batches(
-    bank: Bank, runs: int, size: int, seed: int, first: int, device: torch.device
-) -> Iterator[Examples]:
-    """Yield batches from the bank's first `runs` runs without end, from number `first` on.
+    bank: Bank, runs: int, size: int, seed: int, numbers: range, device: torch.device
+) -> Results[Examples]:
+    """Yield the batches with these `numbers` from the bank's first `runs` runs.
 
     Each depends on the seed and its number alone, so that a resumed training is the same training.
+    While one part of the bank is visited, spare cores encode the next ones.
     """
     parts = -(-runs // part_size(bank))
     length = runs // parts
     per_visit = max(length // size, 1)
-    is_constant = parts == 1 and not encoding_for(bank.model).is_random
-    examples: list[Tensor] = []
-    for visit in count(first // per_visit):
-        rng = np.random.default_rng([seed, visit])
-        if not (examples and is_constant):
-            examples.clear()
-            start = visit % parts * length
-            reading = np.random.default_rng([seed, 0 if is_constant else visit, 1])
-            examples += [x.to(device) for x in read_examples(bank, start, start + length, reading)]
-        # Failed runs are left out of a part, so it may be shorter than asked for.
-        order = np.resize(rng.permutation(len(examples[0])), (per_visit, size))
-        for rows in torch.from_numpy(order[max(first - visit * per_visit, 0) :]).to(device):
-            yield tuple(part.index_select(0, rows) for part in examples)
+    visits = range(numbers.start // per_visit, -(-numbers.stop // per_visit))
+
+    def encoded(visit: int) -> Examples:
+        start = visit % parts * length
+        return read_examples(bank, start, start + length, np.random.default_rng([seed, visit, 1]))
+
+    if parts == 1 and not encoding_for(bank.model).is_random:
+        only = tuple(part.to(device) for part in encoded(0))
+        visited = (only for _ in visits)
+    else:
+        encoders = min(core_count() - 1, 1 if device.type == "cpu" else _ENCODERS_FOR_A_GPU)
+        visited = ahead_of_reader(encoded, visits, encoders)
+    with closing(visited):
+        for visit in visits:
+            examples = [part.to(device) for part in next(visited)]
+            # Failed runs are left out of a part, so it may be shorter than asked for.
+            shuffled = np.random.default_rng([seed, visit]).permutation(len(examples[0]))
+            first, stop = (max(end - visit * per_visit, 0) for end in (numbers.start, numbers.stop))
+            order = np.resize(shuffled, (per_visit, size))[first:stop]
+            for rows in torch.from_numpy(order).to(device):
+                yield tuple(part.index_select(0, rows) for part in examples)
+            examples.clear()  # before the next part takes its memory

@@ -1,9 +1,11 @@
 """Training a calibrator on a bank."""
 
 import json
-import math
 import time
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,41 +13,38 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from abm_sandwich.arrays import standardised
 from abm_sandwich.bank.bank import Bank
 from abm_sandwich.calibration import network
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.encodings import encoding_for
-from abm_sandwich.calibration.mixture import Mixture
 from abm_sandwich.calibration.network import Architecture
-from abm_sandwich.engine.batch import whole_number
-from abm_sandwich.errors import InputError
+from abm_sandwich.cores import core_count
+from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.diagnostics import accuracy
-from abm_sandwich.heads.loss import pinball
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.training.batches import Examples, batches, part_size, read_examples
-from abm_sandwich.training.optimiser import Optimiser, rate_at
+from abm_sandwich.training.devices import faster_device
+from abm_sandwich.training.optimiser import rate_at
+from abm_sandwich.training.steps import Descent
 from abm_sandwich.training.tensors import (
-    TORCH,
     Layers,
     as_arrays,
     device_named,
-    fast_type,
     trainable,
 )
+from abm_sandwich.training.threads import torch_threads
 from abm_sandwich.training.widths import with_calibrated_widths
-from abm_sandwich.weight_files import read_arrays, write_arrays
+from abm_sandwich.weight_files import Arrays, read_arrays, write_arrays
 
 MIN_RUNS = 100
 MIN_HELD_OUT, MAX_HELD_OUT = 14, 8_000
 LARGE_BANK = 100_000
-POINT_WEIGHT = 10.0
-PAST_WEIGHT = 25.0
 PEAK_RATE = 3e-3
 CHECKPOINT_SECONDS = 10.0
 # Larger arrays are stored in half precision, where the encoding allows it.
 _SMALL_ARRAY = 10_000
+_MOST_THREADS = 4
 
 
 def train_calibrator(
@@ -68,7 +67,7 @@ def train_calibrator(
         steps: The number of gradient steps. By default it follows from the bank's size.
         held_out: The share of the runs, 14 to 8,000, that is never trained on. One half corrects
             the width of the intervals, and the other measures the result.
-        device: Such as "cpu" or "cuda". By default, a GPU where there is one.
+        device: Such as "cpu" or "cuda". By default, a GPU where that is faster.
         checkpoint: A file that keeps the state of training. If that is cut off, the same call goes
             on from there.
         progress: Show a progress bar on standard error.
@@ -99,14 +98,20 @@ def train_calibrator(
     rng = np.random.default_rng(seed)
 
     sample = read_examples(bank, 0, min(runs, part_size(bank), 20_000), rng)
-    if start is None:
-        shape = _architecture(bank, sample, runs >= LARGE_BANK)
-        weights = _new_weights(shape, sample, int(rng.integers(2**63))).on(device_named(device))
-    else:
-        _check_start(start, bank, sample)
-        shape, weights = start.architecture, trainable(start.weights, device_named(device))
-        weights["widening"].fill_(1)
-    _fit(weights, shape, bank, runs, steps, seed, checkpoint, progress)
+    with torch_threads(_threads(runs)):
+        first: Mapping[str, Tensor] | Arrays
+        if start is None:
+            shape = _architecture(bank, sample, runs >= LARGE_BANK)
+            first = _new_weights(shape, sample, int(rng.integers(2**63))).weights
+        else:
+            _check_start(start, bank, sample)
+            shape = start.architecture
+            first = start.weights | {"widening": np.ones_like(start.weights["widening"])}
+        batch = tuple(part[: _batch_size(runs)] for part in sample)
+        rehearsal = partial(_rehearsal, first, shape, bank, batch)
+        chosen = device_named(device) if device else faster_device(rehearsal, steps)
+        weights = trainable(first, chosen)
+        _fit(weights, shape, bank, runs, steps, seed, checkpoint, progress)
     training: dict[str, object] = {
         "runs": runs,
         "steps": steps,
@@ -203,29 +208,38 @@ def _fit(
     checkpoint: PathLike | None,
     progress: bool,
 ) -> None:
-    device = weights["widening"].device
-    fast = fast_type(device)
-    encoding = encoding_for(bank.model)
-    in_bfloat16 = encoding.allows_low_precision and fast == torch.bfloat16
-    passes = steps * _batch_size(runs) / runs
+    size, device = _batch_size(runs), weights["widening"].device
     # The more often a run is seen, the more the network must be kept from learning it by heart.
-    optimiser = Optimiser(weights, ("point", "density", "past"), min(0.02 * passes, 0.5), fast)
-    state = weights | optimiser.state
+    passes = steps * size / runs
+    descent = Descent(weights, shape, encoding_for(bank.model), min(0.02 * passes, 0.5))
     job = json.dumps([bank.fingerprint, runs, steps, seed, repr(shape)])
-    done = 0 if checkpoint is None else _resume(state, job, Path(checkpoint))
+    done = 0 if checkpoint is None else _resume(descent.state, job, Path(checkpoint))
 
-    emphasis = torch.tensor(encoding.emphasis, device=device)
-    saved_at = time.monotonic()
-    stream = batches(bank, runs, _batch_size(runs), seed, done, device)
-    with progress_bar("Training", steps, progress) as advance:
+    saved_at, stream = time.monotonic(), batches(bank, runs, size, seed, range(done, steps), device)
+    with closing(stream), progress_bar("Training", steps, progress) as advance:
         advance(done)
-        for step in range(done + 1, steps + 1):
-            _loss(weights, shape, emphasis, in_bfloat16, next(stream)).backward()
-            optimiser.step(step, rate_at(step, steps, PEAK_RATE))
+        for step, batch in enumerate(stream, done + 1):
+            descent.step(batch, step, rate_at(step, steps, PEAK_RATE))
             advance(1)
             if checkpoint is not None and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-                write_arrays(as_arrays(state), {"job": job, "done": str(step)}, checkpoint)
+                write_arrays(as_arrays(descent.state), {"job": job, "done": str(step)}, checkpoint)
                 saved_at = time.monotonic()
+
+
+def _rehearsal(
+    first: Mapping[str, Tensor] | Arrays,
+    shape: Architecture,
+    bank: Bank,
+    batch: Examples,
+    device: torch.device,
+) -> Callable[[], None]:
+    descent = Descent(trainable(first, device), shape, encoding_for(bank.model), 0)
+    return partial(descent.step, tuple(part.to(device) for part in batch), 1, PEAK_RATE)
+
+
+def _threads(runs: int) -> int:
+    """Give a large network a few of many cores, so that trainings side by side never share one."""
+    return min(max(core_count() // 4, 1), _MOST_THREADS) if runs >= LARGE_BANK else 1
 
 
 def _resume(state: dict[str, Tensor], job: str, checkpoint: Path) -> int:
@@ -238,42 +252,3 @@ def _resume(state: dict[str, Tensor], job: str, checkpoint: Path) -> int:
     for name, tensor in state.items():
         tensor.detach().copy_(torch.from_numpy(arrays[name]))
     return int(metadata["done"])
-
-
-def _loss(
-    weights: dict[str, Tensor],
-    shape: Architecture,
-    emphasis: Tensor,
-    in_bfloat16: bool,
-    batch: Examples,
-) -> Tensor:
-    """Add the density's log loss and the absolute error of the point estimate at its centre.
-
-    By likelihood alone the network settles for a wide density before it finds faint signals, such
-    as the one that tells contact from transmission.
-    """
-    channels, context, truth, past = batch
-    with torch.autocast(channels.device.type, torch.bfloat16, enabled=in_bfloat16):
-        hidden = network.summarise(TORCH, weights, shape, channels, context).float()
-        outputs = TORCH.dense(weights, "density", hidden).float()
-    point = TORCH.dense(weights, "point", hidden)
-    target = standardised(weights, "coordinate_scaler", truth)
-    density = log_density(Mixture.around(TORCH, point.detach(), outputs), target)
-    loss = POINT_WEIGHT * (emphasis * (point - target).abs()).mean() - density.mean()
-    if shape.past_points:
-        with torch.autocast(channels.device.type, torch.bfloat16, enabled=in_bfloat16):
-            errors = past[..., None] - network.past_growth(TORCH, weights, shape, channels, hidden)
-        loss += PAST_WEIGHT * pinball(errors, errors.new_tensor(network.PAST_LEVELS)).mean()
-    return loss
-
-
-def log_density(mixture: Mixture, points: Tensor) -> Tensor:
-    """Compute the log density of each of `points` (batch, dimensions) under its own mixture."""
-    size = points.shape[1]
-    # Products with rows of the identity gather and scatter faster than indexing does.
-    rows, columns = torch.eye(size, device=points.device)[torch.tril_indices(size, size, -1)]
-    scaled = (points[:, None] - mixture.means) * mixture.log_precisions.exp()
-    white = scaled + (mixture.shears * (scaled @ columns.T)) @ rows
-    components = (mixture.log_precisions - white.square() / 2).sum(-1)
-    mixed = (components + mixture.logits.log_softmax(1)).logsumexp(1)
-    return mixed - size * math.log(2 * math.pi) / 2

@@ -13,6 +13,7 @@ from abm_sandwich.calibration import calibrator as storage
 from abm_sandwich.calibration.mixture import Mixture
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.training import calibrators as training
+from abm_sandwich.training.steps import log_density
 from abm_sandwich.training.widths import widened
 
 STORED = Path(__file__).with_name("calibrators_of_format_1")
@@ -53,7 +54,7 @@ def test_a_mixtures_density_and_draws_are_those_of_its_gaussians():
     )
 
     point = torch.tensor([[1.0, -0.5]])
-    density = training.log_density(Mixture(*fields), point)
+    density = log_density(Mixture(*fields), point)
     assert density.item() == pytest.approx(peer.log_prob(point).item(), abs=1e-5)
     mixture = Mixture(*(field.numpy() for field in fields))
     draws = mixture.sample(Streams.of_seed(0).split(200_000), np.ones(2)).T
