@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -64,6 +65,7 @@ class AgeBand(NamedTuple):
         return self.low < other.high and other.low < self.high
 
 
+@lru_cache(maxsize=1024)
 def age_band(text: str) -> AgeBand | None:
     """Return the ages that a text names, which for `all` is every age, or None if it names none."""
     text = _plain(text)

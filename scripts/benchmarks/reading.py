@@ -16,7 +16,12 @@ import pandas as pd
 from abm_sandwich import read_epicurves
 
 COUNTIES = 3_200
-HEADERS = (["date", "fips", "cases"], ["date", "fips", "county", "cases", "population"])
+HEADERS = (
+    ["date", "fips", "cases"],
+    ["date", "fips", "county", "cases", "population"],
+    ["date", "state", "age_group", "stream", "cases", "population"],
+)
+AGES = np.array(["0-4", "5-17", "18-64", "65+"])
 
 
 def write_file(path: Path, rows: int, header: list[str]) -> int:
@@ -26,12 +31,17 @@ def write_file(path: Path, rows: int, header: list[str]) -> int:
     codes = pd.Index([f"{1001 + county:05}" for county in range(COUNTIES)], name="fips")
     table = pd.DataFrame(counts, dates.strftime("%Y-%m-%d"), codes).stack().rename("cases")
     table = table.reset_index().assign(county=lambda t: "County " + t["fips"], population=250_000)
+    number = np.arange(len(table)) % COUNTIES
+    streams = np.where(number % 2, "deaths", "admissions")
+    table = table.assign(state=number // 8, age_group=AGES[number // 2 % 4], stream=streams)
     table[header].to_csv(path, index=False)
     return int(counts.sum())
 
 
 def read_curves(path: Path) -> int:
-    return int(sum(curve.counts.sum() for curve in read_epicurves(path)))
+    curves = read_epicurves(path)
+    groups = [curve for curve in curves if curve.age_group != "all"]
+    return int(sum(curve.counts.sum() for curve in groups or curves))
 
 
 def read_with_pandas(path: Path) -> int:

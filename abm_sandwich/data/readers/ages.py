@@ -51,8 +51,8 @@ def given_totals(locations: Sequence[Location], options: Options) -> dict[str, i
     """Return the population that the user gave for each location, but not for its groups."""
     people = options.population.of
     by_group = {each.name for each in locations if each.age_group != ALL_AGES and people(each)}
-    wholes = (replace(each, age_group=ALL_AGES) for each in locations if each.name not in by_group)
-    return {whole.name: people(whole) for whole in wholes}
+    wholes = {each.name: each for each in locations if each.name not in by_group}
+    return {name: people(replace(each, age_group=ALL_AGES)) for name, each in wholes.items()}
 
 
 def age_groups(cells: pd.Series, options: Options) -> pd.Categorical:

@@ -184,13 +184,17 @@ def _distinct_days(
         return Days(numbers - _SERIAL_OF_1970, is_weekly=is_weekly, notes=(note,))
     if has_word(name, MONTH_WORDS):
         raise monthly_error(cite(0))
+    # Under any header, a step between 52 and 1 shows weeks of two years.
+    new_year = np.isin(np.diff(numbers), (-52, -51, 51, 52)) & (
+        np.fmin(numbers[1:], numbers[:-1]) == 1
+    )
+    if numbers[0] > 1 and new_year.any() and name not in DAY_NAMES:
+        raise InputError(
+            f"{cite(int(new_year.argmax()) + 1)} is a week of another year. Add a column named "
+            "'year', and give --weeks mmwr or --weeks iso."
+        )
     if not is_weekly:
         return Days(numbers, is_dated=False, spells_dates=False)
-    new_year = np.isin(numbers[:-1], (52, 53)) & (numbers[1:] == 1)
-    if numbers[0] > 1 and new_year.any():
-        raise InputError(
-            f"{cite(int(new_year.argmax()) + 1)} starts a new year. Add a column named 'year'."
-        )
     note = "The weeks have no year, so week 1 is read as day 7, week 2 as day 14, and so on."
     return Days(7 * numbers, is_dated=False, is_weekly=True, notes=(note,), spells_dates=False)
 

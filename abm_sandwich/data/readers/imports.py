@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from abm_sandwich.data.readers import columns, flags
+from abm_sandwich.data.readers.meaning import suppressed_ranges
 from abm_sandwich.data.readers.messages import cell_at
-from abm_sandwich.data.readers.numbers import MISSING, holds_numbers, parse_numbers
+from abm_sandwich.data.readers.numbers import MISSING, holds_numbers, scan_numbers
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.errors import InputError
 
@@ -43,9 +44,12 @@ def imported_cases(
     They do if the header calls them local, or if they are ever fewer than the imported ones.
     """
     if holds_numbers(cells):
-        imported = np.nan_to_num(parse_numbers(cells, decimal=options.decimal, counts=True))
+        numbers = scan_numbers(cells, decimal=options.decimal, counts=True)
+        imported, hidden = numbers.at(np.arange(len(cells))), numbers.suppressed
+        imported[hidden] = suppressed_ranges(cells[hidden], imported).mean(axis=1)
+        imported = np.nan_to_num(imported, posinf=0)
         says_local = re.search(_LOCAL, columns.plain_name(header))
-        return imported, bool(says_local or (imported > counts.clip(0)).any())
+        return imported, bool(says_local or (imported > counts.clip(0))[~hidden].any())
     if not (is_mark := _are_marks(cells)).all() or not options.line_list:
         raise InputError(
             f"{cell_at(cells, int(is_mark.argmin()))} is not a number of imported cases. With "

@@ -105,7 +105,7 @@ class Populations:
     def of(self, location: Location) -> int | None:
         """Return a location's population, matched by any of its names, or None."""
         if self._by_age or location.age_group != ALL_AGES:
-            return self._of_ages(location)
+            return self._of_ages(location) if self._by_age else None
         names = [location.name, *location.aliases]
         matches = [self._by_key[key] for key in map(location_key, names) if key in self._by_key]
         if not matches:

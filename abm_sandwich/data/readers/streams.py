@@ -124,6 +124,8 @@ def side_by_side(curves: Sequence[Epicurve], names: Sequence[str]) -> list[Epicu
     shared = tuple(notes if len(notes) <= _MOST_NOTES else [*notes[:_MOST_NOTES], _MORE])
     return [
         replace(c, population=c.population or people.get(c.key[:2]), notes=c.notes + shared)
+        if shared or (not c.population and c.key[:2] in people)
+        else c
         for c in kept
     ]
 

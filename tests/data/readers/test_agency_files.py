@@ -77,6 +77,9 @@ def test_a_year_is_found_in_any_language_or_asked_for(files):
     assert (str(curve.start), str(curve.end)) == ("2024-10-05", "2025-05-17")
     with pytest.raises(sw.InputError, match="no year"):
         sw.read_epicurves(table.drop(columns="年"), **options)
+    for rows in (table, table[::-1]):
+        with pytest.raises(sw.InputError, match=r"another year.*--weeks"):
+            sw.read_epicurves(rows, **options | {"weeks": None})
 
 
 def test_the_cdcs_weekly_tables(files):

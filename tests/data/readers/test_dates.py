@@ -102,7 +102,7 @@ def test_weeks_of_an_unnamed_calendar_are_asked_about(read):
 def test_day_numbers_and_weeks_without_a_year():
     assert parsed("0", "1.0", "Day 2", name="day") == ["0", "1", "2"]
     assert parsed("1", "2", name="week") == ["7", "14"]
-    with pytest.raises(InputError, match="starts a new year"):
+    with pytest.raises(InputError, match="a week of another year"):
         parsed("51", "52", "1", name="week")
 
 

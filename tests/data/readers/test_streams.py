@@ -165,6 +165,7 @@ def test_a_second_location_column_joins_the_first(read):
     ("text", "options"),
     [
         ("day,local,imported / 1,3,2 / 2,4, / 3,6,1", {}),
+        ("day,local,imported / 1,3,<5 / 2,4,0 / 3,6,1", {}),
         ("day,cases,Imported cases / 1,5,2 / 2,4,0 / 3,7,1", {}),
         ("day,cases,abroad / 1,5,2 / 2,4,0 / 3,7,1", {"imported_column": "abroad"}),
         (
