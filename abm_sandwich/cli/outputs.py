@@ -168,11 +168,9 @@ def write_sandwich_tables(
         write_csv(result.beds(questions["stay_days"]), folder / "beds.csv")
     if result.rt_series:
         write_csv(result.rt(), folder / "rt.csv")
-    table = result.to_frame()
-    if "scenario" in table:
-        write_csv(table, folder / "scenarios.csv")
-        table = table[table["scenario"] == "baseline"].drop(columns="scenario")
-    write_csv(table, folder / "forecast.csv")
+    if result.forecasts[0].planned:
+        write_csv(result.frames(), folder / "scenarios.csv")
+    write_csv(result.frames("baseline"), folder / "forecast.csv")
     if any(each.scale is None for each in result.forecasts):  # shares count no people
         write_csv(result.parameters(), folder / "parameters.csv")
         write_csv(result.totals(), folder / "totals.csv")

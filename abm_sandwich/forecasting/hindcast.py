@@ -4,74 +4,81 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from numbers import Integral
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.data.expected import Expected
-from abm_sandwich.data.panel import Origins, Panel
-from abm_sandwich.errors import InputError
+from abm_sandwich.data.panel import Origins, Panel, Positions
+from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.files import PathLike
-from abm_sandwich.forecasting.calibration import Calibration
-from abm_sandwich.forecasting.forecast import Forecast, Scenario
-from abm_sandwich.forecasting.kinds import simulate_ahead
-from abm_sandwich.forecasting.kinds.kind import Projection
+from abm_sandwich.forecasting.calibration import BATCH_DRAWS, Calibration
+from abm_sandwich.forecasting.forecast import Following, Forecast
+from abm_sandwich.forecasting.heading import LIKELY as LIKELY
+from abm_sandwich.forecasting.leads import Leads, leads_of
+from abm_sandwich.forecasting.levels import SUMMARY_LEVELS
+from abm_sandwich.forecasting.observed import observed_rows, with_companions
+from abm_sandwich.forecasting.paths import Scenario
+from abm_sandwich.forecasting.planning import check_places
 from abm_sandwich.forecasting.posterior import Posterior, Posteriors
-from abm_sandwich.forecasting.trajectories import Array, Trajectories
+from abm_sandwich.forecasting.simulation import Simulation
+from abm_sandwich.forecasting.trajectories import Array, Trajectories, sample_quantiles
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.model import Model
-from abm_sandwich.model.plan import Plan
-from abm_sandwich.model.scenarios import INTERVENTION, UNCHANGED, Scenarios, named_scenarios
+from abm_sandwich.model.scenarios import (
+    BASELINE,
+    INTERVENTION,
+    UNCHANGED,
+    Scenarios,
+    named_scenarios,
+)
 
+# A year of whole weeks, so that a forecast can hold a season from any date.
 MAX_HORIZON_DAYS = 371
-# Cases are said to grow, or to shrink, when the chance of it is at least this.
-LIKELY = 0.75
+# A day of a draw takes about 100 bytes while it is simulated, so a batch takes 100 MB at most.
+_DRAW_DAYS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Hindcast:
-    """The `posteriors` at some origins, and the ABM's `trajectories` from each."""
+    """The ABM's `trajectories` and `scenarios` from some `origins`, with one row for each.
 
-    posteriors: Posteriors
+    `lags` count the points between each origin and the last report of its series that was used.
+    `posteriors` are those of the series that were calibrated, and `leads` give each origin's place
+    among them. `following` is None for a series of the stream that was calibrated.
+    """
+
+    origins: Origins
+    lags: Positions
     trajectories: Trajectories
     scenarios: Mapping[str, Scenario]
+    posteriors: Posteriors
+    leads: Positions
+    following: Sequence[Following | None]
+    is_growing: NDArray[np.bool]
 
-    @property
-    def origins(self) -> Origins:
-        """The series and date of each row of the trajectories."""
-        return self.posteriors.origins
+    def values(self, name: str) -> Array:
+        """Return the posterior draws (origins, draws) of a value, such as "Rt", by each lead."""
+        return self.posteriors.values[name].reshape(len(self.posteriors), -1)[self.leads]
 
-    @property
-    def lags(self) -> NDArray[np.int64]:
-        """The points between each origin and the last report that was used."""
-        return self.posteriors.lags
+    def forecast(self, number: int, curve: Epicurve, posterior: Posterior) -> Forecast:
+        """Make the `Forecast` of one origin, which ends `curve`, and whose lead has `posterior`.
 
-    def each(self, panel: Panel, expected: Expected) -> list[Forecast]:
-        """Split into one `Forecast` an origin, each of which ends its curve in `panel`."""
-        return [
-            Forecast(
-                panel[row],
-                self.trajectories[number : number + 1],
-                self.scenarios_of(number),
-                nowcast=expected.nowcast[:, row],
-            )
-            for number, row in enumerate(self.posteriors.origins.rows)
-        ]
-
-    def scenarios_of(self, number: int) -> dict[str, Scenario]:
-        """Return one origin's scenarios, with "unchanged_contacts" only if its cases grow."""
-        return {
-            name: scenario[number : number + 1]
-            for name, scenario in self.scenarios.items()
-            if name != UNCHANGED or self._is_growing[number]
-        }
-
-    @cached_property
-    def _is_growing(self) -> NDArray[np.bool]:
-        return _are_growing(self.posteriors)
+        It has "unchanged_contacts" only if its cases grow.
+        """
+        own = slice(number, number + 1)
+        return Forecast(
+            curve,
+            self.trajectories[own],
+            {
+                name: scenario[own]
+                for name, scenario in self.scenarios.items()
+                if name != UNCHANGED or self.is_growing[number]
+            },
+            set_aside=posterior.set_aside if posterior.curve.key == curve.key else (),
+            following=self.following[number],
+        )
 
 
 def hindcast(
@@ -81,15 +88,30 @@ def hindcast(
     calibration: Calibration,
     scenarios: Scenarios | None = None,
 ) -> Iterator[Hindcast]:
-    """Calibrate at each origin and simulate `horizon` steps on, in batches of origins.
+    """Forecast `horizon` steps on from origins of any series, in batches and in order.
+
+    The ABM is calibrated on the lead of each origin's location, and the other series follow it.
+    Origins of one location and date share that work if they stand next to each other.
 
     This makes the live forecast, the heads' examples and backtests alike. A result does not depend
     on later counts, nor on the other origins. Given `scenarios`, even none, "unchanged_contacts"
     is simulated too.
     """
-    return calibration.at(
-        panel, origins, lambda found: _simulated(panel, found, horizon, scenarios)
-    )
+    model = calibration.calibrator.model
+    panel, observed = with_companions(panel, model), observed_rows(panel, model)
+    leads = leads_of(panel, origins, observed, calibration.knowledge)
+
+    def of_batch(posteriors: Posteriors) -> Hindcast:
+        batch = posteriors.origins
+        assert isinstance(batch, Leads)
+        numbers = np.arange(len(batch)).repeat(batch.sizes)
+        return _hindcast(
+            Simulation(panel, origins[batch.served], numbers, posteriors, observed, horizon),
+            scenarios,
+        )
+
+    batch_draws = min(BATCH_DRAWS, _DRAW_DAYS_AT_ONCE // (horizon * panel.step_days))
+    return calibration.at(panel, leads, of_batch, batch_draws)
 
 
 def forecast(
@@ -114,16 +136,24 @@ def forecast(
         posterior = replace(posterior, calibrator=posterior.calibrator.with_model(model))
     curve = posterior.curve
     named = named_scenarios(interventions, scenarios)
-    check_request(curve, horizon, named)
-    done = _simulated(Panel.of(curve), posterior.as_batch(seed), horizon, named)
-    return Forecast(curve, done.trajectories, done.scenarios_of(0))
+    horizon = check_request(curve, horizon, named)
+    check_places(named, [curve])
+    panel = Panel.of(curve)
+    simulation = Simulation(
+        panel, panel.ends, np.zeros(1, int), posterior.as_batch(seed), {}, horizon
+    )
+    return _hindcast(simulation, named).forecast(0, curve, posterior)
 
 
-def check_request(curve: Epicurve, horizon: int, scenarios: Scenarios | None = None) -> None:
-    """Refuse a horizon that is too long, and an intervention that does not start within it."""
+def check_request(curve: Epicurve, horizon: int, scenarios: Scenarios | None = None) -> int:
+    """Refuse a horizon that is too long, and an intervention that does not start within it.
+
+    Returns the horizon as an integer.
+    """
     most = MAX_HORIZON_DAYS // curve.step_days
-    if not isinstance(horizon, Integral) or not 1 <= horizon <= most:
+    if isinstance(horizon, Real) and not 1 <= float(horizon) <= most:
         raise InputError(f"horizon must be 1 to {most} {curve.unit}s, got {horizon!r}.")
+    horizon = whole_number("horizon", horizon, 1, most)
     for name, intervention in ((n, a) for n, actions in (scenarios or {}).items() for a in actions):
         subject = "An intervention starts on"
         if name != INTERVENTION:
@@ -141,63 +171,27 @@ def check_request(curve: Epicurve, horizon: int, scenarios: Scenarios | None = N
                 f"{curve.day_at(len(curve) - 1 + horizon)}, so it could change nothing. "
                 "Start it earlier, or give a longer --horizon."
             )
+    return horizon
 
 
-def _simulated(
-    panel: Panel, posteriors: Posteriors, horizon: int, scenarios: Scenarios | None
-) -> Hindcast:
-    """Simulate from the last report that was used, through any `lags`, to the horizon."""
-    model, values, lags = posteriors.calibrator.model, posteriors.values, posteriors.lags
-    steps, days = int(lags.max()) + horizon, panel.days[posteriors.origins.positions]
-    first_days = (days - lags * panel.step_days + 1).repeat(posteriors.draws)
-    plans = {name: Plan(tuple(actions), first_days) for name, actions in (scenarios or {}).items()}
-    if scenarios is not None and (growing := _are_growing(posteriors)).any():
-        plans[UNCHANGED] = Plan(
-            (), first_days, freezes_contacts=True, wanted=growing.repeat(posteriors.draws)
-        )
-    projections = simulate_ahead(
-        model, posteriors.windows, values, steps, posteriors.streams, list(plans.values())
+def _hindcast(simulation: Simulation, scenarios: Scenarios | None) -> Hindcast:
+    simulated, extra_days = simulation.run(scenarios)
+    posteriors, panel = simulation.posteriors, simulation.panel
+    streams = [panel[row].stream for row in posteriors.origins.rows[simulation.leads]]
+    levels = list(SUMMARY_LEVELS.values())
+    following = [
+        Following(stream, tuple(sample_quantiles(extra_days[number], levels).tolist()))
+        if number in extra_days and stream != panel[row].stream
+        else None
+        for number, (row, stream) in enumerate(zip(simulation.origins.rows, streams, strict=True))
+    ]
+    return Hindcast(
+        origins=simulation.origins,
+        lags=simulation.lags,
+        trajectories=simulated.pop(BASELINE).trajectories,
+        scenarios=simulated,
+        posteriors=posteriors,
+        leads=simulation.leads,
+        following=following,
+        is_growing=simulation.is_growing[simulation.leads],
     )
-
-    def from_origins(table: NDArray[np.number]) -> NDArray[np.float32]:
-        """(steps, origins × draws) as (draws, origins, horizon)."""
-        rows = np.arange(len(lags))[:, None]
-        by_origin = table.reshape(steps, len(lags), -1)[lags[:, None] + np.arange(horizon), rows]
-        return by_origin.astype(np.float32).transpose(2, 0, 1)
-
-    def trajectories(done: Projection) -> Trajectories:
-        people = values.get("reportable")
-        if people is None:
-            people = _people_left(panel, posteriors, done)
-        if np.any(done.vaccinated):
-            # Where immunity wanes, some of the vaccinated become cases after all.
-            people = np.clip(done.reports.sum(axis=0), people - done.vaccinated, people)
-        most = people.reshape(len(lags), -1).max(axis=1)
-        return Trajectories(
-            from_origins(done.reports), days, panel.step_days, most, model.observe[0]
-        )
-
-    baseline, *changed = map(trajectories, projections)
-    simulated = {
-        name: Scenario(plan.interventions, paths)
-        for (name, plan), paths in zip(plans.items(), changed, strict=True)
-    }
-    return Hindcast(posteriors, baseline, simulated)
-
-
-def _people_left(panel: Panel, posteriors: Posteriors, done: Projection) -> Array:
-    """For a model that keeps no count of them, the people who may yet be reported, by draw."""
-    known = panel.populations[posteriors.origins.rows].repeat(posteriors.draws)
-    people, simulated = posteriors.values.get("population", known), done.reports.max(axis=0)
-    if posteriors.calibrator.model.observe[0] != "prevalence":
-        people = people - posteriors.windows.cases_this_year.repeat(posteriors.draws)
-        simulated = done.reports.sum(axis=0)
-    # A user's model may infect people twice, and then its own runs show how many it can have.
-    return np.where(people >= 0, np.maximum(people, simulated), np.inf)
-
-
-def _are_growing(posteriors: Posteriors) -> NDArray[np.bool]:
-    if not posteriors.calibrator.model.present:
-        return np.zeros(len(posteriors), bool)
-    chances = (posteriors.values["Rt"] > 1).reshape(len(posteriors), -1).mean(axis=1)
-    return (chances.round(2) >= LIKELY) & [check.is_trusted for check in posteriors.checks]

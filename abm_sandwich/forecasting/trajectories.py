@@ -4,116 +4,146 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
+from abm_sandwich.data.epicurve import SeriesKey
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.process.observe import within
 
 Array = NDArray[np.float64]
+Ranks = NDArray[np.intp]
+
+# What a count of 0 stands for in a ratio: the mean rate behind it, by Jeffreys' prior.
+HALF_A_CASE = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trajectories:
-    """Simulated futures of reported counts, as `paths` of shape (draws, locations, steps).
+    """Simulated futures of reported counts, as `paths` of shape (draws, series, steps).
 
-    A location's first step follows its origin, a day number (days since 1970, for a date). No
-    path counts more than the location's `people`: those who are left to infect.
+    `keys` give each series' location, age group and stream. Its first step follows its origin, a
+    day number (days since 1970, for a date). No path counts more than the series' `people`: those
+    who are left to infect.
     """
 
-    paths: NDArray[np.floating]
+    paths: NDArray[Any]
     origins: NDArray[np.int64]
     step_days: int
     people: Array
     series: str = "incidence"
+    keys: tuple[SeriesKey, ...] = ()
 
     @classmethod
     def joined(cls, parts: Sequence[Trajectories]) -> Trajectories:
-        """Put the locations of all the `parts` side by side, in order."""
+        """Put the series of all the `parts` side by side, in order."""
         return replace(
             parts[0],
             paths=np.concatenate([part.paths for part in parts], axis=1),
             origins=np.concatenate([part.origins for part in parts]),
             people=np.concatenate([part.people for part in parts]),
+            keys=tuple(key for part in parts for key in part.keys),
         )
 
     def __repr__(self) -> str:
-        draws, locations, steps = self.paths.shape
-        return f"Trajectories({draws:,} draws × {locations:,} location(s) × {steps} steps)"
+        draws, series, steps = self.paths.shape
+        return f"Trajectories({draws:,} draws × {series:,} series × {steps} steps)"
 
     def __len__(self) -> int:
         return len(self.origins)
 
     def __getitem__(self, rows: Any) -> Trajectories:
-        """The locations of a slice or a list of rows."""
+        """The series of a slice or a list of rows."""
+        keys = tuple(self.keys[row] for row in np.arange(len(self))[rows]) if self.keys else ()
         origins, people = self.origins[rows], self.people[rows]
-        return replace(self, paths=self.paths[:, rows], origins=origins, people=people)
+        return replace(self, paths=self.paths[:, rows], origins=origins, people=people, keys=keys)
 
     def quantiles(self, levels: ArrayLike = LEVELS) -> Array:
-        """Return the quantiles over the draws, of shape (locations, steps, levels)."""
+        """Return the quantiles over the draws, of shape (series, steps, levels)."""
         return sample_quantiles(self.paths, levels)
 
     def totals(self) -> Array:
-        """Sum each path over its steps, which gives (draws, locations)."""
+        """Sum each path over its steps, which gives (draws, series)."""
         return self.paths.sum(axis=2, dtype=float)
 
-    def with_quantiles(self, quantiles: Array) -> Trajectories:
-        """Move the paths so that they have these (locations, steps, 23) quantiles.
-
-        At each step a draw takes the value of its own rank (ensemble copula coupling). Between
-        and beyond the quantiles, log(1 + count) is linear in the rank's normal score.
+    def ranks(self, quantiles: Array) -> Ranks:
+        """Rank the draws at each step, (series, steps, draws), for a move to these `quantiles`.
 
         Spread that the ABM lacks is of a kind that lasts, so it goes to the paths by their overall
         height before they are ranked. Otherwise a day's noise would be blown up to fill it, and
         every path would have a spike for its peak.
         """
         draws = len(self.paths)
-        knots, scores = ndtri(LEVELS), ndtri((np.arange(draws) + 0.5) / draws)
-        left = np.clip(np.searchsorted(knots, scores) - 1, 0, len(knots) - 2)
-        along = (scores - knots[left]) / np.diff(knots)[left]
-        logs = np.log1p(quantiles)
-        counts = np.expm1(logs.take(left, 2) + along * np.diff(logs).take(left, 2))
-
-        widening = np.maximum(np.diff(logs - np.log1p(self.quantiles())), 0)
+        left, along = _among_levels(draws)
+        widening = np.maximum(np.diff(np.log1p(quantiles) - np.log1p(self.quantiles())), 0)
         shifts = widening.cumsum(2).take(left, 2) - (1 - along.clip(0, 1)) * widening.take(left, 2)
-        paths, steps = np.empty_like(counts), np.arange(counts.shape[1])[:, None]
+        ranks, steps = np.empty(shifts.shape, np.intp), np.arange(shifts.shape[1])[:, None]
         for row, own in enumerate(self.paths.transpose(1, 2, 0)):
             own = np.log1p(own, dtype=np.float32, order="C")
             by_height = own.sum(axis=0).argsort()
             order = (own.take(by_height, 1) + shifts[row]).argsort()
-            paths[row, steps, by_height.take(order)] = counts[row]
-        return self._with_counts(paths.transpose(2, 0, 1))
+            ranks[row, steps, by_height.take(order)] = np.arange(draws)
+        return ranks
+
+    def with_quantiles(self, quantiles: Array, ranks: Ranks | None = None) -> Trajectories:
+        """Move the paths so that they have these (series, steps, 23) quantiles.
+
+        At each step a draw takes the value of its own rank (ensemble copula coupling). Between
+        and beyond the quantiles, log(1 + count) is linear in the rank's normal score. Several
+        models can share one set of `ranks`.
+        """
+        left, along = _among_levels(len(self.paths))
+        logs = np.log1p(quantiles)
+        ordered = np.expm1(logs.take(left, 2) + along * np.diff(logs).take(left, 2))
+        ranks = self.ranks(quantiles) if ranks is None else ranks
+        starts = np.arange(0, ordered.size, len(left)).reshape(*ordered.shape[:2], 1)
+        return self._with_counts(ordered.take(starts + ranks).transpose(2, 0, 1))
+
+    def with_effect(self, without: Trajectories, planned: Trajectories) -> Trajectories:
+        """Change these paths as a plan changes the ABM's, from those `without` it to `planned`.
+
+        With C these paths, B and P the ABM's, and r = C ÷ (B + ½) the correction, a step gets
+
+            C − r × (B − P)⁺ − r × ½ × (1 − kept) + R × (P − B)⁺.
+
+        A run with no cases shows no effect, so its half case shrinks to the share that all runs
+        have `kept`. Of the cases that a plan adds, those that it only put off come back with the
+        correction R of the steps that they left, and the rest with that of the path so far. The
+        correction of their own step may rest on a run that has died out.
+        """
+        corrected, before, after = (t.paths.astype(float) for t in (self, without, planned))
+        correction = corrected / (before + HALF_A_CASE)
+        fewer, more = (before - after).clip(min=0), (after - before).clip(min=0)
+        unseen = HALF_A_CASE * (1 - _share_kept(before, after))
+
+        averted = fewer.cumsum(axis=2)
+        put_off = (averted - (more.cumsum(axis=2) - more)).clip(0, more)
+        when_left = (fewer * correction).cumsum(axis=2) / np.maximum(averted, HALF_A_CASE)
+        so_far = (corrected.cumsum(axis=2) + HALF_A_CASE) / (before.cumsum(axis=2) + HALF_A_CASE)
+        added = put_off * when_left + (more - put_off) * so_far
+        # Rounding the running sum keeps an effect that is less than a case at every step.
+        running = (corrected - correction * (fewer + unseen) + added).cumsum(axis=2).round()
+        counts = np.diff(running, axis=2, prepend=0)
+        return replace(self, people=planned.people)._with_counts(counts)
 
     def times(self, factors: NDArray[np.floating]) -> Trajectories:
         """Multiply the paths by `factors`, and round them to whole cases."""
         return self._with_counts(self.paths * factors)
 
-    def moved(self, source: Trajectories, target: Trajectories) -> Trajectories:
-        """Scale the paths by the ratio that takes those of `source` to those of `target`.
-
-        Cases that these paths only delay come back at the ratio of the steps that they left.
-        Otherwise a wave that is put off until the correction has faded would seem to add cases.
-        """
-        # Half a case keeps the ratio near 1 where both have died out and these paths go on.
-        half = np.float64(0.5)
-        ratio = (target.paths + half) / (source.paths + half)
-        gap = np.subtract(source.paths, self.paths, dtype=float)
-        fewer, more = gap.clip(min=0), (-gap).clip(min=0)
-        averted = fewer.cumsum(axis=2)
-        delayed = (averted - (more.cumsum(axis=2) - more)).clip(0, more)
-        ratio_left = (fewer * ratio).cumsum(axis=2) / np.maximum(averted, half)
-        return self._with_counts(
-            (self.paths + half) * ratio - half + delayed * (ratio_left - ratio)
-        )
-
     def _with_counts(self, paths: NDArray[np.floating]) -> Trajectories:
-        draws, locations, steps = paths.shape
-        counts = np.round(np.maximum(paths, 0)).reshape(-1, steps).T
-        counts = within(counts, np.tile(self.people, draws), self.series)
-        return replace(self, paths=counts.T.reshape(draws, locations, steps))
+        counts = np.round(np.maximum(paths, 0))
+        for row, people in enumerate(self.people):
+            within(counts[:, row].T, np.full(len(counts), people), self.series)
+        return replace(self, paths=counts)
+
+
+def compact(counts: NDArray[Any]) -> NDArray[Any]:
+    """Store whole counts in two bytes each if they fit, and otherwise in four."""
+    return counts.astype(np.int16 if counts.max() <= np.iinfo(np.int16).max else np.float32)
 
 
 def sample_quantiles(samples: NDArray[np.floating], levels: ArrayLike = LEVELS) -> Array:
@@ -122,3 +152,25 @@ def sample_quantiles(samples: NDArray[np.floating], levels: ArrayLike = LEVELS) 
     ordered.sort()
     ranks = np.ceil(np.asarray(levels) * len(samples) - 1e-9).astype(int) - 1
     return ordered[..., np.maximum(ranks, 0)].astype(float)
+
+
+@cache
+def _among_levels(draws: int) -> tuple[NDArray[np.intp], Array]:
+    """For each rank, the level below it, and how far its normal score lies towards the next."""
+    knots, scores = ndtri(LEVELS), ndtri((np.arange(draws) + 0.5) / draws)
+    left = np.clip(np.searchsorted(knots, scores) - 1, 0, len(knots) - 2)
+    return left, (scores - knots[left]) / np.diff(knots)[left]
+
+
+def _share_kept(before: Array, after: Array) -> Array:
+    """Estimate from all runs the share (series, steps) of cases that a plan leaves, up to 1.
+
+    No run weighs more than 1, or the few that explode would decide. The step before weighs as one
+    run, so its share stands once every run has died out.
+    """
+    weights = 1 / (before + after + 1)
+    kept, had = (after * weights).sum(axis=0), (before * weights).sum(axis=0)
+    share = np.ones(len(kept))
+    for step in range(kept.shape[1]):
+        share = kept[:, step] = np.minimum((kept[:, step] + share) / (had[:, step] + 1), 1)
+    return kept

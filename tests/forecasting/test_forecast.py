@@ -127,6 +127,22 @@ def test_a_delayed_epidemic_outlives_the_corrected_baseline():
         return sw.Trajectories(np.array([[counts]], float), np.zeros(1, int), 7, np.full(1, np.inf))
 
     # The ABM averts 5% of the cases and delays the rest, and so must the corrected paths.
-    delayed = paths(50, 900).moved(paths(1000, 0), paths(2000, 0))
-    assert delayed.paths[0, 0] == pytest.approx([100, 1800], abs=1)
-    assert paths(1000, 900).moved(paths(1000, 0), paths(2000, 0)).paths.tolist() == [[[2000, 900]]]
+    delayed = paths(2000, 0).with_effect(paths(1000, 0), paths(50, 900))
+    assert delayed.paths[0, 0] == pytest.approx([100, 1800], abs=2)
+    # A second wave adds as much to the corrected paths, in proportion, as to the ABM's.
+    added = paths(2000, 30).with_effect(paths(1000, 0), paths(1000, 900))
+    assert added.paths[0, 0] == pytest.approx([2000, 30 + 900 * 2.03], abs=2)
+
+
+@given(st.integers(0, 100), st.floats(0.05, 300), st.floats(0.5, 30), st.floats(0, 1))
+def test_an_effect_is_carried_over_however_few_cases_the_abm_has(seed, mean, correction, kept):
+    rng = np.random.default_rng(seed)
+    before = rng.poisson(mean, (1_000, 1, 12))
+    after = np.concatenate([before[..., :4], rng.binomial(before[..., 4:], kept)], axis=2)
+    corrected, before, after = (
+        sw.Trajectories(paths * 1.0, np.zeros(1, int), 7, np.full(1, np.inf))
+        for paths in (rng.poisson(1 + correction * mean, before.shape), before, after)
+    )
+    planned = corrected.with_effect(before, after).paths
+    assert np.array_equal(planned[..., :4], corrected.paths[..., :4])
+    assert planned[..., 4:].sum() / corrected.paths[..., 4:].sum() == pytest.approx(kept, abs=0.1)

@@ -1,5 +1,6 @@
 import datetime as dt
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,10 @@ contacts = { start = 2026-02-18, end = "2026-02-25", scale = 0.6 }
 isolate = { start = 2026-02-17, share = 0.3 }
 vaccinate = [{ start = 2026-02-18, share = 0.4 }, { start = 2026-02-20, share = 0.2 }]
 """
+
+
+def fault(name, population):
+    return sw.read_epicurves(Path(__file__).parent / "faults" / name, population=population)
 
 
 @pytest.fixture
@@ -87,6 +92,35 @@ def test_unchanged_contacts_carry_growth_on_and_are_shown_only_while_cases_grow(
     assert set(first.totals()["total"]) == {"baseline"}
     alone, beside = (f.trajectories()["unchanged_contacts"].paths for f in (forecast, second))
     assert np.array_equal(alone, beside)
+
+
+@pytest.mark.parametrize(("factor", "is_shown"), [(0.3, True), (3, False)])
+def test_unchanged_contacts_are_left_out_of_tables_where_the_forecast_has_more(factor, is_shown):
+    own = sw.forecast(sw.calibrate(daily(exponential(0.05))), 14)
+    forecast = replace(own, corrections={"sandwich": factor * own.quantiles["abm"]})
+    names = [forecast.shown, forecast.totals()["total"], forecast.summary()["scenario"]]
+    assert ["unchanged_contacts" in list(each) for each in names] == [is_shown] * 3
+    assert np.array_equal(
+        forecast.scenario_quantiles("sandwich", "unchanged_contacts"),
+        own.trajectories()["unchanged_contacts"].quantiles()[0],
+    )
+
+
+def test_at_a_seasons_start_nothing_slowing_it_gives_no_fewer_cases():
+    result = sw.run_sandwich(fault("season_start.csv", 4_000_000), 4)
+    for _, rows in result.totals().groupby("model"):
+        medians = rows.set_index("total")["median"]
+        assert medians.get("unchanged_contacts", np.inf) >= medians["baseline"]
+    assert "unchanged_contacts" in result.forecasts[0].trajectories()
+
+
+def test_vaccinating_everyone_leaves_no_more_of_the_forecast_than_of_the_abms():
+    everyone = [sw.Vaccination(start="2025-10-26", share=1)]
+    result = sw.run_sandwich(fault("vaccinate_all.csv", 1_000_000), 26, interventions=everyone)
+    totals = result.totals().set_index(["model", "total"])["median"]
+    assert totals["sandwich", "baseline"] > 10
+    kept = totals.xs("intervention", level="total") / totals.xs("baseline", level="total")
+    assert kept["sandwich"] <= kept["abm"] + 0.15
 
 
 def test_measles_in_a_school_with_and_without_a_campaign():

@@ -1,0 +1,102 @@
+"""What a live forecast is asked for, once it is known to be sound."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from abm_sandwich.data.keys import series_name
+from abm_sandwich.data.origin import share_origin
+from abm_sandwich.data.panel import Array, Panel
+from abm_sandwich.data.scales import Scale, as_counts
+from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.calibration import Calibration
+from abm_sandwich.forecasting.forecast import Forecast
+from abm_sandwich.forecasting.hindcast import Hindcast, check_request, hindcast
+from abm_sandwich.forecasting.observed import as_rows, with_companions
+from abm_sandwich.forecasting.planning import check_places
+from abm_sandwich.forecasting.posterior import Posterior
+from abm_sandwich.model.model import Model
+from abm_sandwich.model.scenarios import Scenarios
+from abm_sandwich.progress import progress_bar
+
+# The series × steps whose paths fit in 3 GB, with 1,000 draws and one scenario.
+MAX_FORECAST_STEPS = 200_000
+# Fewer series are done before a progress bar could be read.
+_SERIES_FOR_PROGRESS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The series to forecast for `horizon` steps in some `scenarios`, all from one origin.
+
+    `panel` has them as they were given, and `counted` in counts, to which `scales` convert shares
+    and rates. `notes` tell of series that are late or left out.
+    """
+
+    panel: Panel
+    counted: Panel
+    scales: Sequence[Scale | None]
+    horizon: int
+    scenarios: Scenarios
+    notes: Sequence[str]
+
+    @classmethod
+    def of(cls, panel: Panel, horizon: int, scenarios: Scenarios, model: Model) -> Request:
+        """Check what is asked, and give every stream that is not stale a row."""
+        if len({curve.is_dated for curve in panel}) != 1:
+            raise InputError("Give series that all go by dates, or all by day numbers.")
+        [(key, times)] = Counter(panel.keys).most_common(1)
+        if times > 1:
+            raise InputError(
+                f"{times} series are all named {series_name(key, panel.key_columns)!r}. Each needs "
+                "a location, an age group or a stream of its own."
+            )
+        curves, notes = share_origin(as_rows(panel, model))
+        horizon = check_request(curves[0], horizon, scenarios)
+        check_places(scenarios, panel)
+        if len(curves) * horizon > (most := 2 * MAX_FORECAST_STEPS // max(len(scenarios) + 1, 2)):
+            raise InputError(
+                f"Series × horizon may be {most:,} at most, got {len(curves):,} × "
+                f"{horizon}. Shorten the horizon, or split the file."
+            )
+        counted, scales = as_counts(curves)
+        counted = with_companions(Panel.of(counted), model)
+        return cls(Panel.of(curves), counted, scales, horizon, scenarios, notes)
+
+    def hindcasts(
+        self, expected: Panel, calibration: Calibration, progress: bool
+    ) -> list[Hindcast]:
+        """Run the ABM on from the `expected` counts of every series."""
+        hindcasts, is_shown = [], progress and len(expected) > _SERIES_FOR_PROGRESS
+        with progress_bar("Forecasting", len(expected), is_shown) as advance:
+            for batch in hindcast(
+                expected, expected.ends, self.horizon, calibration, self.scenarios
+            ):
+                hindcasts.append(batch)
+                advance(len(batch.origins))
+        return hindcasts
+
+    def forecasts(
+        self,
+        hindcasts: Sequence[Hindcast],
+        corrections: Sequence[Mapping[str, Array | None]],
+        nowcast: Array,
+    ) -> tuple[list[Posterior], list[Forecast]]:
+        """Give each series the posterior of its lead, and its corrected forecast."""
+        posteriors, forecasts = [], []
+        for batch in hindcasts:
+            of_leads = batch.posteriors.each(self.counted)
+            for number, row in enumerate(batch.origins.rows.tolist()):
+                posteriors.append(of_leads[batch.leads[number]])
+                forecast = batch.forecast(number, self.panel[row], posteriors[-1])
+                forecasts.append(
+                    replace(
+                        forecast,
+                        corrections=corrections[row],
+                        nowcast=nowcast[:, row],
+                        scale=self.scales[row],
+                    )
+                )
+        return posteriors, forecasts

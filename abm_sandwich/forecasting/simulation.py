@@ -1,0 +1,223 @@
+"""Running the ABM on from a batch of posteriors, to the paths of every series that they serve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.calibration.screening import last_reports
+from abm_sandwich.data.panel import Array, Origins, Panel, Positions
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.forecasting.following import Delays, Followers, delays_between
+from abm_sandwich.forecasting.heading import LIKELY
+from abm_sandwich.forecasting.kinds import simulate_ahead
+from abm_sandwich.forecasting.kinds.kind import Projection
+from abm_sandwich.forecasting.paths import Scenario
+from abm_sandwich.forecasting.planning import plans_for
+from abm_sandwich.forecasting.posterior import Posteriors
+from abm_sandwich.forecasting.trajectories import Trajectories, compact
+from abm_sandwich.model.plan import Plan
+from abm_sandwich.model.scenarios import BASELINE, UNCHANGED, Scenarios
+
+# The draws × steps of the followers that are simulated at once, which bounds their memory.
+_COUNTS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """Simulates `horizon` steps from `origins`, whose `leads` are places among the `posteriors`.
+
+    The model itself reports a lead, and the further rows that it has `observed`. Any other series
+    follows its lead. Tables from the model are (steps, leads × draws), and start after each lead's
+    last usable report.
+    """
+
+    panel: Panel
+    origins: Origins
+    leads: Positions
+    posteriors: Posteriors
+    observed: Mapping[int, int]
+    horizon: int
+
+    @cached_property
+    def lags(self) -> Positions:
+        """The points between each origin and the last usable report of its series."""
+        if self._is_lead.all():
+            return self.posteriors.lags[self.leads]
+        ends = last_reports(self.panel, self.origins, self.posteriors.knowledge.incomplete or 0)
+        own = self.origins.positions - ends.positions
+        # What holds for the last reports of a stream holds for those of its age groups.
+        is_alike = [self.panel[a].stream == self.panel[b].stream for a, b in self._pairs]
+        return np.maximum(own, self.posteriors.lags[self.leads] * is_alike)
+
+    @cached_property
+    def is_growing(self) -> NDArray[np.bool]:
+        """Whether each lead's cases probably grow, by a posterior that can be trusted."""
+        posteriors = self.posteriors
+        if not posteriors.calibrator.model.present:
+            return np.zeros(len(posteriors), bool)
+        chances = (posteriors.values["Rt"] > 1).reshape(len(posteriors), -1).mean(axis=1)
+        return (chances.round(2) >= LIKELY) & [check.is_trusted for check in posteriors.checks]
+
+    def run(self, scenarios: Scenarios | None) -> tuple[dict[str, Scenario], dict[int, Array]]:
+        """Return the baseline and each scenario, and each follower's draws of its extra delay."""
+        posteriors, plans = self.posteriors, self._plans(scenarios)
+        model = posteriors.calibrator.model
+        # A user's function may have no days to spare for a follower that comes earlier.
+        ahead = max((delays.ahead for delays in self._followers), default=0) * bool(model.present)
+        steps = int(posteriors.lags.max()) + self.horizon + ahead
+        projections = simulate_ahead(
+            model,
+            posteriors.windows,
+            posteriors.values,
+            steps,
+            posteriors.streams,
+            [*plans.values()],
+        )
+
+        shape = (len(projections), len(self.origins), self.horizon, posteriors.draws)
+        counts, people = np.empty(shape, np.float32), np.full(shape[:2], np.inf)
+        for scenario, projection in enumerate(projections):
+            own = np.flatnonzero(self._is_lead)
+            counts[scenario, own] = self._from_origins(projection.reports, own)
+            people[scenario, own] = self._people_left(projection)[self.leads[own]]
+            for name, own in self._further.items():
+                counts[scenario, own] = self._from_origins(projection.others[name], own)
+        extra_days: dict[int, Array] = {}
+        for own, followers in self._fitted_followers(projections[0]):
+            extra_days |= zip(own.tolist(), followers.extra_days, strict=True)
+            for scenario, projection in enumerate(projections):
+                reports = followers.reports(self._by_lead(projection.expected, own))
+                counts[scenario, own] = reports.transpose(0, 2, 1)
+
+        actions = {BASELINE: (), **{name: plan.interventions for name, plan in plans.items()}}
+        simulated = {}
+        for scenario, (name, planned) in enumerate(actions.items()):
+            if planned:
+                # A follower that comes before its lead must not answer a plan before its start.
+                is_before = self._last_days < min(action.span[0] for action in planned)
+                counts[scenario, is_before] = counts[0, is_before]
+            paths = self._trajectories(counts[scenario], people[scenario])
+            simulated[name] = Scenario(planned, paths)
+        return simulated, extra_days
+
+    def _plans(self, scenarios: Scenarios | None) -> dict[str, Plan]:
+        posteriors, panel, draws = self.posteriors, self.panel, self.posteriors.draws
+        ends = posteriors.origins.positions - posteriors.lags
+        first_days = (panel.days[0] + ends * panel.step_days + 1).repeat(draws)
+        curves = [panel[row] for row in posteriors.origins.rows]
+        plans = plans_for(scenarios, curves, first_days, draws)
+        if scenarios is not None and self.is_growing.any():
+            wanted = self.is_growing.repeat(draws)
+            plans[UNCHANGED] = Plan((), first_days, freezes_contacts=True, wanted=wanted)
+        return plans
+
+    @cached_property
+    def _pairs(self) -> Sequence[tuple[int, int]]:
+        """The row of each origin, and that of its lead."""
+        leads = self.posteriors.origins.rows[self.leads]
+        return list(zip(self.origins.rows.tolist(), leads.tolist(), strict=True))
+
+    @cached_property
+    def _is_lead(self) -> NDArray[np.bool]:
+        return self.origins.rows == self.posteriors.origins.rows[self.leads]
+
+    @cached_property
+    def _further(self) -> dict[str, Positions]:
+        """The origins of each further series that a user's function reports, by its name."""
+        model = self.posteriors.calibrator.model
+        places = np.array([self.observed.get(row, 0) for row, _ in self._pairs])
+        places *= model.runs_user_code
+        return {model.observe[p]: np.flatnonzero(places == p) for p in set(places.tolist()) - {0}}
+
+    @cached_property
+    def _followers(self) -> dict[Delays, list[int]]:
+        """The origins that follow their leads, by the extra delays that they may have."""
+        reported = {int(number) for numbers in self._further.values() for number in numbers}
+        delay_of = self.posteriors.knowledge.delay_of
+        followers: dict[Delays, list[int]] = {}
+        for number, (row, lead) in enumerate(self._pairs):
+            if row != lead and number not in reported:
+                own, its = self.panel[row], self.panel[lead]
+                ranges = [(0.0, 0.0)] * 2 if own.stream == its.stream else map(delay_of, (its, own))
+                followers.setdefault(delays_between(*ranges, own.step_days), []).append(number)
+        return followers
+
+    def _fitted_followers(self, baseline: Projection) -> Iterator[tuple[Positions, Followers]]:
+        posteriors = self.posteriors
+        size = max(_COUNTS_AT_ONCE // (posteriors.draws * len(baseline.reports)), 1)
+        starts = posteriors.streams.starts.reshape(len(posteriors), -1)
+        for delays, numbers in self._followers.items():
+            for own in np.split(np.array(numbers), range(size, len(numbers), size)):
+                leads, keys = self.leads[own], [self.panel.keys[r] for r in self.origins.rows[own]]
+                streams = [
+                    Streams(starts[lead])[f"{key.stream} of {key.age_group}"].starts
+                    for lead, key in zip(leads, keys, strict=True)
+                ]
+                followers = Followers(
+                    self.panel,
+                    self.origins[own],
+                    leads=posteriors.origins.rows[leads],
+                    lead_lags=posteriors.lags[leads],
+                    incomplete=self.lags[own],
+                    delays=delays,
+                    expected=self._by_lead(baseline.expected, own),
+                    streams=Streams(np.concatenate(streams)),
+                    horizon=self.horizon,
+                )
+                yield own, followers
+
+    def _by_lead(self, table: NDArray[Any], numbers: Positions) -> Array:
+        """Take from a model's table the runs (origins, draws, steps) of some origins' leads."""
+        by_lead = table.reshape(len(table), len(self.posteriors), -1)
+        return by_lead[:, self.leads[numbers]].transpose(1, 2, 0)
+
+    def _from_origins(self, table: Array, numbers: Positions) -> Array:
+        """Take from a model's table what follows some origins, as (origins, horizon, draws)."""
+        leads = self.leads[numbers, None]
+        steps = self.posteriors.lags[leads] + np.arange(self.horizon)
+        return table.reshape(len(table), len(self.posteriors), -1)[steps, leads]
+
+    @cached_property
+    def _last_days(self) -> Positions:
+        """The last day of each step, as (origins, horizon)."""
+        origins = self.panel.days[self.origins.positions, None]
+        return origins + self.panel.step_days * np.arange(1, self.horizon + 1)
+
+    def _trajectories(self, counts: NDArray[np.float32], people: Array) -> Trajectories:
+        return Trajectories(
+            compact(counts).transpose(2, 0, 1),
+            self.panel.days[self.origins.positions],
+            self.panel.step_days,
+            people,
+            self._measured,
+            tuple(self.panel.keys[row] for row in self.origins.rows),
+        )
+
+    @property
+    def _measured(self) -> str:
+        """What the model's lead counts, such as "incidence" or "prevalence"."""
+        lead, *_ = self.posteriors.calibrator.model.observe
+        return lead
+
+    def _people_left(self, projection: Projection) -> Array:
+        """Count for each lead the most people that any of its draws may yet report."""
+        posteriors, reports = self.posteriors, projection.reports
+        people = posteriors.values.get("reportable")
+        if people is None:
+            known = self.panel.populations[posteriors.origins.rows].repeat(posteriors.draws)
+            people, simulated = posteriors.values.get("population", known), reports.max(axis=0)
+            if self._measured != "prevalence":
+                people = people - posteriors.windows.cases_this_year.repeat(posteriors.draws)
+                simulated = reports.sum(axis=0)
+            # A user's model may infect people twice, and then its own runs show how many it can.
+            people = np.where(people >= 0, np.maximum(people, simulated), np.inf)
+        if np.any(projection.vaccinated):
+            # Where immunity wanes, some of the vaccinated become cases after all.
+            people = np.clip(reports.sum(axis=0), people - projection.vaccinated, people)
+        return people.reshape(len(posteriors), -1).max(axis=1)

@@ -1,0 +1,215 @@
+"""Every stream of a location is forecast, from an ABM that is calibrated on one of them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from outbreak_tools import MONDAY, daily, exponential, towns
+from scipy import stats
+
+import abm_sandwich as sw
+from abm_sandwich.calibrating import calibration_for
+from abm_sandwich.data.panel import Origins
+from abm_sandwich.forecasting.hindcast import hindcast
+from abm_sandwich.forecasting.paths import apportioned
+
+DAYS = 120
+
+
+def cases_and_deaths(seed=0, delay=18, fatality=0.02, peak=DAYS - 8):
+    """A wave of cases, and its deaths by a log-normal delay, with 30 days still to come."""
+    rng, day = np.random.default_rng(seed), np.arange(DAYS + 30)
+    cases = 20 + 4_000 * np.exp(-(((day - peak) / 25) ** 2))
+    delays = np.diff(stats.lognorm(0.45, scale=delay / np.exp(0.1)).cdf(np.arange(70) - 0.5))
+    return rng.poisson(cases), rng.poisson(fatality * np.convolve(cases, delays)[: len(day)])
+
+
+def both(cases, deaths, **fields):
+    return [
+        daily(counts[:DAYS], 5_000_000, stream=name, **fields)
+        for name, counts in (("deaths", deaths), ("cases", cases))
+    ]
+
+
+def abm_paths(curves, horizon, scenarios=None, **knowledge):
+    panel = sw.Panel.of(curves)
+    [made] = hindcast(panel, panel.ends, horizon, calibration_for(panel, **knowledge), scenarios)
+    return made
+
+
+def three_streams(weeks=40):
+    curves, rng = [], np.random.default_rng(0)
+    for town in towns(weeks, count=2):
+        deaths = rng.poisson(0.05 * np.r_[town.counts[:2], town.counts[:-2]])
+        visits = np.r_[town.counts[1:], town.counts[-1]] / 100
+        curves += [
+            replace(town, counts=visits, stream="visits", measure="percentage").between(5, weeks),
+            replace(town, stream="admissions"),
+            replace(town, counts=deaths, stream="deaths").between(0, weeks - 2),
+        ]
+    return curves
+
+
+def test_deaths_go_on_rising_after_cases_have_peaked():
+    covered, ratios, delays = [], [], []
+    for seed, delay in enumerate([12, 15, 18, 21] * 2):
+        cases, deaths = cases_and_deaths(seed, delay)
+        made = abm_paths(both(cases, deaths), 14, draws=200)
+        low, median, high = np.quantile(made.trajectories.totals()[:, 0], [0.05, 0.5, 0.95])
+        truth = deaths[DAYS : DAYS + 14].sum()
+        covered.append(low <= truth <= high)
+        ratios.append(median / truth)
+        delays.append(made.following[0].extra_delay_days[0] - delay)
+        assert (made.following[0].stream, made.following[1]) == ("cases", None)
+    # Deaths that fell with the cases, or stayed as they were, would be a fifth too low.
+    assert np.mean(ratios) == pytest.approx(1, abs=0.08)
+    assert np.mean(covered) >= 0.75
+    assert np.abs(delays).mean() < 3
+
+
+def test_deaths_answer_a_plan_only_after_their_delay():
+    curves = both(*cases_and_deaths(peak=DAYS + 20))
+    stop = sw.Intervention(start=curves[0].day_at(DAYS), contact_scale=0)
+    deaths, cases = sw.run_sandwich(curves, 60, interventions=[stop], disease="covid").forecasts
+    kept = [
+        np.median(paths["intervention"].paths / (paths["baseline"].paths + 1e-9), axis=0)[0]
+        for paths in (deaths.trajectories(), cases.trajectories())
+    ]
+    assert kept[0][:6].min() > 0.97 and kept[1][5] < 0.5
+    assert kept[0][-1] < 0.1
+
+
+def test_a_stream_that_comes_before_its_lead_joins_its_counts_and_answers_no_plan_early():
+    cases, deaths = cases_and_deaths(peak=DAYS + 10, fatality=0.1)
+    water = daily(cases[:DAYS], 5_000_000, stream="wastewater", is_scaled=True)
+    curves = [water, daily(deaths[:DAYS], 5_000_000, stream="deaths")]
+    stop = {"stop": [sw.Intervention(start=water.day_at(DAYS + 5), contact_scale=0)]}
+    made = abm_paths(curves, 21, stop)
+    assert made.following[0].extra_delay_days[0] < -8
+    baseline, stopped = made.trajectories.paths, made.scenarios["stop"].trajectories.paths
+    assert np.median(baseline[:, 0, 0]) == pytest.approx(cases[DAYS], rel=0.15)
+    assert np.array_equal(baseline[:, :, :5], stopped[:, :, :5])
+    kept = np.median(stopped[:, :, 14] / (baseline[:, :, 14] + 1e-9), axis=0)
+    assert kept[0] < 0.6 < kept[1]
+
+
+def test_a_followers_weekdays_are_its_own():
+    cases = exponential(0, 2_000, days=70)
+    deaths = np.where(np.arange(70) % 7 < 5, cases // 10, 0)
+    made = abm_paths([daily(cases, stream="cases"), daily(deaths, stream="deaths")], 7)
+    medians = np.median(made.trajectories.paths[:, 1], axis=0)
+    assert medians == pytest.approx([200] * 5 + [0, 0], abs=25)
+
+
+@pytest.mark.parametrize(
+    ("change", "lead"),
+    [
+        (lambda counts: counts, "admissions"),
+        (lambda counts: 0 * counts, "deaths"),
+        (lambda counts: np.where(np.arange(40) < 35, counts, np.nan), "deaths"),
+        (lambda counts: np.where(np.arange(40) < 25, counts, 0), "deaths"),
+    ],
+)
+def test_the_timeliest_stream_that_counts_people_leads(change, lead):
+    visits, admissions, deaths = three_streams()[:3]
+    curves = [visits, replace(admissions, counts=change(admissions.counts)), deaths]
+    result = sw.run_sandwich(curves, 2, draws=50, adapt=False)
+    assert [f.curve.stream for f in result.forecasts] == ["visits", "admissions", "deaths"]
+    assert {posterior.curve.stream for posterior in result.posteriors} == {lead}
+
+
+def test_tables_name_the_stream_only_where_there_are_several():
+    def tables(curves):
+        plan = [sw.Intervention(start=towns()[0].day_at(40), contact_scale=0.5)]
+        result = sw.run_sandwich(curves, 3, interventions=plan, draws=50, adapt=False)
+        made = [result.to_frame(), result.to_table(), result.totals(), result.parameters()]
+        return result, [*made, result.rt(), result.summary(), result.beds(5), result.samples(2)]
+
+    result, several = tables(three_streams())
+    for table, alone in zip(several, tables(three_streams()[1::3])[1], strict=True):
+        at = list(alone).index("location") + 1
+        assert list(table) == [*alone.columns[:at], "stream", *alone.columns[at:]]
+    assert [set(table["stream"]) for table in several[2:5]] == [
+        {"admissions", "deaths"},
+        {"admissions"},
+        {"admissions"},
+    ]
+    assert result.trajectories().keys == tuple(curve.key for curve in three_streams())
+    medians = several[0].query("model == 'sandwich' and quantile == 0.5 and stream == 'visits'")
+    assert medians["value"].between(0.2, 8).all()
+
+
+def test_a_companion_is_a_stream():
+    cases, deaths = (counts[:DAYS] for counts in cases_and_deaths())
+    rows, beside = (
+        sw.run_sandwich(curves, 7, draws=50, adapt=False).to_frame()
+        for curves in (
+            both(cases, deaths)[::-1],
+            daily(cases, 5_000_000, companions={"deaths": deaths}),
+        )
+    )
+    assert rows.equals(beside)
+
+
+@settings(max_examples=8)
+@given(st.integers(8, 38), st.permutations(range(6)))
+def test_a_followers_past_forecast_rests_on_no_later_count_and_no_other_origin(position, rows):
+    panel = sw.Panel.of([replace(c, measure="count") for c in three_streams()])
+    calibration = calibration_for(panel, draws=48)
+    origins = Origins(np.array([*rows, 0]), np.array([position] * 6 + [39]))
+    past = sw.Trajectories.joined(
+        [m.trajectories for m in hindcast(panel, origins, 3, calibration)]
+    )
+    then = panel.as_of(panel[1].day_at(position))
+    [live] = hindcast(then, Origins(np.arange(6), np.full(6, position)), 3, calibration)
+    assert np.array_equal(past.paths[:, :6], live.trajectories.paths[:, rows])
+
+
+def by_age(location="all", seed=0):
+    rng, shares = (
+        np.random.default_rng(seed),
+        {"0-17": 0.2, "18-64": 0.3, "65+": 0.47, "unknown": 0.03},
+    )
+    [town] = towns(count=1, seed=seed)
+    groups = [
+        replace(town, counts=rng.poisson(share * town.counts), age_group=name, population=None)
+        for name, share in shares.items()
+    ]
+    total = replace(town, counts=sum(group.counts for group in groups))
+    return [replace(curve, location=location) for curve in (total, *groups)]
+
+
+def test_age_groups_add_up_to_their_total_and_places_to_theirs_on_every_path():
+    north, south = by_age("north"), by_age("south", 1)
+    whole = [
+        replace(a, counts=a.counts + b.counts, location="whole", population=a.population and 10**6)
+        for a, b in zip(north, south, strict=True)
+    ]
+    plan = [sw.Intervention(start=north[0].day_at(30), contact_scale=0.7)]
+    result = sw.run_sandwich([*north, *south, *whole], 4, interventions=plan, draws=200)
+    for scenario in ("baseline", "intervention"):
+        for model in result.forecasts[0].models:
+            paths = result.trajectories(scenario, model).paths.reshape(200, 3, 5, 4)
+            assert np.array_equal(paths[:, :, 0], paths[:, :, 1:].sum(axis=2))
+        paths = result.trajectories(scenario).paths.reshape(200, 3, 5, 4)
+        assert np.array_equal(paths[:, 2], paths[:, :2].sum(axis=1))
+    assert paths[:, 0, 3].sum() / paths[:, 0, 0].sum() == pytest.approx(0.47, abs=0.07)
+    assert list(result.totals())[:3] == ["model", "location", "age_group"]
+
+
+@given(st.integers(0, 100), st.floats(0.1, 1e6))
+def test_a_total_is_shared_out_whole_and_fairly(seed, size):
+    rng = np.random.default_rng(seed)
+    total = rng.poisson(size, (2_000, 1, 2)) * 1.0
+    parts = np.array([np.full(total.shape, part) for part in (1.0, 0, 3, 16)])
+    shares = apportioned(total, parts)
+    assert np.array_equal(shares.sum(axis=0), total) and shares.min() == shares[1].max() == 0
+    assert shares.sum(axis=(1, 2, 3)) / total.sum() == pytest.approx([0.05, 0, 0.15, 0.8], abs=0.06)
+    assert np.array_equal(apportioned(total, shares), shares)
+
+
+def test_two_series_with_one_key_are_refused():
+    with pytest.raises(sw.InputError, match="2 series are all named 'all'"):
+        sw.run_sandwich([sw.Epicurve([1, 2], MONDAY, population=100)] * 2, 1)
