@@ -44,8 +44,8 @@ class Mechanistic:
         parts = []
         for done in hindcasts:
             origins, lags, paths = (
-                done.posteriors.origins,
-                done.posteriors.lags,
+                done.origins,
+                done.lags,
                 done.trajectories.paths,
             )
             steps = lags[:, None] + np.arange(1, paths.shape[2] + 1)

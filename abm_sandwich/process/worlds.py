@@ -16,6 +16,8 @@ from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.seasons import with_seasons
 from abm_sandwich.process.state import Array, State
 
+REGIONS = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Worlds:
@@ -63,9 +65,12 @@ def simulate_worlds(
     if "season_peak" in values:
         values["season_peak"] += law.season_spread_days * rng.standard_normal(runs)
 
-    own = rng.integers(2**64, size=(2, runs), dtype=np.uint64)
+    own = rng.integers(2**64, size=(3, runs), dtype=np.uint64)
     coupling = is_related * shared(between(law.coupling))
-    random = RandomNumbers(Streams(own[0]), Streams(shared(own[1])), coupling)
+    # What places have in common is partly their region's, and partly the whole world's.
+    region = np.arange(runs) - np.arange(runs) % law.places % -(-law.places // REGIONS)
+    common = RandomNumbers(Streams(own[2][region]), Streams(shared(own[1])), np.sqrt(coupling))
+    random = RandomNumbers(Streams(own[0]), common, coupling)
     state = State.at_start(values)
     flows = advance(model, state, weeks, random)
     cases = flows.by_step(model.observe[0], model.step_days)
