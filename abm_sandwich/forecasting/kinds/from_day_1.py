@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.encodings.partial_curves import from_day_1, points_seen
 from abm_sandwich.calibration.screening import (
+    far_outside,
     lengths_at,
     windows_at,
 )
@@ -19,7 +20,7 @@ from abm_sandwich.engine.streams import Streams
 from abm_sandwich.forecasting.fit_check import CHECK_DRAWS, Inspection
 from abm_sandwich.forecasting.kinds.joining import of_function, of_our_abm
 from abm_sandwich.forecasting.kinds.kind import FIT_DRAWS, Kind, Projection
-from abm_sandwich.model.functions import FunctionModel
+from abm_sandwich.model.functions import IMPORTED, FunctionModel
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.process.curves import simulate_curves
@@ -28,7 +29,6 @@ from abm_sandwich.process.curves import simulate_curves
 EXCESS = 1.5
 SLACK = 0.25
 LEAST_POINTS = 8
-_TABLES = ("reports", "cases", "expected")
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,11 @@ class FromDay1(Kind):
             found.check_population()
         if not calibrator.can_simulate:
             warning = (
-                "The fit is unchecked: a loaded calibrator never runs a Python model. Give that "
-                "with --model (model= in Python)."
+                "The fit is unchecked, since the simulator cannot be run from here. Compare its "
+                "runs of the posterior's draws with the counts."
+                if self.model.to_dict()["dynamics"] == IMPORTED
+                else "The fit is unchecked: a loaded calibrator never runs a Python model. Give "
+                "that with --model (model= in Python)."
             )
             found.checks = [check.with_warning("", warning) for check in found.checks]
             return
@@ -57,15 +60,26 @@ class FromDay1(Kind):
             window = windows[row : row + 1]
             streams = window.streams(found.seed).split(CHECK_DRAWS)
             values = calibrator.draw(window, streams)
-            runs = self.fitted(calibrator, window, values, int(streams.starts[0]))
-            band[:, row] = np.fmin.reduce(runs), np.fmax.reduce(runs)
-            reasons.append(_discrepancy(window.counts[0, 0].astype(float), runs))
+            runs = simulate_curves(self.model, values, seed=int(streams.starts[0])).astype(float)
+            band[:, row] = np.fmin.reduce(runs[:, 0]), np.fmax.reduce(runs[:, 0])
+            reasons.append(self._misfit(window.counts[0].astype(float), runs))
         for row, _, reason in found.far_counts(band):
             found.distrust(row, reason)
         found.check_shape(band)
         for row, reason in enumerate(reasons):
             if reason:
                 found.distrust(row, reason)
+
+    def _misfit(self, counts: Array, runs: Array) -> str:
+        """Say how `counts` (series, points) are unlike `runs` (runs, series, points), if at all."""
+        reason = _discrepancy(counts[0], runs[:, 0])
+        if reason or not self.model.runs_user_code:
+            return reason
+        for series, name in enumerate(self.model.observe[1:], 1):
+            own, simulated = counts[series], runs[:, series]
+            if reason := _far_total(own, simulated) or _discrepancy(own, simulated):
+                return reason.replace("The counts", f"The counts of {name}", 1)
+        return ""
 
     def project(
         self, windows: Windows, values: Values, steps: int, streams: Streams, plans: Sequence[Plan]
@@ -74,7 +88,7 @@ class FromDay1(Kind):
         for row, seen in enumerate(points_seen(windows)):
             own = slice(row * draws, (row + 1) * draws)
             arguments = (
-                windows.counts[row, 0, :seen].astype(float),
+                windows.counts[row, :, :seen].astype(float),
                 {name: value[own] for name, value in values.items()},
                 steps,
                 Streams(streams.starts[own]),
@@ -82,18 +96,35 @@ class FromDay1(Kind):
             )
             is_function = isinstance(model, FunctionModel)
             parts.append((of_function if is_function else of_our_abm)(model, *arguments))  # type: ignore[arg-type]
-        return [
-            replace(
-                scenario[0], **{n: np.hstack([getattr(p, n) for p in scenario]) for n in _TABLES}
-            )
-            for scenario in zip(*parts, strict=True)
-        ]
+        return [_side_by_side(scenario) for scenario in zip(*parts, strict=True)]
 
     def fitted(self, calibrator: Calibrator, window: Windows, values: Values, seed: int) -> Array:
         if not calibrator.can_simulate:
             return np.full((1, self.model.points), np.nan)
         some = {name: value[:FIT_DRAWS] for name, value in values.items()}
         return simulate_curves(self.model, some, seed=seed)[:, 0].astype(float)
+
+
+def _side_by_side(parts: Sequence[Projection]) -> Projection:
+    """Join the projections of several windows along their draws."""
+    return Projection(
+        np.hstack([part.reports for part in parts]),
+        np.hstack([part.cases for part in parts]),
+        np.hstack([part.expected for part in parts]),
+        others={name: np.hstack([part.others[name] for part in parts]) for name in parts[0].others},
+    )
+
+
+def _far_total(counts: Array, runs: Array) -> str:
+    """Say if the sum of `counts` is far from that of every run, as no one small count may be."""
+    totals = np.nansum(runs[~np.isnan(runs).all(axis=1)][:, ~np.isnan(counts)], axis=1)
+    total = np.nansum(counts, keepdims=True)
+    if not len(totals) or not far_outside(total, totals.min(), totals.max()).any():
+        return ""
+    return (
+        f"The counts add up to {total[0]:,.0f}, and the model's runs to between "
+        f"{totals.min():,.0f} and {totals.max():,.0f}."
+    )
 
 
 def _discrepancy(counts: Array, runs: Array) -> str:

@@ -36,7 +36,7 @@ def of_our_abm(
     model: Model, counts: Array, values: Values, steps: int, streams: Streams, plans: Sequence[Plan]
 ) -> list[Projection]:
     """Run the ABM from day 1, and scale each run so that it meets the last `counts`."""
-    days, projections = len(counts), []
+    days, projections = counts.shape[1], []
     last = slice(max(days - _JOIN_POINTS, 0), days)
     for scale in (None, *(np.r_[np.ones(days), plan.contact_scale(steps)[:, 0]] for plan in plans)):
         seed = int(streams.starts[0])
@@ -44,7 +44,7 @@ def of_our_abm(
             model, values, seed=seed, days=days + steps, contact_multiplier=scale
         )
         runs = curves[:, 0].T
-        cases = runs[days:] * ((counts[last].mean() + 1) / (runs[last].mean(axis=0) + 1))
+        cases = runs[days:] * ((counts[0, last].mean() + 1) / (runs[last].mean(axis=0) + 1))
         projections.append(Projection(cases.round(), cases, cases))
     return projections
 
@@ -57,14 +57,21 @@ def of_function(
     streams: Streams,
     plans: Sequence[Plan],
 ) -> list[Projection]:
-    """Run the function for each draw, and adjust its future for how its past missed `counts`."""
-    _check_request(model, len(counts), steps, plans)
-    scenarios = [_on_own_days(plan, len(counts) * model.step_days) for plan in plans]
+    """Run the function for each draw, and adjust its future for how its past missed `counts`.
+
+    `counts` are (series, points).
+    """
+    seen = counts.shape[1]
+    _check_request(model, seen, steps, plans)
+    scenarios = [_on_own_days(plan, seen * model.step_days) for plan in plans]
     cases = [function_cases(model, values, streams, some) for some in ((), *scenarios)]
     reports = [reported(model, runs, values, streams) for runs in cases]
-    runs = np.array([reports, cases])[:, :, :, 0, : len(counts) + steps]
-    ahead = _joined_to_counts(model, runs, values, counts).swapaxes(2, 3)
-    return [Projection(seen.round(), true, seen) for seen, true in zip(*ahead, strict=True)]
+    runs = np.array([reports, cases])[..., : seen + steps]
+    projections = []
+    for told, true in np.moveaxis(_joined_to_counts(model, runs, values, counts), (0, 2), (1, 4)):
+        others = dict(zip(model.observe[1:], told[1:].round(), strict=True))
+        projections.append(Projection(told[0].round(), true[0], told[0], others=others))
+    return projections
 
 
 def _check_request(model: FunctionModel, seen: int, steps: int, plans: Sequence[Plan]) -> None:
@@ -98,26 +105,41 @@ def _on_own_days(plan: Plan, days_seen: int) -> tuple[Action, ...]:
 def _joined_to_counts(
     model: FunctionModel, runs: NDArray[np.floating], values: Values, counts: Array
 ) -> Array:
-    """Adjust the futures of `runs` (reports or cases, scenarios, draws, points) to `counts`.
+    """Adjust the futures of `runs` (reports or cases, scenarios, draws, series, points).
 
-    A run that failed, or that is nothing like the counts, gives its place to another.
+    Each series is joined to its own `counts` (series, points), and a further one to those of the
+    first too, as deaths follow cases. A run that failed, or that is nothing like the first series,
+    gives its place to another.
     """
-    usable = ~np.isnan(runs).all(axis=3).any(axis=(0, 1))
+    usable = ~np.isnan(runs).all(axis=(3, 4)).any(axis=(0, 1))
     if not usable.any():
         raise InputError(f"Each run of {model.name} failed in one scenario or another.")
-    runs, points = gaps_filled(runs), np.flatnonzero(~np.isnan(counts))[::-1]
-    spans = [span for span in np.split(points, _SPANS[model.step_days]) if len(span)]
-    past = np.column_stack([runs[0, 0][:, span].mean(axis=1) for span in spans])
-    observed = np.array([counts[span].mean() for span in spans])
+    runs = gaps_filled(runs)
+    pasts = [
+        _past(runs[0, 0, :, series], own, model.step_days) for series, own in enumerate(counts)
+    ]
+    observed, past = pasts[0][0], pasts[0][1:]
     alike = usable & ~far_outside(observed, past, past).any(axis=1)
     kept = np.flatnonzero(alike if alike.sum() >= usable.sum() / 4 else usable)
     rows = np.arange(len(usable))
     rows[~np.isin(rows, kept)] = np.resize(kept, len(rows) - len(kept))
 
-    futures = np.log1p(runs[:, :, rows, len(counts) :])
+    futures = np.log1p(runs[:, :, rows, :, counts.shape[1] :])
     levels = np.column_stack([model.priors[n].cdf(values[n][rows]) for n in model.estimated])
-    shifts = _shifts(np.log1p(past[rows]), levels, futures[0, 0], np.log1p(observed))
-    return np.expm1(futures + shifts).clip(min=0)
+    for series, own in enumerate(pasts):
+        logs = np.log1p(np.hstack([own, pasts[0]]) if series else own)
+        futures[:, :, :, series] += _shifts(
+            logs[1:][rows], levels, futures[0, 0, :, series], logs[0]
+        )
+    return np.expm1(futures).clip(min=0)
+
+
+def _past(runs: Array, counts: Array, step_days: int) -> Array:
+    """Average `counts`, and then each of `runs`, over the latest spans: (1 + draws, spans)."""
+    points = np.flatnonzero(~np.isnan(counts))[::-1]
+    both = np.vstack([counts, runs[:, : len(counts)]])
+    spans = [span for span in np.split(points, _SPANS[step_days]) if len(span)]
+    return np.array([both[:, span].mean(axis=1) for span in spans]).reshape(-1, len(both)).T
 
 
 def _shifts(past: Array, parameters: Array, future: Array, observed: Array) -> Array:
