@@ -100,8 +100,9 @@ def _stream_draws(
         drawn = error_draws(then, record, draws, rng) + record.eventual[-1]
         eventual[:, rows, behind : behind + open_ages] = drawn[:, rows, :open_ages]
         if behind:
-            settled = reported[rows, behind + week :][:, : _RECENT_WEEKS * week][:, ::-1]
-            changes = weekly_changes(settled, week, triangle.unit)
+            best = reported[rows, behind : behind + open_ages + _RECENT_WEEKS * week]
+            best[:, :open_ages] = record.eventual[-1, rows, :open_ages].clip(0)
+            changes = weekly_changes(best[:, _RECENT_WEEKS * week :: -1], week, triangle.unit)
             eventual[:, rows] = _carried_on(eventual[:, rows], behind, week, changes, rng)
     shown = np.s_[..., triangle.youngest : ages]
     eventual, reported = eventual[shown], reported[shown]
