@@ -24,6 +24,8 @@ from .estimators.storage import save_head as save_head
 from .evaluation.backtest import Backtest as Backtest
 from .evaluation.backtest import backtest as backtest
 from .evaluation.baseline import flat_baseline as flat_baseline
+from .evaluation.changes import Changes as Changes
+from .evaluation.changes import changes_since as changes_since
 from .evaluation.correction import Correction as Correction
 from .evaluation.correction import correct as correct
 from .evaluation.events import ranked_probability_score as ranked_probability_score

@@ -24,6 +24,8 @@ def command(out: Path) -> None:
 
     Cold weather and the holidays move these towns' cases, and the ABM knows of neither.
     """
+    from abm_sandwich.evaluation.earlier_run import COUNTS_FILE, counts_table
+
     with outputs.staging(out, (*outputs.SANDWICH_FILES, "scores.csv")) as folder:
         towns = sw.read_epicurves(EXAMPLE, count_column="cases", covariates=["temperature"])
         bank = sw.simulate_bank(sw.Model.preset("weekly"), RUNS, seed=1, progress=True)
@@ -46,6 +48,7 @@ def command(out: Path) -> None:
         click.echo(f"Held-out scores over {HELD_OUT_DATES} forecast dates (lower WIS is better):")
         outputs.show_scores(scores)
         outputs.write_sandwich_tables(result, folder)
+        write_csv(counts_table(past), folder / COUNTS_FILE)
         write_csv(scores, folder / "scores.csv")
         command = outputs.command_line()
         sw.write_report(

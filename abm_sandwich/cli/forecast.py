@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from abm_sandwich.cli import forecasting, outputs
 from abm_sandwich.cli.calibrating import calibration_options, tell_warnings, usable_curves
 from abm_sandwich.cli.reading import MOST_LINES, CaseReader, reading_options
 from abm_sandwich.errors import InputError
+from abm_sandwich.files import write_csv
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.scenarios import KINDS
+from abm_sandwich.model.streams import CASES, stream_kind
 
 
 def parse_action(option: str, kind: str, text: str) -> Action:
@@ -47,6 +50,12 @@ def parse_thresholds(texts: Sequence[str]) -> float | dict[str, float] | None:
             "Give one --threshold LEVEL, or one --threshold PLACE=LEVEL for each place."
         )
     return levels.get("", levels or None)
+
+
+def _of_kind(curves: "Sequence[sw.Epicurve]", unit: str) -> "list[sw.Epicurve]":
+    """Name a lone stream by its `unit`, where that tells its kind and its header does not."""
+    is_told = stream_kind(unit) != CASES
+    return [replace(c, stream=unit) if is_told and c.kind == CASES else c for c in curves]
 
 
 @click.command()
@@ -89,7 +98,7 @@ def parse_thresholds(texts: Sequence[str]) -> float | dict[str, float] | None:
 @click.option(
     "--since",
     metavar="DATE",
-    help="The peak and the final size count from here.  [default: the latest season's start]",
+    help="The peak and the final size count from here.  [default: the present wave's start]",
 )
 @click.option(
     "--samples",
@@ -97,8 +106,16 @@ def parse_thresholds(texts: Sequence[str]) -> float | dict[str, float] | None:
     metavar="N",
     help="Write N trajectories to samples.csv.",
 )
+@click.option(
+    "--previous",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="An earlier run's --out folder. The report opens with what changed since.",
+)
 @click.option("--title", help="The report's heading.")
-@click.option("--unit", help='What the report calls the counts, as "hospital admissions".')
+@click.option(
+    "--unit",
+    help='What the counts are, as "hospital admissions". It tells their delay, if no header does.',
+)
 @forecasting.history_option
 @forecasting.history_column_option
 @forecasting.corrector_option
@@ -137,6 +154,7 @@ def command(
     stay_days: float | None,
     since: str | None,
     samples: int | None,
+    previous: Path | None,
     title: str | None,
     unit: str | None,
     history: Path | None,
@@ -152,21 +170,30 @@ def command(
 ) -> None:
     """Take the counts in CASES to parameters, forecasts, scenarios and a report."""
     from abm_sandwich.data.readers.targets import is_count_target
+    from abm_sandwich.evaluation.earlier_run import COUNTS_FILE, counts_table
     from abm_sandwich.forecasting.summary import Questions
+    from abm_sandwich.report.printed import summary_lines
 
     planned = [parse_action("--intervention", "contacts", text) for text in interventions]
     planned += [parse_action("--vaccinate", "vaccinate", text) for text in vaccinate]
     planned += [parse_action("--isolate", "isolate", text) for text in isolate]
     named = sw.read_scenarios(scenarios) if scenarios else None
-    questions = Questions(threshold=parse_thresholds(threshold), stay_days=stay_days, since=since)
+    asked: dict[str, Any] = {
+        "threshold": parse_thresholds(threshold),
+        "stay_days": stay_days,
+        "since": since,
+    }
+    questions = Questions(**asked)
     with outputs.staging(out, outputs.SANDWICH_FILES) as folder:
         curves, _, earlier = forecasting.read_vintages(cases, snapshots, reader)
+        if unit and len({curve.stream for curve in curves}) == 1:
+            curves, *earlier = (_of_kind(vintage, unit) for vintage in (curves, *earlier))
         curves = usable_curves(curves, reader, settings)
         if file_format == "hubverse" and is_count_target(target) != (curves[0].measure == "count"):
             raise InputError(
                 f"The series is a {curves[0].measure}, and {target!r} is not. Give its --target."
             )
-        questions.check(curves)
+        questions.about(curves)
         result = sw.run_sandwich(
             curves,
             outputs.horizon_for(curves[0], horizon),
@@ -182,43 +209,22 @@ def command(
         if file_format == "hubverse":
             table = result.to_table().query("model == 'sandwich'").assign(model=model_id)
             sw.write_hubverse(table, folder, target=target)
-        outputs.write_sandwich_tables(result, folder, samples, **vars(questions))
+        outputs.write_sandwich_tables(result, folder, samples, **asked)
+        write_csv(counts_table([f.curve for f in result.forecasts]), folder / COUNTS_FILE)
+        changes = sw.changes_since(result, previous) if previous else None
+        if changes:
+            write_csv(changes.to_frame(), folder / "changes.csv")
         sw.write_report(
             result,
             folder / "report.html",
             command=outputs.command_line(),
             title=title,
             unit=unit,
-            **vars(questions),
+            previous=changes,
+            **asked,
         )
         tell_warnings(result.posteriors)
         for note in result.notes:
             click.echo(f"Note: {note}")
-        for forecast in result.forecasts[:MOST_LINES]:
-            click.echo(_summary(forecast, unit, is_alone=len(result.forecasts) == 1))
-        if len(result.forecasts) > MOST_LINES:
-            click.echo(
-                f"{len(result.forecasts) - MOST_LINES:,} more locations are in forecast.csv."
-            )
-
-
-def _summary(forecast: "sw.Forecast", unit: str | None, is_alone: bool) -> str:
-    from abm_sandwich.data.readers.messages import counted
-    from abm_sandwich.report.shares_page import last_step
-
-    curve = forecast.curve
-    ahead = counted(forecast.horizon, curve.unit)
-    if forecast.scale is not None:
-        heading = f"{curve.measure} in {ahead}, with its 90% interval:"
-        parts = ["{median} ({lower} to {upper})".format(**last_step(forecast))]
-    else:
-        heading = f"{unit or 'cases'} in the next {ahead}, with 90% intervals:"
-        parts = [
-            f"{total} {median:,.0f} ({lower:,.0f} to {upper:,.0f})"
-            for total, (median, lower, upper) in forecast.view("sandwich").totals.items()
-        ]
-    is_named = curve.name != "all" or not is_alone
-    heading = f"{curve.name}, {heading}" if is_named else heading[0].upper() + heading[1:]
-    if is_alone and len(parts) > 1:
-        return "\n  ".join([heading, *parts])
-    return f"{heading} {'; '.join(parts)}"
+        for line in summary_lines(result, questions, unit, MOST_LINES):
+            click.echo(line)

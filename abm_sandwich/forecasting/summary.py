@@ -127,11 +127,14 @@ class Finding(NamedTuple):
 
 
 class Findings(dict[str, dict[str, Finding]]):
-    """Each quantity's `Finding` by scenario, with the baseline's `heading` and present `wave`."""
+    """Each quantity's `Finding` by scenario, with the baseline's `heading` and present `wave`.
 
-    def __init__(self, heading: Heading, wave: Wave) -> None:
+    `used` are the counts that these rest on: nowcast where there is one, and NaN if set aside.
+    """
+
+    def __init__(self, heading: Heading, wave: Wave, used: Array) -> None:
         super().__init__()
-        self.heading, self.wave = heading, wave
+        self.heading, self.wave, self.used = heading, wave, used
 
 
 def findings(
@@ -156,7 +159,7 @@ def findings(
         wave = present_wave(settled, baseline, heading.trend == "growing")
     past, level = np.nan_to_num(used[wave.first :]), questions.threshold_for(curve)
     unused = float(np.nansum(curve.counts[wave.first :][np.isnan(used[wave.first :])]))
-    by_scenario, stay = Findings(heading, wave), questions.stay_for(curve)
+    by_scenario, stay = Findings(heading, wave, used), questions.stay_for(curve)
     for name, trajectories in scenarios.items():
         paths = trajectories.paths[:, 0]
         curves = _WholeCurves(curve, wave, past, paths, nowcast)

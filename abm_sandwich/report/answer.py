@@ -1,4 +1,4 @@
-"""One location's answer in plain words: growing or shrinking, how many cases, how sure."""
+"""One series' answer in plain words: where it is heading, how many cases, how sure."""
 
 from __future__ import annotations
 
@@ -8,27 +8,32 @@ from typing import NamedTuple
 
 import numpy as np
 
+from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.forecasting.forecast import Forecast
-from abm_sandwich.forecasting.hindcast import LIKELY
+from abm_sandwich.forecasting.heading import LIKELY, MARKED, Heading
 from abm_sandwich.forecasting.levels import level_index
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
-from abm_sandwich.forecasting.summary import Finding, Questions
+from abm_sandwich.forecasting.summary import Findings, Questions
+from abm_sandwich.forecasting.trajectories import sample_quantiles
 from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED, averted_by
 from abm_sandwich.report import milestones
-from abm_sandwich.report.wording import between, chance, counted, day, ratio, roughly, whole
+from abm_sandwich.report.assumptions import assumptions, unseen_days
+from abm_sandwich.report.wording import Units, chance, counted, day, ratio, span
 
 VERY_LIKELY = 0.9
 # Reports without a case, by the days in a step, after which a trend means nothing.
 QUIET_REPORTS = {1: 14, 7: 3}
-# Factors by which an interval counts as wide, and a median as having turned.
-WIDE_RANGE, TURN = 10, 1.15
+# The factor by which an interval counts as wide.
+WIDE_RANGE = 10
 TRENDS = {
     "growing": "growing",
-    "shrinking": "shrinking",
     "unclear": "no clear trend",
+    "steady": "steady",
+    "shrinking": "shrinking",
     "quiet": "no recent cases",
     "unreliable": "no reliable answer",
 }
+_INTERVAL_COLUMNS = [level_index(level) for level in INTERVAL]
 
 
 class Estimate(NamedTuple):
@@ -41,7 +46,10 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """Puts one location's posterior and forecast into the numbers and sentences of the page."""
+    """Puts one series' forecast into the numbers and sentences of the page.
+
+    The `posterior` is the series' own, or that of the series which it follows.
+    """
 
     posterior: Posterior
     forecast: Forecast
@@ -49,82 +57,67 @@ class Answer:
     unit: str | None = None
 
     @property
+    def curve(self) -> Epicurve:
+        return self.forecast.curve
+
+    @property
     def name(self) -> str:
-        return self.forecast.curve.name
-
-    @property
-    def threshold(self) -> float | None:
-        return self.questions.threshold_for(self.forecast.curve)
-
-    @property
-    def findings(self) -> dict[str, dict[str, Finding]]:
-        return self.forecast.findings(self.questions)
-
-    @cached_property
-    def last_day(self) -> str:
-        return day(self.forecast.curve.day_at(len(self.forecast.curve) - 1 + self.forecast.horizon))
+        return self.curve.name
 
     @property
     def location(self) -> str:
-        return self.forecast.curve.location
+        return self.curve.location
 
     @property
-    def is_prevalence(self) -> bool:
-        """Counts of who is ill now, which cannot be added up over time."""
-        return self.posterior.model.observe[0] == "prevalence"
+    def threshold(self) -> float | None:
+        return self.questions.threshold_for(self.curve)
 
     @property
-    def noun(self) -> str:
-        nouns = {"incidence": "reported cases", "prevalence": "people ill"}
-        series = self.posterior.model.observe[0]
-        return self.unit or nouns.get(series, f"reported {series}")
+    def stay_days(self) -> float | None:
+        return self.questions.stay_for(self.curve)
+
+    @cached_property
+    def findings(self) -> Findings:
+        return self.forecast.findings(self.questions)
+
+    @property
+    def heading(self) -> Heading:
+        return self.findings.heading
+
+    @cached_property
+    def units(self) -> Units:
+        return Units.of(self.curve, self.forecast.abm.series, self.unit)
+
+    @cached_property
+    def last_day(self) -> str:
+        return day(self.curve.day_at(len(self.curve) - 1 + self.forecast.horizon))
+
+    @property
+    def is_summed(self) -> bool:
+        """Whether the values add up over time, as shares and counts of who is ill now do not."""
+        return bool(self.units.per)
 
     @property
     def period(self) -> str:
-        if self.is_prevalence:
+        if not self.is_summed:
             return f"on {self.last_day}"
-        return f"in the {self._span} to {self.last_day}"
-
-    @property
-    def _span(self) -> str:
-        return counted(self.forecast.horizon, self.forecast.curve.unit).removeprefix("1 ")
+        return f"in the {span(self.forecast.horizon, self.curve.unit)} to {self.last_day}"
 
     @cached_property
     def rt(self) -> Estimate | None:
         """The present Rt. It is None for a model that runs from day 1, which has no state."""
         if not self.posterior.has_present:
             return None
-        return Estimate(*np.quantile(self.posterior.draws["Rt"], INTERVAL))
-
-    @cached_property
-    def chance_of_growth(self) -> float:
-        """The chance that Rt is above 1 or, without Rt, that the next week tops the last."""
-        if self.rt is not None:
-            return float(np.mean(self.posterior.draws["Rt"] > 1))
-        steps = self._trend_steps
-        change = self.forecast.samples[:, :steps].mean(axis=1) - self.used_counts[-steps:].mean()
-        return float(np.mean(np.heaviside(change, 0.5)))
-
-    @property
-    def _trend_steps(self) -> int:
-        """The steps on each side of the present that are compared where there is no Rt."""
-        return min(self.posterior.model.week, self.forecast.horizon, len(self.used_counts))
+        return Estimate(*sample_quantiles(self.posterior.draws["Rt"], INTERVAL).tolist())
 
     @cached_property
     def trend(self) -> str:
         """A key of `TRENDS`."""
         if not self.posterior.check.is_trusted:
             return "unreliable"
-        if not self.used_counts[-QUIET_REPORTS[self.forecast.curve.step_days] :].any():
+        if not self.used_counts[-QUIET_REPORTS[self.curve.step_days] :].any():
             return "quiet"
-        if self._confidence < LIKELY:
-            return "unclear"
-        return "growing" if self.chance_of_growth > 0.5 else "shrinking"
-
-    @property
-    def _confidence(self) -> float:
-        """The chance of the likelier trend, rounded as it is shown, so that the words agree."""
-        return round(max(self.chance_of_growth, 1 - self.chance_of_growth), 2)
+        return self.heading.trend
 
     @property
     def has_trend(self) -> bool:
@@ -134,71 +127,94 @@ class Answer:
     def verdict(self) -> str:
         if self.trend not in ("growing", "shrinking"):
             return TRENDS[self.trend].capitalize()
-        is_clear = self._confidence >= VERY_LIKELY
         is_sound = self.posterior.check.flag not in ("misfit", "short", "incomplete")
-        return f"{'Very likely' if is_clear and is_sound else 'Probably'} {self.trend}"
+        if self.heading.confidence >= VERY_LIKELY and is_sound:
+            return f"Very likely {self.trend}"
+        return f"{'Probably' if self.heading.confidence >= LIKELY else 'Possibly'} {self.trend}"
 
     @cached_property
     def totals(self) -> dict[str, Estimate]:
         """The best model's sums over the horizon; see `Forecast.totals`."""
-        forecast = self.forecast
-        totals = forecast.view(forecast.best).totals.items()
+        totals = self.forecast.view(self.forecast.best).totals.items()
         return {name: Estimate(lower, median, upper) for name, (median, lower, upper) in totals}
 
-    @property
+    def outcome(self, scenario: str = BASELINE) -> Estimate:
+        """Return a scenario's total over the horizon or, where none is summed, its last value."""
+        return self.totals[scenario] if self.is_summed else self.by_step(scenario)[-1]
+
+    @cached_property
     def expected(self) -> Estimate:
-        """The forecast that the page leads with: the horizon's total, or the last prevalence."""
-        return self.by_step()[-1] if self.is_prevalence else self.totals["baseline"]
+        """The forecast that the page leads with."""
+        return self.outcome()
 
     def by_step(self, scenario: str = BASELINE) -> list[Estimate]:
         """Return the median and the 90% interval of each step in a scenario."""
-        columns = [level_index(level) for level in INTERVAL]
-        quantiles = self.forecast.scenario_quantiles(self.forecast.best, scenario)
-        return [Estimate(*row) for row in quantiles[:, columns]]
+        quantiles = self.forecast.view(self.forecast.best).quantiles[scenario]
+        return [Estimate(*row) for row in quantiles[:, _INTERVAL_COLUMNS].tolist()]
 
-    @property
+    @cached_property
     def before(self) -> float:
         """The counterpart of `expected` in the last counts, or NaN if any was not used."""
-        points = 1 if self.is_prevalence else self.forecast.horizon
-        counts = self.posterior.used_counts[-points:]
+        points = self.forecast.horizon if self.is_summed else 1
+        counts = self.findings.used[-points:]
         return float(counts.sum()) if len(counts) == points else np.nan
 
+    @cached_property
+    def used_counts(self) -> np.ndarray:
+        """The counts that were used, without their gaps."""
+        return self.findings.used[~np.isnan(self.findings.used)]
+
+    def averted(self, scenario: str) -> Estimate:
+        return self.totals[averted_by(scenario)]
+
+    def averted_share(self, scenario: str) -> float:
+        """Return the median that a scenario averts, over the median without it."""
+        total = self.totals[BASELINE].median
+        return self.averted(scenario).median / total if total else np.nan
+
+    def averted_per_doses(self, scenario: str) -> Estimate | None:
+        """Return what a scenario averts for every 1,000 doses that it gives in the location."""
+        if not (doses := self.forecast.doses.get(scenario)):
+            return None
+        return Estimate(*(1000 * cases / doses for cases in self.averted(scenario)))
+
+    def assumptions(self) -> list[str]:
+        """Say what the fit needs that the user did not say, if this series is the fitted one."""
+        if not self.has_trend or self.posterior.curve.key != self.curve.key:
+            return []
+        fitted = self.posterior.used_counts
+        recent = fitted[~np.isnan(fitted)][-self.heading.past_steps :]
+        noun = self.units.noun if self.units.is_count else "reports"
+        level = recent.mean() / self.curve.step_days
+        return assumptions(self.posterior, level, noun, self.units.is_count)
+
     def sentences(self) -> list[str]:
-        """Say whether cases are growing and how many to expect, or why that cannot be said."""
+        """Say where the counts are heading and how many to expect, or why that cannot be said."""
         if self.trend == "unreliable":
             return ["The model cannot reproduce these counts, so it gives no forecast to act on."]
         if self.trend == "quiet":
-            used = self.used_counts
+            used, units = self.used_counts, self.units
             reports = len(used) - len(np.trim_zeros(used, "b"))
             return [
-                f"The last {counted(reports, 'usable report')} held no case. "
-                f"The forecast, {between(self.expected)} {self.noun} {self.period}, rests on the "
+                f"The last {counted(reports, 'usable report')} held no case. The forecast, "
+                f"{units.between(self.expected)}{units.total} {self.period}, rests on the "
                 "model's assumptions more than on the data. It does not rule out a new outbreak."
             ]
-        return [self._describe_trend(), self._describe_cases()]
+        return [self._describe_heading() + self._describe_rt(), self._describe_cases()]
 
     def replies(self) -> list[tuple[str, str]]:
         """Pair each question that can be answered with its answer."""
-        curve, found = self.forecast.curve, self.findings[BASELINE]
-        replies = [("", " ".join(self.sentences()))]
-        if self.has_trend:
-            replies = list(zip(("Is it growing?", "How many?"), self.sentences(), strict=True))
+        found, units = self.findings[BASELINE], self.units
+        questions = ["Is it growing?", "How many?" if units.is_count else "How high?"]
+        replies = list(zip(questions if self.has_trend else [""], self.sentences(), strict=True))
         if self.trend == "unreliable":
             return replies
         if self.used_counts.any():
-            peak = milestones.describe_peak(found, curve, self._rate, self.last_day)
-            end = milestones.describe_end(found, self.noun, self._first_day, self.last_day)
+            peak = self._describe_peak("peak_size", "peak_date", units)
+            wave = self.findings.wave
+            end = milestones.describe_end(found, self.curve, wave, units, self.last_day)
             replies.append(("When is the peak, and the end?", f"{peak} {end}"))
-        if "peak_beds" in found:
-            beds = milestones.describe_peak(
-                found, curve, "occupied beds", self.last_day, "peak_beds"
-            )
-            stay = f"With a mean stay of {self.questions.stay_days:g} days:"
-            replies.append(("How many beds?", f"{stay} {beds[0].lower()}{beds[1:]}"))
-        if self.threshold is not None:
-            what = "occupied beds" if self.questions.stay_days else self._rate
-            question = f"Will we pass {self.threshold:,.10g} {what}?"
-            replies.append((question, milestones.describe_threshold(found, self.last_day)))
+        replies += self.asked_replies()
         if UNCHANGED in self.findings:
             replies.append(("What if nothing slows it?", self._describe_unchanged()))
         if self.forecast.planned:
@@ -206,87 +222,119 @@ class Answer:
             replies.append(("What would action change?", " ".join(effects)))
         return replies
 
-    def averted(self, scenario: str) -> Estimate | None:
-        return self.totals.get(averted_by(scenario))
-
-    @property
-    def _rate(self) -> str:
-        return self.noun if self.is_prevalence else f"{self.noun} a {self.forecast.curve.unit}"
-
-    @property
-    def _first_day(self) -> str:
-        return day(self.forecast.curve.day_at(self.questions.first_position(self.forecast.curve)))
-
-    def _describe_unchanged(self) -> str:
-        expected = self.totals[UNCHANGED]
-        if self.is_prevalence:
-            expected = self.by_step(UNCHANGED)[-1]
-        return (
-            "The forecast allows that people react to a rise. If contacts stay as they are now, "
-            f"expect about {roughly(expected.median)} {self.noun} {self.period} "
-            f"(90% interval {between(expected)})."
-        )
+    def asked_replies(self) -> list[tuple[str, str]]:
+        """Answer the user's questions about beds and a threshold, if they are about this series."""
+        replies, units = [], Units("occupied beds") if self.stay_days else self.units
+        if self.stay_days:
+            beds = self._describe_peak("peak_beds", "peak_beds_date", units)
+            stay = f"With a mean stay of {self.stay_days:g} days:"
+            replies.append(("How many beds?", f"{stay} {beds[0].lower()}{beds[1:]}"))
+        if self.threshold is not None:
+            question = f"Will we pass {self.threshold:,.10g}{units.sign}{units.rate}?"
+            reply = milestones.describe_threshold(self.findings[BASELINE], self.last_day)
+            replies.append((question, reply))
+        return replies
 
     def describe_scenario(self, name: str = INTERVENTION, where: str = "") -> str:
-        """Say how many cases a scenario would avert or add."""
-        subject = "The intervention" if name == INTERVENTION else f"“{name}”"
-        lower, median, upper = averted = self.totals[averted_by(name)]
-        unit = self.forecast.curve.unit
-        noun = f"person-{unit}s of illness" if self.is_prevalence else self.noun
+        """Say how many cases a scenario would avert or add, or what share it would leave."""
+        subject, units = "The intervention" if name == INTERVENTION else f"“{name}”", self.units
+        if not units.is_count:
+            return f"{subject} would give about {self.spell(self.outcome(name), where)}."
+        lower, median, upper = averted = self.averted(name)
+        noun = units.noun if self.is_summed else f"person-{self.curve.unit}s of illness"
         is_worse = lower + upper < 0 if median == 0 else median < 0
         change = Estimate(-upper, -median, -lower) if is_worse else averted
         return (
             f"{subject} would {'add' if is_worse else 'avert'} about "
-            f"{roughly(change.median)} {noun}{where} by {self.last_day} "
-            f"(90% interval {between(change)})."
+            f"{units.value(change.median)} {noun}{where} by {self.last_day} "
+            f"(90% interval {units.between(change)})."
+        )
+
+    def spell(self, outcome: Estimate, where: str = "") -> str:
+        """Spell an `outcome` with its period and its interval."""
+        return (
+            f"{self.units.value(outcome.median)}{self.units.total}{where} {self.period} "
+            f"(90% interval {self.units.between(outcome)})"
+        )
+
+    def _describe_peak(self, size: str, date: str, units: Units) -> str:
+        found, is_growing = self.findings[BASELINE], self.trend == "growing"
+        return milestones.describe_peak(
+            found[size], found[date], self.curve, units, self.last_day, is_growing
+        )
+
+    def _describe_unchanged(self) -> str:
+        return (
+            "The forecast allows that people react to a rise. If contacts stay as they are now, "
+            f"expect about {self.spell(self.outcome(UNCHANGED))}."
+        )
+
+    def _describe_heading(self) -> str:
+        heading, units, unit = self.heading, self.units, self.curve.unit
+        last = "last complete" if np.isnan(self.findings.used[-1]) else "last"
+        return (
+            f"The forecast averages about {units.mean(heading.ahead)}{units.rate} over the next "
+            f"{span(heading.steps, unit)}, against {units.mean(heading.level)} in the {last} "
+            f"{span(heading.past_steps, unit)}. The chance of a "
+            f"{'fall' if self.trend == 'shrinking' else 'rise'} is {self._odds}."
         )
 
     @property
-    def used_counts(self) -> np.ndarray:
-        """The counts that the calibrator saw, without their gaps."""
-        counts = self.posterior.used_counts
-        return counts[~np.isnan(counts)]
+    def _odds(self) -> str:
+        rise = self.heading.chance_of_rise
+        return chance(1 - rise if self.trend == "shrinking" else rise)
 
-    def _describe_trend(self) -> str:
-        is_falling = self.trend == "shrinking"
-        odds = chance(1 - self.chance_of_growth if is_falling else self.chance_of_growth)
+    def _describe_rt(self) -> str:
         if self.rt is None:
-            span = counted(self._trend_steps, self.forecast.curve.unit).removeprefix("1 ")
-            side = "lower" if is_falling else "higher"
-            return f"The chance of {side} counts in the next {span} than in the last is {odds}."
-        curve = self.forecast.curve
-        when = day(curve.day_at(len(curve) - 1 - self.posterior.lag))
+            return ""
+        fitted = self.posterior.curve
+        when = day(fitted.day_at(len(fitted) - 1 - self.posterior.lag))
         lower, median, upper = map(ratio, self.rt)
+        is_projected = unseen_days(self.posterior) > 0
         return (
-            f"The chance that infections were {'falling' if is_falling else 'rising'} on {when} "
-            f"is {odds}. Each case infected about {median} people "
-            f"(Rt; 90% interval {lower} to {upper}).{self._describe_pace()}"
+            f" On {when} each case {'is projected to infect' if is_projected else 'infected'} "
+            f"about {median} people (Rt; 90% interval {lower} to {upper}).{self._describe_pace()}"
         )
 
     def _describe_pace(self) -> str:
-        if self.trend not in ("growing", "shrinking"):
+        """Give the doubling time if Rt agrees with the forecast, and a reason if it does not."""
+        above = round(float(np.mean(self.posterior.draws["Rt"] > 1)), 2)
+        if self.trend not in ("growing", "shrinking") or max(above, 1 - above) < LIKELY:
             return ""
-        days = np.log(2) / abs(np.median(self.posterior.draws["growth_rate"]))
-        verb = "double" if self.trend == "growing" else "halve"
-        return f" At that pace they {verb} in about {counted(max(round(days), 1), 'day')}."
+        is_growing = self.trend == "growing"
+        if (above > 0.5) == is_growing:
+            days = np.log(2) / abs(np.median(self.posterior.draws["growth_rate"]))
+            verb = "double" if is_growing else "halve"
+            return (
+                f" At that pace infections {verb} in about {counted(max(round(days), 1), 'day')}."
+            )
+        if is_growing:
+            return " So infections may have turned already, though reports are forecast to rise."
+        return " So infections may still be rising, though reports are forecast to fall."
 
     def _describe_cases(self) -> str:
-        when = "at the last count" if self.is_prevalence else f"in the {self._span} before"
-        against = "" if np.isnan(self.before) else f", against {whole(self.before)} {when}"
-        is_wide = bool(self.expected.upper > WIDE_RANGE * (self.expected.lower + 1))
+        units, expected, before = self.units, self.expected, "at the last count"
+        if self.is_summed:
+            before = f"in the {span(self.forecast.horizon, self.curve.unit)} before"
+        against = f", against {units.observed(self.before)} {before}" * (not np.isnan(self.before))
+        is_wide = bool(expected.upper > WIDE_RANGE * (expected.lower + units.is_count))
         return (
-            f"Expect about {roughly(self.expected.median)} {self.noun} {self.period}{against}. "
-            f"The 90% interval is {between(self.expected)}"
+            f"Expect about {units.value(expected.median)}{units.total} {self.period}{against}. "
+            f"The 90% interval is {units.between(expected)}"
             f"{', a range too wide to plan on one number' * is_wide}.{self._describe_turn()}"
         )
 
     def _describe_turn(self) -> str:
-        """Point out a median forecast that goes against the present trend."""
+        """Point out a median forecast that ends elsewhere than its first weeks suggest."""
+        week, units = 7 // self.curve.step_days, self.units
         medians = [step.median for step in self.by_step()]
-        week = self.posterior.model.week
-        first, last = sum(medians[:week]), sum(medians[-week:])
-        if len(medians) >= 2 * week and self.trend == "growing" and TURN * last < first:
-            return " The median forecast falls within that time, despite the present growth."
-        if len(medians) >= 2 * week and self.trend == "shrinking" and last > TURN * first:
-            return " The median forecast rises within that time, despite the present fall."
+        last, first = np.mean(medians[-week:]), self.heading.ahead
+        if len(medians) <= self.heading.steps or abs(last - first) < units.is_count / week:
+            return ""
+        rises, falls = last > MARKED * first, first > MARKED * last
+        if (rises and self.trend != "growing") or (falls and self.trend != "shrinking"):
+            return (
+                f" Later the median forecast {'rises' if rises else 'falls'}, to about "
+                f"{units.mean(last)}{units.per} by {self.last_day}."
+            )
         return ""

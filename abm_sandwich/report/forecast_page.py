@@ -3,9 +3,8 @@
 import base64
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
@@ -16,75 +15,71 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.forecasting.rt import RtSeries
-from abm_sandwich.forecasting.summary import Questions
-from abm_sandwich.report import sketches
+from abm_sandwich.forecasting.summary import stream_order
+from abm_sandwich.model.scenarios import BASELINE
+from abm_sandwich.report import count_charts, panel_charts
 from abm_sandwich.report.answer import TRENDS, Answer, Estimate
-from abm_sandwich.report.answer_figures import draw_rt, plot_beds, plot_outlook
-from abm_sandwich.report.curve_figures import plot_fit, plot_forecast, plot_scenario
-from abm_sandwich.report.drawing import RECENT_POINTS
-from abm_sandwich.report.images import MAX_DETAILED, MAX_DRAWN, SMALL, image
-from abm_sandwich.report.parameter_figures import has_ridge, plot_parameter, plot_ridge
+from abm_sandwich.report.assumptions import unseen_days
+from abm_sandwich.report.chart import Chart
+from abm_sandwich.report.count_parts import RECENT_POINTS
+from abm_sandwich.report.parameter_charts import has_ridge, parameter_chart, ridge_chart
+from abm_sandwich.report.places import Place
+from abm_sandwich.report.signals import describe_signals
+from abm_sandwich.report.svg import MAX_DRAWN, SMALL, image
 from abm_sandwich.report.wording import PARAMETERS
+from abm_sandwich.workers import in_parallel
 
+# Up to this many locations also get the figures that only a modeller reads.
+MAX_DETAILED = 4
 MAX_PARAMETER_FIGURES = 4
 
 
 @dataclass(frozen=True)
 class Chapter:
-    """What the page holds of one location."""
+    """The figures and parameters of one location. A stream's figure is keyed (name, stream)."""
 
-    answer: Answer
-    figures: dict[str, str]
-    parameters: list[dict[str, Any]]
-    parameter_figures: dict[str, str]
+    figures: dict[str | tuple[str, str], str] = field(default_factory=dict)
+    parameters: list[dict[str, Any]] = field(default_factory=list)
+    parameter_figures: dict[str, str] = field(default_factory=dict)
 
 
 def forecast_page(
     result: SandwichResult,
+    places: Sequence[Place],
     held_out: Sequence[Epicurve],
     scores: pd.DataFrame | None,
-    questions: Questions,
-    unit: str | None,
 ) -> dict[str, Any]:
     """Gather the values and figures that the template `forecast.html` needs."""
-    answers = [
-        Answer(*pair, questions, unit)
-        for pair in zip(result.posteriors, result.forecasts, strict=True)
-    ]
-    largest = sorted(answers, key=lambda answer: -_recent_cases(answer.forecast.curve))[:MAX_DRAWN]
-    followed = {curve.location: curve for curve in held_out}
-    is_detailed = len(answers) <= MAX_DETAILED
-    rts, drawn = {series.curve.location: series for series in result.rt_series}, set(largest)
-    draw = _chapter if is_detailed else _sketched_chapter
-    chapters = [
-        draw(answer, followed.get(answer.location), rts.get(answer.location))
-        if answer in drawn
-        else Chapter(answer, {}, [], {})
-        for answer in sorted(answers, key=lambda answer: answer.name.casefold())
-    ]
-    active = [answer for answer in answers if answer.has_trend]
-    busiest = max(active, key=lambda answer: answer.expected.median, default=None)
-    trends = Counter(answer.trend for answer in answers)
+    streams = stream_order([forecast.curve for forecast in result.forecasts])
+    comparable = [place for place in places if place.lead.curve.stream == streams[0]]
+    largest = sorted(comparable, key=lambda place: -place.recent_cases)
+    largest = list(dict.fromkeys([*largest, *places]))[:MAX_DRAWN]
+    active = [place for place in comparable if place.lead.has_trend]
+    alphabetical = sorted(places, key=lambda place: place.lead.name.casefold())
+    trends = Counter(place.lead.trend for place in places)
+    asked = [p.asked for p in places if p.asked.trend != "unreliable"]
     return {
         "result": result,
-        "answers": sorted(answers, key=_urgency),
-        "latest": max(answers, key=lambda answer: answer.forecast.curve.end),
-        "busiest": busiest,
-        "pictured": next((c for c in chapters if c.answer is busiest and c.figures), None),
+        "places": sorted(places, key=_urgency),
+        "alphabetical": alphabetical,
+        "chapters": _chapters(largest, result, held_out, len(places) <= MAX_DETAILED),
+        "latest": max((place.lead for place in comparable), key=lambda answer: answer.curve.end),
+        "busiest": max(active, key=lambda place: place.lead.expected.median, default=None),
         "likely_above": sum(
-            answer.findings["baseline"]["threshold_chance"].chance > 0.5
-            for answer in answers
-            if answer.threshold is not None and answer.trend != "unreliable"
+            answer.findings[BASELINE]["threshold_chance"].chance > 0.5
+            for answer in asked
+            if answer.threshold is not None
         ),
         "trends": {trend: trends[trend] for trend in TRENDS if trends[trend]},
-        "chapters": chapters,
-        "drawn": len(drawn),
-        "names": {answer.location: answer.name for answer in answers},
-        **(_sorting_script() if len(answers) > 1 else {}),
-        "anchors": {chapter.answer.location: f"place-{n}" for n, chapter in enumerate(chapters, 1)},
-        "sparklines": {answer.location: _sparkline(answer) for answer in largest},
-        "warnings": _by_message({a.location: a.posterior.warnings for a in answers}),
-        "repairs": _by_message({a.location: a.forecast.curve.notes for a in answers}),
+        "streams": streams,
+        "signals": describe_signals(result.signals, comparable[0].lead.units.noun),
+        "has_ages": any(place.ages for place in places),
+        "names": {place.lead.location: place.lead.name for place in places},
+        **(_sorting_script() if len(places) > 1 else {}),
+        "anchors": {place.lead.location: f"place-{n}" for n, place in enumerate(alphabetical, 1)},
+        "sparklines": {place: _sparkline(place.lead) for place in largest},
+        "warnings": _by_message((place, place.warnings) for place in places),
+        "repairs": _by_message((p, a.curve.notes) for p in places for a in p.answers),
         "past_scores": result.past_scores.to_dict("records"),
         "held_out_scores": [] if scores is None else scores.to_dict("records"),
     }
@@ -97,44 +92,72 @@ def _sorting_script() -> dict[str, str]:
     return {"script": script, "script_hash": digest}
 
 
-def _chapter(answer: Answer, held_out: Epicurve | None, rt: RtSeries | None) -> Chapter:
-    posterior, forecast, stay_days = answer.posterior, answer.forecast, answer.questions.stay_days
-    given: dict[str, Any] = {"posterior": posterior, "held_out": held_out}
-    level = None if stay_days else answer.threshold
-    plots = {
-        "outlook": partial(plot_outlook, forecast, threshold=level, unit=answer.unit, **given),
-        "fit": partial(plot_fit, posterior),
-    }
-    if len(forecast.models) > 2:
-        plots["models"] = partial(plot_forecast, forecast, **given)
+def _chapters(
+    places: Sequence[Place], result: SandwichResult, held_out: Sequence[Epicurve], is_detailed: bool
+) -> dict[Place, Chapter]:
+    followed = {curve.key: curve for curve in held_out}
+    # Counts that were read without their header's name still belong to the leading series.
+    by_location = {curve.location: curve for curve in held_out if not curve.stream}
+    all_rts = {series.curve.key: series for series in result.rt_series}
+    laters = [followed.get(p.lead.curve.key, by_location.get(p.lead.location)) for p in places]
+    rts = [all_rts.get(place.lead.posterior.curve.key) for place in places]
+    chapters = in_parallel(
+        lambda row: _chapter(places[row], laters[row], rts[row], is_detailed), range(len(places))
+    )
+    return dict(zip(places, chapters, strict=True))
+
+
+def _chapter(
+    place: Place, held_out: Epicurve | None, rt: RtSeries | None, is_detailed: bool
+) -> Chapter:
+    lead, posterior = place.lead, place.lead.posterior
+    charts: dict[str | tuple[str, str], Chart] = {"outlook": _outlook(lead, held_out)}
     if posterior.check.is_trusted:
-        if rt is not None and len(rt.days) > 1:
-            plots["rt"] = partial(draw_rt, rt)
-        if forecast.planned:
-            plots["scenario"] = partial(
-                plot_scenario, forecast, posterior=posterior, unit=answer.unit
-            )
-        if stay_days:
-            plots["beds"] = partial(plot_beds, forecast, stay_days, threshold=answer.threshold)
-    if has_ridge(posterior):
-        plots["ridge"] = partial(plot_ridge, posterior)
-    parameters = _parameters(posterior)
-    drawn = [row["name"] for row in parameters if not row["is_given"]]
-    small = {
-        name: image(partial(plot_parameter, posterior, name), SMALL)
-        for name in drawn[:MAX_PARAMETER_FIGURES]
-    }
-    return Chapter(answer, {name: image(plot) for name, plot in plots.items()}, parameters, small)
+        charts |= _answer_charts(place, rt, is_detailed)
+    if is_detailed and len(lead.forecast.models) > 2:
+        charts["models"] = count_charts.models_chart(lead.forecast, posterior, held_out, lead.unit)
+    parameters, small = [], {}
+    # A share or a rate was fitted as made-up counts, whose parameters mean nothing.
+    if place.fitted.units.is_count:
+        parameters = _parameters(posterior)
+        charts["fit"] = count_charts.fit_chart(posterior, place.fitted.unit)
+    if parameters and is_detailed:
+        drawn = [row["name"] for row in parameters if not row["is_given"]][:MAX_PARAMETER_FIGURES]
+        small = {name: image(parameter_chart(posterior, name), SMALL) for name in drawn}
+        if has_ridge(posterior):
+            charts["ridge"] = ridge_chart(posterior)
+    return Chapter({name: image(chart) for name, chart in charts.items()}, parameters, small)
 
 
-def _sketched_chapter(answer: Answer, held_out: Epicurve | None, rt: RtSeries | None) -> Chapter:
-    figures = {"outlook": sketches.outlook(answer, held_out), "fit": sketches.fit(answer)}
-    if answer.posterior.check.is_trusted:
-        if rt is not None and len(rt.days) > 1:
-            figures["rt"] = sketches.rt(rt)
-        if answer.forecast.planned:
-            figures["scenario"] = sketches.scenarios(answer)
-    return Chapter(answer, figures, _parameters(answer.posterior), {})
+def _answer_charts(
+    place: Place, rt: RtSeries | None, is_detailed: bool
+) -> dict[str | tuple[str, str], Chart]:
+    """The charts that only a trusted fit gets."""
+    lead, asked, planned = place.lead, place.asked, place.lead.forecast.planned
+    charts: dict[str | tuple[str, str], Chart] = {}
+    if rt is not None and len(rt.days) > 1:
+        charts["rt"] = count_charts.rt_chart(rt, unseen_days(lead.posterior))
+    if planned:
+        charts["scenario"] = count_charts.scenario_chart(lead.forecast, lead.posterior, lead.unit)
+    if asked.stay_days:
+        charts["beds"] = count_charts.beds_chart(asked.forecast, asked.stay_days, asked.threshold)
+    if len(place.streams) > 1:
+        charts["streams"] = panel_charts.streams_chart(place.streams)
+        charts |= {
+            ("outlook", a.curve.stream): _outlook(a) for a in place.streams[1:] if is_detailed
+        }
+    for total, groups in list(place.ages.items())[: None if is_detailed else 1]:
+        charts["ages", total.curve.stream] = panel_charts.ages_chart(groups)
+        if planned and total.is_summed:
+            charts["averted", total.curve.stream] = panel_charts.averted_chart(groups)
+    return charts
+
+
+def _outlook(answer: Answer, held_out: Epicurve | None = None) -> Chart:
+    level = None if answer.stay_days else answer.threshold
+    return count_charts.outlook_chart(
+        answer.forecast, answer.posterior, held_out, level, answer.unit
+    )
 
 
 def _parameters(posterior: Posterior) -> list[dict[str, Any]]:
@@ -158,34 +181,30 @@ def _parameters(posterior: Posterior) -> list[dict[str, Any]]:
     ]
 
 
-def _recent_cases(curve: Epicurve) -> float:
-    return float(np.nansum(curve.counts[-RECENT_POINTS[curve.step_days] :]))
-
-
-def _urgency(answer: Answer) -> tuple[bool, float, float]:
-    """Rank a location for the overview: the likeliest to grow first, and then the largest."""
-    growth = round(answer.chance_of_growth, 2) if answer.has_trend else 0
-    return not answer.has_trend, -growth, -_recent_cases(answer.forecast.curve)
+def _urgency(place: Place) -> tuple[int, float, float]:
+    """Rank a location for the overview: by its trend, its chance of a rise, and then its size."""
+    lead = place.lead
+    rise = round(lead.heading.chance_of_rise, 2) if lead.has_trend else 0
+    return list(TRENDS).index(lead.trend), -rise, -place.recent_cases
 
 
 def _sparkline(answer: Answer) -> tuple[str, str]:
     """Return SVG points, in a box of 100 by 24, for recent counts and the forecast's median."""
-    curve = answer.forecast.curve
-    past = curve.counts[-RECENT_POINTS[curve.step_days] :]
+    past = answer.findings.used[-RECENT_POINTS[answer.curve.step_days] :]
     ahead = [step.median for step in answer.by_step()] if answer.has_trend else []
     values = np.r_[past, ahead]
     across = np.linspace(0, 100, len(past) + answer.forecast.horizon)
-    down = 24 - 24 * values / np.nanmax(values, initial=1)
+    down = 24 - 24 * values / (np.nanmax(values, initial=0) or 1)
     points = [
         "" if np.isnan(y) else f"{x:.1f},{y:.1f} " for x, y in zip(across, down, strict=False)
     ]
     return "".join(points[: len(past)]), "".join(points[len(past) - 1 :])
 
 
-def _by_message(messages: dict[str, Sequence[str]]) -> dict[str, list[str]]:
+def _by_message(messages: Iterable[tuple[Place, Sequence[str]]]) -> dict[str, dict[str, None]]:
     """Group locations by message, so that a message that many share is shown once."""
-    locations = defaultdict(list)
-    for location, texts in messages.items():
+    locations: dict[str, dict[str, None]] = defaultdict(dict)
+    for place, texts in messages:
         for text in texts:
-            locations[text].append(location)
+            locations[text][place.lead.location] = None
     return locations

@@ -4,48 +4,53 @@ from collections.abc import Mapping
 from typing import Any
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.forecasting.seasons import Wave
 from abm_sandwich.forecasting.summary import ALREADY_ABOVE
 from abm_sandwich.model.days import day_number
-from abm_sandwich.report.wording import between, chance, day, roughly, whole
+from abm_sandwich.report.wording import Units, chance, day
 
 # The `Finding` of each quantity, whose values are counts, days or None.
 Found = Mapping[str, Any]
 
 
 def describe_peak(
-    found: Found, curve: Epicurve, rate: str, last_day: str, name: str = "peak_size"
+    size: Any, date: Any, curve: Epicurve, units: Units, last_day: str, is_growing: bool
 ) -> str:
-    """Say when the peak comes or came, and how high it is."""
-    size, date = found[name], found["peak_date" if name == "peak_size" else f"{name}_date"]
+    """Say when the present wave's peak comes or came, and how high it is."""
     if size.median is None:
         return (
-            f"The forecast ends on {last_day}, too soon to show a peak. The chance that one has "
-            f"clearly passed by then is {chance(size.chance)}."
+            f"The forecast shows no peak by {last_day}. The chance that one has clearly passed "
+            f"by then is {chance(size.chance)}."
         )
-    if day_number(date.median) <= day_number(curve.end):
-        is_sure = date.upper is not None and day_number(date.upper) <= day_number(curve.end)
+    if day_number(date.median) > day_number(curve.end):
         return (
-            f"The peak has {'very likely' if is_sure else 'probably'} passed: "
-            f"{whole(size.median)} {rate}, on {day(date.median)}."
+            f"Expect the peak around {day(date.median)} "
+            f"(90% interval {date_range(date, last_day)}), "
+            f"at about {units.value(size.median)}{units.rate} ({units.between(size)})."
         )
-    return (
-        f"Expect the peak around {day(date.median)} (90% interval {date_range(date, last_day)}), "
-        f"at about {roughly(size.median)} {rate} ({between(size)})."
-    )
+    peak = f"{units.observed(size.median)}{units.rate}, on {day(date.median)}"
+    if is_growing:
+        return f"The forecast rises, but probably not above this wave's highest so far: {peak}."
+    is_sure = date.upper is not None and day_number(date.upper) <= day_number(curve.end)
+    return f"The peak has {'very likely' if is_sure else 'probably'} passed: {peak}."
 
 
-def describe_end(found: Found, noun: str, first_day: str, last_day: str) -> str:
-    """Say when the outbreak ends, and how large it is by then."""
+def describe_end(found: Found, curve: Epicurve, wave: Wave, units: Units, last_day: str) -> str:
+    """Say when the present wave ends, and how large it is by then."""
     end, size = found["end_date"], found.get("final_size")
+    subject = "The outbreak" if wave == Wave(0) else "This wave"
     if end.median is None:
-        when = f"The outbreak is unlikely to be over by {last_day}"
+        when = f"{subject} is unlikely to be over by {last_day}"
     else:
-        when = f"The outbreak ends around {day(end.median)} ({date_range(end, last_day)})"
+        verb = "ends" if day_number(end.median) > day_number(curve.end) else "ended"
+        when = f"{subject} {verb} around {day(end.median)} ({date_range(end, last_day)})"
     if size is None or size.median is None:
         return f"{when}{', so no final size is given' * bool(size)}."
     caveat = f", or more if it runs past {last_day}" * bool(size.note)
-    total = f"{roughly(size.median)} {noun} since {first_day}"
-    return f"{when}. It comes to about {total} ({between(size)}{caveat})."
+    total = f"{units.value(size.median)}{units.total} since {day(curve.day_at(wave.first))}"
+    return f"{when}. It comes to about {total} ({units.between(size)}{caveat})." + (
+        " The forecast holds another wave after it." * (wave.stop is not None)
+    )
 
 
 def describe_threshold(found: Found, last_day: str) -> str:

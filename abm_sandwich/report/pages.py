@@ -1,16 +1,17 @@
 """The report: one HTML file that needs no network, and reads the same without scripts."""
 
+from __future__ import annotations
+
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 import jinja2
 import pandas as pd
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
-from abm_sandwich.evaluation.backtest import Backtest
-from abm_sandwich.evaluation.correction import Correction
 from abm_sandwich.files import PathLike, replacing
 from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.forecasting.summary import Questions
@@ -18,13 +19,17 @@ from abm_sandwich.model.days import Day
 from abm_sandwich.report import milestones, wording
 from abm_sandwich.report.answer import TRENDS
 from abm_sandwich.report.forecast_page import forecast_page
-from abm_sandwich.report.replay_pages import backtest_page, correction_page
-from abm_sandwich.report.shares_page import shares_page
+from abm_sandwich.report.places import places_of
+
+if TYPE_CHECKING:
+    from abm_sandwich.evaluation.backtest import Backtest
+    from abm_sandwich.evaluation.changes import Changes
+    from abm_sandwich.evaluation.correction import Correction
 
 # The results depend on these.
 PACKAGES = ("abm-sandwich", "numpy", "scipy", "pandas", "scikit-learn", "torch")
 _FILTERS = (
-    "between",
+    "age_label",
     "capital",
     "chance",
     "counted",
@@ -35,6 +40,7 @@ _FILTERS = (
     "ratio",
     "roughly",
     "scenario_label",
+    "span",
     "whole",
 )
 
@@ -51,6 +57,7 @@ def write_report(
     threshold: float | Mapping[str, float] | None = None,
     stay_days: float | None = None,
     since: Day | str | None = None,
+    previous: PathLike | Changes | None = None,
 ) -> None:
     """Write a result as one HTML file that needs no network, whole or not at all.
 
@@ -63,30 +70,30 @@ def write_report(
         held_out: The curves as they went on after the forecast's origin.
         scores: The table that `score` gives for those.
         title: The page's heading.
-        unit: What the counts are called, such as "admissions".
+        unit: What the counts are called, such as "admissions". With several streams, the first's.
         threshold, stay_days, since: As for `SandwichResult.summary`.
+        previous: An earlier run's folder, or what `changes_since` made of it. The page then opens
+            with what changed.
 
     Raises:
         InputError: If the result is of another kind, or an option does not apply to it.
     """
     questions = Questions(threshold=threshold, stay_days=stay_days, since=since)
+    # The evaluation is imported only where it is needed, since a plain forecast would wait for it.
     if isinstance(result, SandwichResult):
-        questions.check([f.curve for f in result.forecasts], result.forecasts[0].abm.series)
-    if isinstance(result, SandwichResult) and result.forecasts[0].scale is not None:
-        template, page = "shares.html", shares_page(result, questions, unit)
-    elif isinstance(result, SandwichResult):
-        template, page = "forecast.html", forecast_page(result, held_out, scores, questions, unit)
-    elif not isinstance(result, Backtest | Correction):
-        raise InputError(
-            "write_report takes the result of run_sandwich, backtest or correct, "
-            f"got a {type(result).__name__}."
-        )
-    elif held_out or scores is not None or title or unit or questions != Questions():
-        raise InputError("Of the options, a backtest or a correction takes only command.")
-    elif isinstance(result, Backtest):
-        template, page = "backtest.html", backtest_page(result)
+        places = places_of(result, questions, unit)
+        template, page = "forecast.html", forecast_page(result, places, held_out, scores)
+        page["changes"] = None
+        if previous is not None:
+            from abm_sandwich.report.changes import changes_section
+
+            page["changes"] = changes_section(result, previous, places)
     else:
-        template, page = "correction.html", correction_page(result)
+        from abm_sandwich.report.replay_pages import replay_page
+
+        template, page = replay_page(result)
+        if held_out or scores is not None or title or unit or previous or questions != Questions():
+            raise InputError("Of the options, a backtest or a correction takes only command.")
 
     versions = {name: version(name) for name in PACKAGES} | {"Python": platform.python_version()}
     html = (

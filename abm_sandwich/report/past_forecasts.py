@@ -1,58 +1,56 @@
-"""One location's past forecasts, picked out of a forecast table for drawing."""
-
-from __future__ import annotations
-
-from dataclasses import dataclass
+"""The chart of one series' past forecasts, picked out of a forecast table."""
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.table import day_numbers
 from abm_sandwich.model.days import day_number
-from abm_sandwich.report.drawing import FAN, RECENT_POINTS, Array, height_for, highest_count
+from abm_sandwich.report import count_parts as parts
+from abm_sandwich.report import style
+from abm_sandwich.report.chart import Chart
+from abm_sandwich.report.count_parts import FAN, RECENT_POINTS, Array, Days
+from abm_sandwich.report.wording import model_label
 
 # One forecast's day numbers (steps,), and its quantiles (steps, `FAN`).
-Fan = tuple[NDArray[np.int64], Array]
+Fan = tuple[Days, Array]
 
 MAX_FANS = 12
 
 
-@dataclass(frozen=True, eq=False)
-class PastForecasts:
-    """One model's `fans` and `others` from the same origins, over `curve` from position `first`."""
+def past_forecasts_chart(
+    forecasts: pd.DataFrame,
+    curve: Epicurve,
+    model: str,
+    beside: str | None = None,
+    unit: str | None = None,
+) -> Chart:
+    """Chart the forecasts of `model` that do not overlap, and the medians of the one `beside` it.
 
-    curve: Epicurve
-    first: int
-    fans: list[Fan]
-    others: list[Fan]
-
-    @classmethod
-    def of(
-        cls, forecasts: pd.DataFrame, curve: Epicurve, model: str, beside: str | None
-    ) -> PastForecasts:
-        """Pick the forecasts of `model` that do not overlap, and those of the model `beside` it."""
-        if forecasts["location"].nunique() > 1:
-            forecasts = forecasts[forecasts["location"] == curve.location]
-        rows = forecasts[forecasts["model"] == model]
-        if rows.empty:
-            raise InputError(f"The table has no forecast by {model} for {curve.location}.")
-        origins, step = _spaced_origins(rows), curve.step_days
-        first, last = (
-            (day - day_number(curve.start)) // step
-            for day in (origins[0], day_numbers(rows["date"]).max())
-        )
-        shown = curve.until(curve.day_at(max(last, 0)))
-        first = int(np.clip(first - RECENT_POINTS[step] // 2, 0, len(shown) - 1))
-        others = forecasts[forecasts["model"] == beside]
-        return cls(shown, first, _fans(rows, origins), _fans(others, origins))
-
-    @property
-    def top(self) -> float:
-        """The height that shows the counts and the fans."""
-        return height_for(highest_count(self.curve, self.first), [fan for _, fan in self.fans])
+    The table holds this curve's forecasts alone.
+    """
+    rows = forecasts[forecasts["model"] == model]
+    if rows.empty:
+        raise InputError(f"The table has no forecast by {model} for {curve.location}.")
+    origins, step = _spaced_origins(rows), curve.step_days
+    fans, others = _fans(rows, origins), _fans(forecasts[forecasts["model"] == beside], origins)
+    last_day = fans[-1][0][-1]
+    first, last = ((day - day_number(curve.start)) // step for day in (origins[0], last_day))
+    shown = curve.until(curve.day_at(max(last, 0)))
+    first = int(np.clip(first - RECENT_POINTS[step] // 2, 0, len(shown) - 1))
+    top = parts.height_for(np.nanmax(np.r_[0, shown.counts[first:]]), [fan for _, fan in fans])
+    chart = Chart(
+        parts.time_axis(curve, min(day_number(curve.day_at(first)), fans[0][0][0]), last_day),
+        parts.count_axis(curve, top, unit=unit),
+    )
+    parts.add_counts(chart, shown, first, shown.counts)
+    for number, fan in enumerate(fans):
+        chart.add(*parts.fan_marks(*fan, step, style.BLUE), label=model_label(model) * (not number))
+    for number, fan in enumerate(others):
+        line = parts.median_line(*fan, step, style.VERMILION, "--")
+        chart.add(line, label=model_label(str(beside)) * (not number))
+    return chart
 
 
 def _spaced_origins(rows: pd.DataFrame) -> list[int]:

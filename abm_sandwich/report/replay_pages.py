@@ -1,98 +1,143 @@
-"""What the pages of a `Backtest` and of a `Correction` show."""
+"""What the pages of a `Backtest` and of a `Correction` show.
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+They lead with the first stream, for all ages. The other series get a row of scores each.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.backtest import Backtest
 from abm_sandwich.evaluation.correction import SUFFIX, Correction
-from abm_sandwich.evaluation.scoring import score
-from abm_sandwich.forecasting.table import matching_curves
-from abm_sandwich.report import sketches
-from abm_sandwich.report.curve_figures import plot_past_forecasts
-from abm_sandwich.report.images import LABELLED, MAX_DETAILED, MAX_DRAWN, image
-from abm_sandwich.report.score_figures import plot_scores, plot_scores_by_horizon
+from abm_sandwich.evaluation.matching import series_rows
+from abm_sandwich.evaluation.scoring import Comparison
+from abm_sandwich.forecasting.summary import stream_order
+from abm_sandwich.model.age_groups import ALL_AGES, age_order
+from abm_sandwich.report.past_forecasts import past_forecasts_chart
+from abm_sandwich.report.score_charts import horizon_chart, scores_chart
+from abm_sandwich.report.svg import MAX_DRAWN, image
+from abm_sandwich.report.wording import age_label, stream_label
+
+Page = dict[str, Any]
+_KINDS = ["stream", "age_group"]
 
 
-def backtest_page(result: Backtest) -> dict[str, Any]:
-    """Gather the values and figures that the template `backtest.html` needs."""
-    page = _replay(result.forecasts, result.observed, "sandwich", "abm", "baseline")
-    scores = result.scores()
-    page["figures"]["scores"] = image(partial(plot_scores, scores), LABELLED)
-    return page | {"scores": scores.sort_values("wis").to_dict("records"), "notes": result.notes}
+def replay_page(result: object) -> tuple[str, Page]:
+    """Choose the template for a backtest or a correction, and gather what it needs."""
+    if isinstance(result, Backtest):
+        return "backtest.html", _backtest_page(result)
+    if isinstance(result, Correction):
+        return "correction.html", _correction_page(result)
+    raise InputError(
+        "write_report takes the result of run_sandwich, backtest or correct, "
+        f"got a {type(result).__name__}."
+    )
 
 
-def correction_page(result: Correction) -> dict[str, Any]:
-    """Gather the values and figures that the template `correction.html` needs."""
+def _backtest_page(result: Backtest) -> Page:
+    shown = _Shown(result.forecasts, result.observed)
+    page = shown.outline() | shown.replay(result.scores, "sandwich", "abm")
+    page["figures"]["scores"] = image(scores_chart(pd.DataFrame(page["scores"])))
+    page["scores"].sort(key=lambda row: row["wis"])
+    return page | {"notes": result.notes}
+
+
+def _correction_page(result: Correction) -> Page:
     model = result.forecasts["model"].iloc[0]
     latest_model = model + SUFFIX * result.is_corrected
     latest = result.forecasts.assign(model=latest_model)
-    page = _outline(latest, result.observed)
+    origin, past = latest["origin"].iloc[0], result.backtest
+    if result.is_corrected:
+        latest = pd.concat([latest, past[(past["model"] == model) & (past["origin"] == origin)]])
+    newest = _Shown(latest, result.observed)
+    page = newest.outline() | {"scores": []}
     if len(result.scores):
-        page = _replay(result.backtest, result.observed, model + SUFFIX, model, model)
-    # The latest forecasts may be for other locations than the past ones.
-    curves = matching_curves(latest, result.observed)
-    drawn = {name: curves[name] for name in page["anchors"] if name in curves}
-    origin = latest["origin"].iloc[0]
-    original = result.backtest.query("model == @model and origin == @origin")
-    both = pd.concat([latest, original]) if result.is_corrected else latest
+        shown, scores = _Shown(past, result.observed), Comparison.of(past, result.observed, model)
+        page = shown.outline() | shown.replay(scores.summary, model + SUFFIX, model)
     beside = model if result.is_corrected else None
     return page | {
         "result": result,
         "model": model,
         "latest_model": latest_model,
         "origin": origin,
-        "scores": result.scores.to_dict("records"),
-        "latest_figures": _figures(both, drawn, latest_model, beside),
+        "latest_figures": newest.figures(page["anchors"], latest_model, beside),
     }
 
 
-def _outline(forecasts: pd.DataFrame, observed: Sequence[Epicurve]) -> dict[str, Any]:
-    """Find the dates and locations that a table covers, and choose those that get figures."""
-    curves = matching_curves(forecasts, observed)
-    largest = sorted(curves, key=lambda name: -np.nansum(curves[name].counts))[:MAX_DRAWN]
-    drawn = sorted(largest, key=str.casefold)
-    return {
-        "curves": curves,
-        "anchors": {name: f"place-{number}" for number, name in enumerate(drawn, 1)},
-        "origins": forecasts["origin"].drop_duplicates().sort_values().tolist(),
-        "horizon": int(forecasts["horizon"].max()),
-        "unit": next(iter(curves.values())).unit,
-    }
+class _Shown:
+    """The series of a forecast table that a page leads with, one for each location."""
+
+    def __init__(self, forecasts: pd.DataFrame, observed: Sequence[Epicurve]) -> None:
+        rows, self._streams = series_rows(forecasts, observed), stream_order(observed)
+        kinds = {row: (observed[row].stream, observed[row].age_group) for row in set(rows) - {-1}}
+        self._kinds = sorted(set(kinds.values()), key=self._rank)
+        is_shown = np.isin(rows, [row for row, kind in kinds.items() if kind == self._kinds[0]])
+        self._forecasts = forecasts[is_shown]
+        named = dict(zip(self._forecasts["location"], rows[is_shown].tolist(), strict=True))
+        self._curves = {name: observed[row] for name, row in named.items()}
+        self._unit = stream_label(self._kinds[0][0]) if len(self._streams) > 1 else None
+
+    def outline(self) -> Page:
+        """Give the dates and locations that are covered, and choose those that get figures."""
+        curves = self._curves
+        largest = sorted(curves, key=lambda name: -np.nansum(curves[name].counts))[:MAX_DRAWN]
+        drawn = sorted(largest, key=str.casefold)
+        return {
+            "curves": curves,
+            "anchors": {name: f"place-{number}" for number, name in enumerate(drawn, 1)},
+            "origins": self._forecasts["origin"].drop_duplicates().sort_values().tolist(),
+            "horizon": int(self._forecasts["horizon"].max()),
+            "unit": next(iter(curves.values())).unit,
+            "stream": self._unit,
+        }
+
+    def replay(self, scores: Callable[[list[str]], pd.DataFrame], model: str, beside: str) -> Page:
+        """Tabulate and draw `model` and the one `beside` it. `scores` splits by given columns."""
+        outline, by_kind = self.outline(), scores(_KINDS)
+        by_horizon, by_location = (
+            self._own(scores([*_KINDS, by])) for by in ("horizon", "location")
+        )
+        by_horizon = by_horizon[by_horizon["model"].isin([model, beside, "baseline"])]
+        locations = _paired(by_location, ["location"], model, beside).sort_values("relative_wis")
+        kinds = _paired(by_kind, _KINDS, model, beside).to_dict("records")
+        kinds.sort(key=lambda row: self._rank((row["stream"], row["age_group"])))
+        return {
+            "scores": self._own(by_kind).to_dict("records"),
+            "by_series": [row | {"name": self._name(row)} for row in kinds if len(kinds) > 1],
+            "by_location": locations.to_dict("records"),
+            "figures": {"horizon": image(horizon_chart(by_horizon, outline["unit"]))},
+            "past_figures": self.figures(outline["anchors"], model, beside),
+        }
+
+    def figures(self, names: Mapping[str, str], model: str, beside: str | None) -> dict[str, str]:
+        """Draw the forecasts of those of the named locations that the table has."""
+        drawn = self._forecasts[self._forecasts["model"].isin([model, beside])]
+        return {
+            name: image(past_forecasts_chart(rows, self._curves[name], model, beside, self._unit))
+            for name, rows in drawn.groupby("location", observed=True)
+            if name in names
+        }
+
+    def _rank(self, kind: tuple[str, str]) -> tuple[Any, ...]:
+        return self._streams.index(kind[0]), age_order(kind[1])
+
+    def _own(self, scores: pd.DataFrame) -> pd.DataFrame:
+        return scores[(scores[_KINDS] == list(self._kinds[0])).all(axis=1)].drop(columns=_KINDS)
+
+    def _name(self, row: Mapping[str, Any]) -> str:
+        has_ages = any(age_group != ALL_AGES for _, age_group in self._kinds)
+        names = [
+            self._unit and stream_label(row["stream"]),
+            has_ages and age_label(row["age_group"]),
+        ]
+        return ", ".join(filter(None, names))
 
 
-def _replay(
-    forecasts: pd.DataFrame, observed: Sequence[Epicurve], model: str, beside: str, baseline: str
-) -> dict[str, Any]:
-    """Score `model` and the one `beside` it against `baseline`, by horizon and by location."""
-    page = _outline(forecasts, observed)
-    compared = forecasts[forecasts["model"].isin([model, beside, baseline])]
-    by_horizon, by_location = (
-        score(compared, observed, by=by, baseline=baseline) for by in ("horizon", "location")
-    )
-    own, others = (by_location[by_location["model"] == name] for name in (model, beside))
-    table = own.merge(others, "left", on="location", suffixes=("", "_beside"))
-    drawn = {name: page["curves"][name] for name in page["anchors"]}
-    return page | {
-        "by_location": table.sort_values("relative_wis").to_dict("records"),
-        "figures": {
-            "horizon": image(partial(plot_scores_by_horizon, by_horizon, unit=page["unit"]))
-        },
-        "past_figures": _figures(compared, drawn, model, beside),
-    }
-
-
-def _figures(
-    forecasts: pd.DataFrame, curves: Mapping[str, Epicurve], model: str, beside: str | None
-) -> dict[str, str]:
-    def drawn(rows: pd.DataFrame, curve: Epicurve) -> str:
-        if len(curves) > MAX_DETAILED:
-            return sketches.past_forecasts(rows, curve, model=model, beside=beside)
-        return image(partial(plot_past_forecasts, rows, curve, model=model, beside=beside))
-
-    tables = forecasts.groupby("location", observed=True)
-    return {name: drawn(tables.get_group(name), curve) for name, curve in curves.items()}
+def _paired(scores: pd.DataFrame, keys: list[str], model: str, beside: str) -> pd.DataFrame:
+    """Put the scores of the model `beside` next to those of `model`, in columns `…_beside`."""
+    own, others = (scores[scores["model"] == name] for name in (model, beside))
+    return own.merge(others, "left", on=keys, suffixes=("", "_beside"))

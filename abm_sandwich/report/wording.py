@@ -2,10 +2,14 @@
 
 import datetime as dt
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from abm_sandwich.evaluation.correction import SUFFIX
+from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.model.age_groups import ALL_AGES, UNKNOWN_AGES
 from abm_sandwich.model.days import as_day
+from abm_sandwich.model.streams import CASES
 
 MISSING = "–"
 
@@ -40,6 +44,13 @@ PARAMETERS = {
     "waning": "Daily chance of losing immunity",
     "noise": "Relative noise of reports",
     "slow_noise": "Slow changes in reporting",
+    "seasonality": "Yearly swing of log contacts",
+    "community": "Share of the population that the outbreak keeps to",
+    "contact_change": "Present contacts over the usual ones",
+    "other_share": "Share of present reports that have other causes",
+    "imported_share": "Share of present cases that were imported",
+    "other_cases": "Reports a day that have other causes",
+    "delay_days": "Days from becoming infectious to being counted",
 }
 SCENARIOS = {
     "baseline": "Forecast",
@@ -56,13 +67,27 @@ FLAGS = {
 
 
 def model_label(model: str) -> str:
-    if model.endswith(SUFFIX):
-        return f"{model_label(model.removesuffix(SUFFIX))}, corrected"
-    return MODELS.get(model, model)
+    name, is_corrected = model.removesuffix("-corrected"), model.endswith("-corrected")
+    return MODELS.get(name, name) + ", corrected" * is_corrected
 
 
 def scenario_label(scenario: str) -> str:
     return SCENARIOS.get(scenario, scenario)
+
+
+def age_label(group: str) -> str:
+    return {ALL_AGES: "All ages", UNKNOWN_AGES: "Unknown age"}.get(group, group.replace("-", "–"))
+
+
+def stream_label(stream: str) -> str:
+    return stream.replace("_", " ")
+
+
+def noun_for(curve: Epicurve, series: str = "incidence", unit: str | None = None) -> str:
+    """Name what a curve measures, unless the user's `unit` does."""
+    if unit or curve.measure != "count":
+        return unit or curve.measure
+    return {"incidence": curve.kind, "prevalence": "people ill"}.get(series, series)
 
 
 def capital(text: str) -> str:
@@ -78,12 +103,6 @@ def whole(value: float) -> str:
 def roughly(value: float) -> str:
     """Format a count to three digits, since more would only seem exact."""
     return whole(float(f"{value:.3g}"))
-
-
-def between(estimate: Any) -> str:
-    """Format the interval of a count, from its `lower` to its `upper` end."""
-    lower, upper = roughly(estimate.lower), roughly(estimate.upper)
-    return lower if lower == upper else f"{lower} to {upper}"
 
 
 def number(value: float) -> str:
@@ -117,3 +136,59 @@ def day(value: object) -> str:
 def counted(count: int, noun: str) -> str:
     """Put a number before a noun, in the plural unless it is 1."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def span(steps: int, unit: str) -> str:
+    """Spell a stretch of time that follows "the next" or "the last", as "week" or "4 weeks"."""
+    return counted(steps, unit).removeprefix("1 ")
+
+
+def listed(words: Sequence[str]) -> str:
+    """Join words as in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+@dataclass(frozen=True)
+class Units:
+    """Spells one series' values: counts of a `noun` `per` step, or shares with their `sign`."""
+
+    noun: str
+    per: str = ""
+    is_count: bool = True
+    sign: str = ""
+
+    @classmethod
+    def of(cls, curve: Epicurve, series: str, unit: str | None) -> "Units":
+        """Choose the units of a curve that holds a model's `series`, which the user may name."""
+        noun = noun_for(curve, series, unit)
+        if curve.measure != "count":
+            return cls(noun, is_count=False, sign="%" * (curve.measure == "percentage"))
+        if series == "prevalence":
+            return cls(noun)
+        return cls(f"reported {noun}" if noun == CASES and not unit else noun, f" a {curve.unit}")
+
+    def value(self, value: float) -> str:
+        """Spell a value to three digits."""
+        return roughly(value) if self.is_count else number(value) + self.sign
+
+    def observed(self, value: float) -> str:
+        """Spell a value that was reported, and so is exact."""
+        return whole(value) if self.is_count or math.isnan(value) else self.value(value)
+
+    def mean(self, value: float) -> str:
+        """Spell a mean, in which a fraction of a case matters if there are few."""
+        return f"{round(value, 1):g}" if self.is_count and value < 10 else self.value(value)
+
+    def between(self, estimate: Any) -> str:
+        """Spell an interval, from its `lower` to its `upper` end."""
+        return " to ".join(dict.fromkeys(map(self.value, (estimate.lower, estimate.upper))))
+
+    @property
+    def total(self) -> str:
+        """The words that follow a sum, as " admissions"."""
+        return f" {self.noun}" * self.is_count
+
+    @property
+    def rate(self) -> str:
+        """The words that follow one step's value, as " admissions a week"."""
+        return self.total + self.per

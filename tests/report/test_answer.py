@@ -13,45 +13,94 @@ def answer_for(curve, horizon=7, **options):
     return Answer(posterior, sw.forecast(posterior, horizon))
 
 
-def with_chance(posterior, chance):
-    rt = np.where(np.arange(1000) < 1000 * chance, 1.2, 0.8)
-    return replace(posterior, draws=posterior.draws | {"Rt": rt})
+def with_draws(posterior, **values):
+    draws = {name: np.resize(np.array(value, float), 1000) for name, value in values.items()}
+    return replace(posterior, draws=posterior.draws | draws)
+
+
+def with_paths(forecast, factors):
+    """Each path stays at a factor of the last week's mean."""
+    level = forecast.curve.counts[-7:].mean()
+    paths = np.broadcast_to(level * np.array(factors), (14, 1, 1000)).T
+    return sw.Forecast(forecast.curve, replace(forecast.abm, paths=paths))
+
+
+def with_chance(forecast, chance):
+    return with_paths(forecast, np.where(np.arange(1000) < 1000 * chance, 1.4, 0.7))
 
 
 @pytest.mark.parametrize(
     ("chance", "verdict", "words"),
     [
-        (1.0, "Very likely growing", "rising on 8 Feb 2026 is over 99%"),
-        (0.897, "Very likely growing", "rising on 8 Feb 2026 is 90%"),
-        (0.8, "Probably growing", "rising on 8 Feb 2026 is 80%"),
-        (0.7, "No clear trend", "rising on 8 Feb 2026 is 70%"),
-        (0.3, "No clear trend", "rising on 8 Feb 2026 is 30%"),
-        (0.2, "Probably shrinking", "falling on 8 Feb 2026 is 80%"),
-        (0.05, "Very likely shrinking", "falling on 8 Feb 2026 is 95%"),
+        (1.0, "Very likely growing", "rise is over 99%"),
+        (0.897, "Very likely growing", "rise is 90%"),
+        (0.8, "Probably growing", "rise is 80%"),
+        (0.7, "Possibly growing", "rise is 70%"),
+        (0.3, "Possibly shrinking", "fall is 70%"),
+        (0.2, "Probably shrinking", "fall is 80%"),
+        (0.05, "Very likely shrinking", "fall is 95%"),
     ],
 )
-def test_the_verdict_follows_the_draws_of_rt(posterior, forecast, chance, verdict, words):
-    answer = Answer(with_chance(posterior, chance), forecast)
+def test_the_verdict_follows_the_paths_and_not_rt(posterior, forecast, chance, verdict, words):
+    answer = Answer(with_draws(posterior, Rt=1 - chance / 2), with_chance(forecast, chance))
     assert answer.verdict == verdict
     assert words in answer.sentences()[0]
 
 
 @pytest.mark.parametrize("flag", ["short", "misfit"])
 def test_a_flagged_series_is_never_very_likely_anything(posterior, forecast, flag):
-    flagged = replace(with_chance(posterior, 1), check=FitCheck(flag))
-    assert Answer(flagged, forecast).verdict == "Probably growing"
+    flagged = replace(posterior, check=FitCheck(flag))
+    assert Answer(flagged, with_chance(forecast, 1)).verdict == "Probably growing"
+
+
+@pytest.mark.parametrize(
+    ("rt", "chance", "words"),
+    [(1.3, 1, "double in"), (0.7, 1, "may have turned"), (1.3, 0, "may still be rising")],
+)
+def test_an_rt_that_disagrees_with_the_forecast_is_explained(
+    posterior, forecast, rt, chance, words
+):
+    answer = Answer(with_draws(posterior, Rt=rt), with_chance(forecast, chance))
+    assert words in answer.sentences()[0]
+
+
+USUAL = {
+    "contact_change": [0.3, 1, 1.1],
+    "community": [0.01, 1, 1],
+    "seasonality": [0, 0.3],
+    "other_share": 0.1,
+    "introductions": 0.1,
+    "delay_days": 1,
+}
+
+
+@pytest.mark.parametrize(
+    ("needed", "words"),
+    [
+        ({"contact_change": 0.07}, "a fall in contacts of about 93%"),
+        ({"contact_change": 2}, "2.0 times the usual contacts"),
+        ({"community": 0.02}, "a community of about 10,000 of the 500,000 people"),
+        ({"seasonality": np.log(1.3)}, "about 30% above its mean"),
+        ({"other_share": 0.6}, "60% of the present reported cases down to a steady background"),
+        ({"introductions": 120, "reported_share": 0.5}, "down to imports"),
+        ({"delay_days": 18}, "Rt after 21 Jan 2026 is a projection"),
+    ],
+)
+def test_what_the_fit_needs_is_told_and_nothing_else(posterior, forecast, needed, words):
+    assert Answer(with_draws(posterior, **USUAL), forecast).assumptions() == []
+    [sentence] = Answer(with_draws(posterior, **USUAL | needed), forecast).assumptions()
+    assert words in sentence
 
 
 def test_an_untrusted_posterior_gives_no_number(misfit):
-    answer = Answer(with_chance(misfit, 1), sw.forecast(misfit, 7))
+    answer = Answer(misfit, sw.forecast(misfit, 7))
     assert answer.verdict == "No reliable answer"
     assert not any(sign.isdigit() for sign in "".join(answer.sentences()))
 
 
 @pytest.mark.parametrize("early", [[0, 0, 0, 0], [1, 3, 2, 1]])
 def test_a_series_without_recent_cases_has_no_trend(early):
-    quiet = answer_for(sw.Epicurve([*early, *[0] * 20], population=5000))
-    answer = replace(quiet, posterior=with_chance(quiet.posterior, 1))
+    answer = answer_for(sw.Epicurve([*early, *[0] * 20], population=5000))
     assert answer.verdict == "No recent cases"
     assert "chance" not in "".join(answer.sentences())
 
@@ -63,15 +112,20 @@ def test_expected_cases_are_the_best_models_total(posterior, forecast, rising):
     assert f"against {rising.counts[-14:].sum():,.0f} in the 14 days" in answer.sentences()[1]
 
 
-def test_a_forecast_that_goes_against_the_trend_is_pointed_out(posterior, forecast):
-    falling = replace(forecast, corrections={"sandwich": np.tile(np.arange(14.0)[::-1, None], 23)})
-    assert "despite" in Answer(with_chance(posterior, 1), falling).sentences()[1]
-    assert "despite" not in Answer(with_chance(posterior, 0), falling).sentences()[1]
+def test_a_long_forecast_that_turns_is_pointed_out(posterior):
+    medians = np.r_[np.full(14, 400.0), np.full(14, 40)]
+    forecast = sw.forecast(posterior, 28)
+    answer = Answer(
+        posterior, replace(forecast, corrections={"sandwich": np.tile(medians, (23, 1)).T})
+    )
+    assert answer.trend == "growing"
+    assert "falls, to about 40 a day by 8 Mar 2026" in answer.sentences()[1]
 
 
 def test_incomplete_counts_are_no_yardstick_and_move_the_date_of_rt(rising):
     on_trend, on_cases = answer_for(rising, incomplete=2).sentences()
-    assert "on 6 Feb 2026" in on_trend
+    assert "On 6 Feb 2026" in on_trend
+    assert "in the last complete 7 days" in on_trend
     assert "against" not in on_cases
 
 
@@ -93,8 +147,7 @@ def test_without_rt_the_trend_is_of_the_present_whatever_the_horizon(days, trend
 
 
 def test_prevalence_is_not_added_up(posterior, forecast):
-    calibrator = replace(posterior.calibrator, model=sw.Model.preset("daily-prevalence"))
-    answer = Answer(replace(posterior, calibrator=calibrator), forecast)
+    answer = Answer(posterior, replace(forecast, abm=replace(forecast.abm, series="prevalence")))
     assert answer.expected.median == forecast.quantiles["sandwich"][-1, 11]
     assert "people ill on 22 Feb 2026" in answer.sentences()[1]
 

@@ -3,7 +3,6 @@ import datetime as dt
 from dataclasses import replace
 from xml.etree import ElementTree
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,8 +14,12 @@ from matplotlib.figure import Figure
 import abm_sandwich as sw
 from abm_sandwich import report
 from abm_sandwich.forecasting.table import quantile_table
-from abm_sandwich.report import sketches
-from abm_sandwich.report.images import image
+from abm_sandwich.report.axis import Axis, DateAxis
+from abm_sandwich.report.chart import Band, Chart, Dots
+from abm_sandwich.report.on_axes import draw
+from abm_sandwich.report.past_forecasts import past_forecasts_chart
+from abm_sandwich.report.score_charts import horizon_chart
+from abm_sandwich.report.svg import image
 
 
 @pytest.fixture
@@ -26,6 +29,10 @@ def ax():
 
 def labels(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def svg_of(chart):
+    return ElementTree.fromstring(base64.b64decode(image(chart).partition(",")[2]))
 
 
 def has_line(ax, heights):
@@ -91,7 +98,9 @@ def test_a_curve_that_is_shorter_than_its_model_is_drawn_as_used(ax):
 def test_reports_on_every_other_day_still_show_their_fit(rising, ax):
     counts = np.where(np.arange(35) % 2, np.nan, rising.counts)
     report.plot_fit(sw.calibrate(replace(rising, counts=counts)), ax)
-    assert len(ax.collections[-1].get_segments()) == 18
+    assert [np.ptp(path.vertices[:, 0]) > 0 for path in ax.collections[0].get_paths()] == [
+        True
+    ] * 18
 
 
 def test_the_scenario_shades_the_days_of_the_intervention(forecast, ax):
@@ -122,7 +131,7 @@ def test_a_parameter_like_its_prior_is_marked(posterior, ax, spread, title):
 @pytest.mark.parametrize(
     ("levels", "bands"), [([0.05, 0.25, 0.5, 0.75, 0.95], 4), ([0.25, 0.5, 0.95], 2), ([np.nan], 0)]
 )
-def test_a_sketch_of_past_forecasts_has_the_bands_that_were_given(rising, levels, bands):
+def test_a_chart_of_past_forecasts_has_the_bands_that_were_given(rising, levels, bands):
     rows = [
         ("own", "Hill", rising.dates[origin], rising.dates[origin + ahead], level, 20.0 + number)
         for origin in (10, 20)
@@ -130,10 +139,9 @@ def test_a_sketch_of_past_forecasts_has_the_bands_that_were_given(rising, levels
         for number, level in enumerate(levels)
     ]
     table = pd.DataFrame(rows, columns=["model", "location", "origin", "date", "quantile", "value"])
-    uri = sketches.past_forecasts(table, rising, model="own", beside=None)
-    svg = base64.b64decode(uri.partition(",")[2]).decode()
-    assert svg.count('z" fill=') == bands
-    assert "nan" not in svg
+    plot = svg_of(past_forecasts_chart(table, rising, "own")).find("{*}svg")
+    assert sum(path.get("d").endswith("z") for path in plot) == bands
+    assert not any("nan" in path.get("d") for path in plot)
 
 
 def test_an_unknown_parameter_is_refused_with_the_known_ones(posterior, ax):
@@ -149,9 +157,10 @@ def test_the_ridge_line_keeps_the_median_product(posterior, ax):
 
 def test_ranks_are_drawn_with_the_band_of_chance(whole_curve, ax):
     histograms = sw.rank_histograms(*whole_curve, bins=10)
-    *bars, band = report.plot_ranks(histograms, "R0", ax, runs=400).patches
+    bars = report.plot_ranks(histograms, "R0", ax, runs=400).patches
+    band = np.ptp(ax.collections[0].get_paths()[0].vertices[:, 1])
     assert [bar.get_height() for bar in bars] == histograms["R0"].tolist()
-    assert band.get_height() == pytest.approx(2 * 2.576 * np.sqrt(0.1 * 0.9 / 400), rel=0.05)
+    assert band == pytest.approx(2 * 2.576 * np.sqrt(0.1 * 0.9 / 400), rel=0.05)
 
 
 def test_recovery_puts_the_truth_along_and_the_median_up(ax):
@@ -180,12 +189,32 @@ def test_the_best_score_is_on_top(ax):
 @example('_模型 <b x="1.2345">')
 def test_a_name_stays_text_in_a_figure(name):
     scores = pd.DataFrame({"model": name, "horizon": [1, 2], "wis": [3, 4]})
-    address = image(lambda ax: report.plot_scores_by_horizon(scores, ax))
-    svg = ElementTree.fromstring(base64.b64decode(address.partition(",")[2]))
-    assert name in [element.text for element in svg.iter()]
+    assert name in [element.text for element in svg_of(horizon_chart(scores)).iter()]
 
 
-def test_an_image_ignores_the_users_settings(forecast):
-    plain = image(lambda ax: report.plot_forecast(forecast, ax))
-    with matplotlib.rc_context({"text.usetex": True, "timezone": "America/Denver"}):
-        assert image(lambda ax: report.plot_forecast(forecast, ax)) == plain
+def test_the_page_and_matplotlib_put_a_mark_in_the_same_place(ax):
+    chart = Chart(Axis(1, 1000, is_log=True), Axis(-5, 15))
+    chart.add(Dots([10], [10], "#000000"), Band([1, 10], [0, np.nan], [1, 2], "#000000"))
+    plot = svg_of(chart).find("{*}svg")
+    x, y = map(float, plot[-1].get("d").strip("M").removesuffix("h0").split(","))
+    on_page = x / float(plot.get("width")), 1 - y / float(plot.get("height"))
+    on_axes = (draw(chart, ax).transData + ax.transAxes.inverted()).transform((10, 10))
+    assert on_page == pytest.approx(on_axes, abs=1e-3)
+    assert on_page == pytest.approx((1 / 3, 3 / 4), abs=1e-3)
+
+
+@given(st.floats(1e-6, 1e8), st.floats(1.01, 1e6), st.booleans())
+def test_an_axis_has_a_few_ticks_that_read_differently(low, factor, is_log):
+    axis = Axis(low, low * factor, is_log=is_log)
+    ticks = axis.ticks(axis.low, axis.high)
+    assert 2 <= len({axis.spell(tick) for tick in ticks}) == len(ticks) <= 7
+    assert axis.low * (1 - 1e-6) <= ticks[0] < ticks[-1] <= axis.high * (1 + 1e-6)
+
+
+@given(st.integers(0, 25_000), st.integers(2, 1_000), st.sampled_from([1, 7]))
+def test_dates_are_ticked_on_days_with_a_count_or_on_months(last, points, step):
+    axis = DateAxis.over(last - step * points, last, last, step)
+    ticks = np.array(axis.ticks(axis.low, axis.high))
+    dates = pd.DatetimeIndex(ticks.astype("datetime64[D]"))
+    assert 2 <= len(ticks) <= 7
+    assert ((ticks - last) % step == 0).all() or dates.is_month_start.all()

@@ -123,9 +123,11 @@ def test_a_share_that_the_model_cannot_follow_gets_no_number(tmp_path):
     result = sw.run_sandwich(curves, 2, adapt=False, draws=50)
     sw.write_report(result, tmp_path / "report.html", threshold=0.03)
     page = (tmp_path / "report.html").read_text()
-    assert (page.count("No reliable answer"), page.count("Poor fit")) == (1, 1)
-    assert "In <bdi>Steady</bdi>, the chance" in page
-    assert "In <bdi>Leap</bdi>, the chance" not in page
+    leap, steady = re.findall(r"<article.*?</article>", page, re.S)
+    assert "No reliable answer" in leap
+    assert "Expect about" not in leap
+    assert re.search(r"Expect about 0\.0\d+ on day 148, against 0\.02 at", steady)
+    assert "Will we pass 0.03?" in steady
 
 
 def test_a_whole_curve_model_needs_no_rt(whole_curve, tmp_path):
