@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.encodings.partial_curves import points_seen
@@ -33,30 +34,66 @@ HARDLY_NARROWER = 0.72
 PRIOR_DRAWS = 1_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class NarrowedPrior:
-    """The model's prior within the ranges of a `window`. The series of one call share it."""
+    """A calibrator's prior within some `ranges` of CDF levels, and with some `given` values."""
 
-    model: Model
-    window: Windows
+    calibrator: Calibrator
+    ranges: tuple[tuple[str, tuple[float, ...]], ...]
+    given: tuple[tuple[str, float], ...]
+
+    @classmethod
+    def of(cls, calibrator: Calibrator, window: Windows) -> NarrowedPrior:
+        """Return the prior of a window. Series with the same prior share its draws."""
+        ranges = tuple((name, tuple(levels[0].tolist())) for name, levels in window.ranges.items())
+        # Populations differ from one series to the next, so theirs stays the prior's own.
+        given = tuple((n, float(v[0])) for n, v in window.given.items() if n != "population")
+        return _shared(cls(calibrator, ranges, given))
 
     @cached_property
     def draws(self) -> Values:
-        model, ranges, values = self.model, self.window.ranges, {}
+        """Draws of every parameter."""
+        model, ranges, values = self.calibrator.model, dict(self.ranges), {}
         rng = np.random.default_rng(0)
         levels = rng.random((len(model.free), PRIOR_DRAWS))
         for name, level in zip(model.free, levels, strict=True):
-            low, high = ranges[name][0] if name in ranges else (0, 1)
+            low, high = ranges.get(name, (0, 1))
             values[name] = model.priors[name].quantile(low + (high - low) * level)
         if isinstance(model, SurveillanceModel):
             mixed = draw_parameters(replace(model, focus=()), PRIOR_DRAWS, rng)
-            narrowed = {name for name, levels in ranges.items() if np.ptp(levels[0]) < 1}
+            narrowed = {name for name, (low, high) in ranges.items() if high - low < 1}
             values |= {name: mixed[name] for name in model.free if name not in narrowed}
-        given = {name: v.repeat(PRIOR_DRAWS) for name, v in self.window.given.items()}
-        # Populations differ from one series to the next, so theirs stays the prior's own.
-        return model.complete(
-            values | given | {n: values[n] for n in given if n == "population"}, PRIOR_DRAWS
-        )
+        given = {name: np.full(PRIOR_DRAWS, value) for name, value in self.given}
+        return model.complete(values | given, PRIOR_DRAWS)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The quantities that a posterior reports."""
+        return tuple(self.calibrator.encoding.reported)
+
+    def is_narrowed_by(self, lower: Array, upper: Array) -> NDArray[np.bool]:
+        """Say for each of the `names` whether an interval tells more than the prior does."""
+        draws, is_present, can_be_told = self._by_name
+        inside = np.count_nonzero((draws >= lower[:, None]) & (draws <= upper[:, None]), axis=1)
+        return is_present | (can_be_told & (inside < HARDLY_NARROWER * PRIOR_DRAWS))
+
+    @cached_property
+    def _by_name(self) -> tuple[Array, NDArray[np.bool], NDArray[np.bool]]:
+        """Each quantity's draws, whether it is of the present, and whether counts can tell it."""
+        is_present = np.isin(self.names, self.calibrator.model.present)
+        draws = np.zeros((len(self.names), PRIOR_DRAWS))
+        draws[~is_present] = [self.draws[name] for name in np.array(self.names)[~is_present]]
+        can_be_told = np.ptp(draws, axis=1) > 1e-9 * np.abs(draws).max(axis=1)
+        # Counts tell R0 and the contact rate only together with the share who were immune.
+        if dict(self.ranges).get("immunity") == (0, 1):
+            can_be_told &= ~np.isin(self.names, ["R0", "contact_rate"])
+        return draws, is_present, can_be_told
+
+
+@lru_cache(maxsize=16)
+def _shared(prior: NarrowedPrior) -> NarrowedPrior:
+    """Return the first of all equal priors, whose draws may have been made already."""
+    return prior
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,34 +117,36 @@ class Posteriors:
     def draws(self) -> int:
         return len(self.streams) // len(self)
 
+    @cached_property
+    def until_today(self) -> tuple[Values, Array]:
+        """Where reports are delayed, today's state, and Rt (days, draws) from today backwards."""
+        model = self.calibrator.model
+        if isinstance(model, SurveillanceModel) and delays.whole_days(self.values).any():
+            return FromState(model).until_today(self.values, self.streams)
+        return {}, np.empty((0, len(self.streams)))
+
     def each(self, panel: Panel) -> list[Posterior]:
         """Split into a `Posterior` for each origin, which must end its curve in `panel`."""
-        today: Values = {}
-        model, recent_rt = self.calibrator.model, np.empty((0, len(self.streams)))
-        if isinstance(model, SurveillanceModel) and delays.whole_days(self.values).any():
-            today, recent_rt = FromState(model).until_today(self.values, self.streams)
-        # Series with the same ranges share their prior.
-        ranges = np.hstack([np.empty((len(self), 0)), *self.windows.ranges.values()])
-        _, firsts, alike = np.unique(ranges, axis=0, return_index=True, return_inverse=True)
-        priors = [NarrowedPrior(model, self.windows[first : first + 1]) for first in firsts]
+        today, recent_rt = self.until_today
         posteriors = []
         for number, row in enumerate(self.origins.rows):
             own = slice(number * self.draws, (number + 1) * self.draws)
             state = {name: value[own] for name, value in self.values.items()}
+            window = self.windows[number : number + 1]
             is_delayed = bool(today) and delays.whole_days(state).any()
             posteriors.append(
                 Posterior(
                     curve=panel[row],
                     calibrator=self.calibrator,
                     knowledge=self.knowledge,
-                    window=self.windows[number : number + 1],
+                    window=window,
                     lag=int(self.lags[number]),
                     draws=state | {n: value[own] for n, value in today.items() if is_delayed},
                     state=state,
                     recent_rt=recent_rt[: len(recent_rt) * is_delayed, own],
                     check=self.checks[number],
                     seed=self.seed,
-                    prior=priors[alike[number]],
+                    prior=NarrowedPrior.of(self.calibrator, window),
                 )
             )
         return posteriors
@@ -209,20 +248,15 @@ class Posterior:
     def prior_draws(self) -> Mapping[str, Array]:
         """Draws from the priors, narrowed to what the user knows. The present state has none."""
         present = self.model.present
-        return {
-            n: self.prior.draws[n] for n in self.calibrator.encoding.reported if n not in present
-        }
+        return {n: self.prior.draws[n] for n in self.prior.names if n not in present}
 
     @cached_property
     def summary(self) -> Mapping[str, Any]:
         """The columns of `to_frame`."""
-        names = self.calibrator.encoding.reported
+        names = self.prior.names
         ordered = np.sort([self.draws[name] for name in names], axis=1)
         lower, median, upper = ordered[:, (np.array(INTERVAL) * ordered.shape[1]).astype(int)].T
-        informed = [
-            self.check.is_trusted and self._prior_share(name, low, high) < HARDLY_NARROWER
-            for name, low, high in zip(names, lower, upper, strict=True)
-        ]
+        informed = self.prior.is_narrowed_by(lower, upper) & self.check.is_trusted
         columns = {"location": [self.curve.location] * len(names), "parameter": names}
         estimates = {"median": median, "lower": lower, "upper": upper, "informed": informed}
         return {**columns, **estimates, "flag": [self.check.flag] * len(names)}
@@ -245,19 +279,6 @@ class Posterior:
         """
         used = self.curve.between(0, len(self.curve) - self.lag)
         return epiworld_arguments(self.model, used, self.draws, self.seed)
-
-    def _prior_share(self, name: str, low: float, high: float) -> float:
-        """Return the share of the prior that lies between `low` and `high`."""
-        if name in self.model.present:
-            return 0.0
-        # Counts tell R0 and the contact rate only together with the share who were immune.
-        low_level, high_level = self.window.ranges.get("immunity", [(0, 0)])[0]
-        if name in ("R0", "contact_rate") and high_level - low_level == 1:
-            return 1.0
-        prior = self.prior.draws[name]
-        if np.ptp(prior) <= 1e-9 * abs(high):
-            return 1.0
-        return np.count_nonzero((prior >= low) & (prior <= high)) / len(prior)
 
     def fit(self) -> pd.DataFrame:
         """Tabulate each `count` beside the median and 90% band of simulated reports.
