@@ -59,9 +59,8 @@ def run_sandwich(
     """
     panel = Panel.of(curves)
     source = resolve(calibrator, panel.step_days, model)
-    request = Request.of(
-        panel, horizon, named_scenarios(interventions, scenarios), model_of(source)
-    )
+    named = named_scenarios(interventions, scenarios)
+    request = Request.of(panel, horizon, named, model_of(source), knowledge.get("contacts"))
 
     # ML before the ABM: from counts to posteriors, and on to the ABM's trajectories.
     calibration = calibration_for(
@@ -92,4 +91,5 @@ def run_sandwich(
         notes=(*request.notes, *corrections.notes, *expected.notes, *sums),
         seed=seed,
         signals=corrections.signals,
+        assumptions=request.assumptions(calibration),
     )

@@ -13,6 +13,7 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Origins, Panel, Positions
 from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.files import PathLike
+from abm_sandwich.forecasting.ages import Ages
 from abm_sandwich.forecasting.calibration import BATCH_DRAWS, Calibration
 from abm_sandwich.forecasting.forecast import Following, Forecast
 from abm_sandwich.forecasting.heading import LIKELY as LIKELY
@@ -100,13 +101,14 @@ def hindcast(
     model = calibration.calibrator.model
     panel, observed = with_companions(panel, model), observed_rows(panel, model)
     leads = leads_of(panel, origins, observed, calibration.knowledge)
+    ages = Ages.of(panel, model, calibration.knowledge, scenarios)
 
     def of_batch(posteriors: Posteriors) -> Hindcast:
         batch = posteriors.origins
         assert isinstance(batch, Leads)
         numbers = np.arange(len(batch)).repeat(batch.sizes)
         return _hindcast(
-            Simulation(panel, origins[batch.served], numbers, posteriors, observed, horizon),
+            Simulation(panel, origins[batch.served], numbers, posteriors, observed, horizon, ages),
             scenarios,
         )
 
@@ -139,8 +141,9 @@ def forecast(
     horizon = check_request(curve, horizon, named)
     check_places(named, [curve])
     panel = Panel.of(curve)
+    ages = Ages.of(panel, posterior.calibrator.model, posterior.knowledge, named)
     simulation = Simulation(
-        panel, panel.ends, np.zeros(1, int), posterior.as_batch(seed), {}, horizon
+        panel, panel.ends, np.zeros(1, int), posterior.as_batch(seed), {}, horizon, ages
     )
     return _hindcast(simulation, named).forecast(0, curve, posterior)
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.readers.locations import location_key
+from abm_sandwich.data.totals import find_totals
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.intervention import Action, Days, listed
+from abm_sandwich.model.intervention import Action, Days, Vaccination, listed
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.model.scenarios import INTERVENTION, Scenarios
 
@@ -31,13 +32,30 @@ def plans_for(
 
 
 def check_places(scenarios: Scenarios | None, curves: Sequence[Epicurve]) -> None:
-    """Refuse a scenario that names a location which none of the curves has."""
+    """Refuse a location without an outbreak of its own, and doses for unknown populations."""
     known = set().union(*map(_names, curves))
     for subject, action in each_action(scenarios):
         for name in action.locations:
             if location_key(name) not in known:
                 places = choices([curve.name for curve in curves])
                 raise InputError(f"{subject} names the location {name!r}. Choose from {places}.")
+        for total in find_totals(curves) if action.locations else ():
+            if is_for(action, whole := curves[total.row]):
+                raise InputError(
+                    f"{subject} names {whole.name}, which is forecast as the sum of the other "
+                    "locations. Name those, or leave out locations to act in all."
+                )
+        if isinstance(action, Vaccination) and action.doses is not None:
+            _check_people(subject, [curve for curve in curves if is_for(action, curve)])
+
+
+def _check_people(subject: str, curves: Sequence[Epicurve]) -> None:
+    counted = {c.location for c in curves if c.population is not None and c.measure == "count"}
+    for curve in (curve for curve in curves if curve.location not in counted):
+        raise InputError(
+            f"{subject} gives doses, which takes counts of people in {curve.name} and its "
+            "population. Give --population, or a share in place of the doses."
+        )
 
 
 def each_action(scenarios: Scenarios | None) -> Iterator[tuple[str, Action]]:

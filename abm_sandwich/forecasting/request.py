@@ -6,11 +6,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from abm_sandwich.data.contacts import ContactSource
 from abm_sandwich.data.keys import series_name
 from abm_sandwich.data.origin import share_origin
 from abm_sandwich.data.panel import Array, Panel
 from abm_sandwich.data.scales import Scale, as_counts
 from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.age_groups import with_age_totals
+from abm_sandwich.forecasting.ages import Ages
 from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.hindcast import Hindcast, check_request, hindcast
@@ -19,6 +22,7 @@ from abm_sandwich.forecasting.planning import check_places
 from abm_sandwich.forecasting.posterior import Posterior
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.scenarios import Scenarios
+from abm_sandwich.model.surveillance import SurveillanceModel
 from abm_sandwich.progress import progress_bar
 
 # The series × steps whose paths fit in 3 GB, with 1,000 draws and one scenario.
@@ -43,7 +47,14 @@ class Request:
     notes: Sequence[str]
 
     @classmethod
-    def of(cls, panel: Panel, horizon: int, scenarios: Scenarios, model: Model) -> Request:
+    def of(
+        cls,
+        panel: Panel,
+        horizon: int,
+        scenarios: Scenarios,
+        model: Model,
+        contacts: ContactSource = None,
+    ) -> Request:
         """Check what is asked, and give every stream that is not stale a row."""
         if len({curve.is_dated for curve in panel}) != 1:
             raise InputError("Give series that all go by dates, or all by day numbers.")
@@ -53,9 +64,12 @@ class Request:
                 f"{times} series are all named {series_name(key, panel.key_columns)!r}. Each needs "
                 "a location, an age group or a stream of its own."
             )
-        curves, notes = share_origin(as_rows(panel, model))
+        rows = as_rows(panel, model)
+        if isinstance(model, SurveillanceModel):
+            rows = with_age_totals(rows, contacts)
+        curves, notes = share_origin(rows)
         horizon = check_request(curves[0], horizon, scenarios)
-        check_places(scenarios, panel)
+        check_places(scenarios, rows)
         if len(curves) * horizon > (most := 2 * MAX_FORECAST_STEPS // max(len(scenarios) + 1, 2)):
             raise InputError(
                 f"Series × horizon may be {most:,} at most, got {len(curves):,} × "
@@ -77,6 +91,11 @@ class Request:
                 hindcasts.append(batch)
                 advance(len(batch.origins))
         return hindcasts
+
+    def assumptions(self, calibration: Calibration) -> tuple[str, ...]:
+        """Say what simulating by age takes for granted."""
+        model = calibration.calibrator.model
+        return Ages.of(self.counted, model, calibration.knowledge, self.scenarios).assumptions
 
     def forecasts(
         self,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 from abm_sandwich.calibration.screening import last_reports
 from abm_sandwich.data.panel import Array, Origins, Panel, Positions
 from abm_sandwich.engine.streams import Streams
+from abm_sandwich.forecasting.age_runs import Courses, project_by_age
+from abm_sandwich.forecasting.ages import Ages
 from abm_sandwich.forecasting.following import Delays, Followers, delays_between
 from abm_sandwich.forecasting.heading import LIKELY
-from abm_sandwich.forecasting.kinds import simulate_ahead
 from abm_sandwich.forecasting.kinds.kind import Projection
 from abm_sandwich.forecasting.paths import Scenario
 from abm_sandwich.forecasting.planning import plans_for
 from abm_sandwich.forecasting.posterior import Posteriors
 from abm_sandwich.forecasting.trajectories import Trajectories, compact
+from abm_sandwich.model.intervention import Action, Vaccination
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.model.scenarios import BASELINE, UNCHANGED, Scenarios
 
@@ -33,8 +35,8 @@ class Simulation:
     """Simulates `horizon` steps from `origins`, whose `leads` are places among the `posteriors`.
 
     The model itself reports a lead, and the further rows that it has `observed`. Any other series
-    follows its lead. Tables from the model are (steps, leads × draws), and start after each lead's
-    last usable report.
+    follows its lead or, where the location is run by age, the lead's cases in its own ages. Tables
+    from the model are (steps, leads × draws), and start after each lead's last usable report.
     """
 
     panel: Panel
@@ -43,6 +45,7 @@ class Simulation:
     posteriors: Posteriors
     observed: Mapping[int, int]
     horizon: int
+    ages: Ages
 
     @cached_property
     def lags(self) -> Positions:
@@ -71,13 +74,8 @@ class Simulation:
         # A user's function may have no days to spare for a follower that comes earlier.
         ahead = max((delays.ahead for delays in self._followers), default=0) * bool(model.present)
         steps = int(posteriors.lags.max()) + self.horizon + ahead
-        projections = simulate_ahead(
-            model,
-            posteriors.windows,
-            posteriors.values,
-            steps,
-            posteriors.streams,
-            [*plans.values()],
+        projections, courses = project_by_age(
+            self.ages, posteriors, steps, [*plans.values()], self._followers_by_lead
         )
 
         shape = (len(projections), len(self.origins), self.horizon, posteriors.draws)
@@ -89,10 +87,10 @@ class Simulation:
             for name, own in self._further.items():
                 counts[scenario, own] = self._from_origins(projection.others[name], own)
         extra_days: dict[int, Array] = {}
-        for own, followers in self._fitted_followers(projections[0]):
+        for own, followers in self._fitted_followers(projections[0], courses[0]):
             extra_days |= zip(own.tolist(), followers.extra_days, strict=True)
             for scenario, projection in enumerate(projections):
-                reports = followers.reports(self._by_lead(projection.expected, own))
+                reports = followers.reports(self._followed(projection, courses[scenario], own))
                 counts[scenario, own] = reports.transpose(0, 2, 1)
 
         actions = {BASELINE: (), **{name: plan.interventions for name, plan in plans.items()}}
@@ -103,8 +101,18 @@ class Simulation:
                 is_before = self._last_days < min(action.span[0] for action in planned)
                 counts[scenario, is_before] = counts[0, is_before]
             paths = self._trajectories(counts[scenario], people[scenario])
-            simulated[name] = Scenario(planned, paths)
+            simulated[name] = Scenario(planned, paths, self._doses(planned))
         return simulated, extra_days
+
+    def _doses(self, actions: Sequence[Action]) -> Array | None:
+        """Count the doses (draws, origins) that each origin's location gives in the horizon."""
+        if not any(isinstance(action, Vaccination) for action in actions):
+            return None
+        doses = [
+            self.ages.doses(self.panel[lead], actions, last_day)
+            for (_, lead), last_day in zip(self._pairs, self._last_days[:, -1], strict=True)
+        ]
+        return np.tile(doses, (self.posteriors.draws, 1))
 
     def _plans(self, scenarios: Scenarios | None) -> dict[str, Plan]:
         posteriors, panel, draws = self.posteriors, self.panel, self.posteriors.draws
@@ -148,7 +156,17 @@ class Simulation:
                 followers.setdefault(delays_between(*ranges, own.step_days), []).append(number)
         return followers
 
-    def _fitted_followers(self, baseline: Projection) -> Iterator[tuple[Positions, Followers]]:
+    @property
+    def _followers_by_lead(self) -> list[dict[int, int]]:
+        """For each lead, the rows that follow it, by their numbers among the origins."""
+        rows: list[dict[int, int]] = [{} for _ in range(len(self.posteriors))]
+        for number in chain(*self._followers.values()):
+            rows[self.leads[number]][number] = int(self.origins.rows[number])
+        return rows
+
+    def _fitted_followers(
+        self, baseline: Projection, courses: Courses
+    ) -> Iterator[tuple[Positions, Followers]]:
         posteriors = self.posteriors
         size = max(_COUNTS_AT_ONCE // (posteriors.draws * len(baseline.reports)), 1)
         starts = posteriors.streams.starts.reshape(len(posteriors), -1)
@@ -166,16 +184,17 @@ class Simulation:
                     lead_lags=posteriors.lags[leads],
                     incomplete=self.lags[own],
                     delays=delays,
-                    expected=self._by_lead(baseline.expected, own),
+                    expected=self._followed(baseline, courses, own),
                     streams=Streams(np.concatenate(streams)),
                     horizon=self.horizon,
                 )
                 yield own, followers
 
-    def _by_lead(self, table: NDArray[Any], numbers: Positions) -> Array:
-        """Take from a model's table the runs (origins, draws, steps) of some origins' leads."""
-        by_lead = table.reshape(len(table), len(self.posteriors), -1)
-        return by_lead[:, self.leads[numbers]].transpose(1, 2, 0)
+    def _followed(self, projection: Projection, courses: Courses, numbers: Positions) -> Array:
+        """Return what some origins follow, (origins, draws, steps): a course, or else the lead."""
+        by_lead = projection.expected.reshape(len(projection.expected), len(self.posteriors), -1)
+        followed = [courses.get(number, by_lead[:, self.leads[number]]) for number in numbers]
+        return np.array(followed, float).transpose(0, 2, 1)
 
     def _from_origins(self, table: Array, numbers: Positions) -> Array:
         """Take from a model's table what follows some origins, as (origins, horizon, draws)."""

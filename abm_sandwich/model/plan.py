@@ -42,13 +42,13 @@ class Plan:
         reach = None if self.reach is None else self.reach[:, runs]
         return replace(self, first_days=self.first_days[runs], wanted=None, reach=reach)
 
-    def by_age(self, mixing: Mixing, runs: slice) -> Plan:
-        """Repeat some `runs` of one place for each age band. Interventions reach their own bands."""
+    def by_age(self, mixing: Mixing) -> Plan:
+        """Repeat the runs of one place for each age band. Interventions reach their own bands."""
         reach = [
-            np.outer(mixing.bands_of(action), self.reaches(position)[runs]).ravel()
+            np.outer(mixing.bands_of(action), self.reaches(position)).ravel()
             for position, action in enumerate(self.interventions)
         ]
-        first_days = np.tile(self.first_days[runs], len(mixing))
+        first_days = np.tile(self.first_days, len(mixing))
         return replace(self, first_days=first_days, wanted=None, reach=np.array(reach, bool))
 
     def mixing_on(self, day: int, mixing: Mixing) -> list[tuple[NDArray[np.bool], Array]]:

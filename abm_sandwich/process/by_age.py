@@ -64,8 +64,12 @@ class ByAge:
         infectious = np.minimum(_in_whole_people(infected * whole.infectious, chance[1]), sizes)
         exposed = _in_whole_people(infected * whole.exposed, chance[2])
         exposed = np.minimum(exposed, sizes - infectious)
-        left *= whole.susceptible / np.maximum(left.sum(axis=0), _TINY)
-        susceptible = np.minimum(_in_whole_people(left, chance[3]), sizes - infectious - exposed)
+        room = sizes - infectious - exposed
+        left = np.minimum(left * whole.susceptible / np.maximum(left.sum(axis=0), _TINY), room)
+        # Early on, a band's infected can be more than it has lost. The others make up for them.
+        missing = whole.susceptible - left.sum(axis=0)
+        left += (room - left) * np.clip(missing / np.maximum((room - left).sum(axis=0), 1), 0, 1)
+        susceptible = np.minimum(_in_whole_people(left, chance[3]), room)
 
         offspring = (left * susceptibility * (mixing.matrix @ (infected / sizes))).sum(axis=0)
         scale = whole.susceptible / everyone / np.maximum(offspring, _TINY)

@@ -51,12 +51,22 @@ def spread_effect(
     delay = whole_days(values)
     if not delay.any():
         return scenario
-    days, runs = np.arange(len(baseline))[:, None], np.arange(len(delay))
-    # Half a case keeps a wave that comes after the baseline's has ended.
-    sums = np.full((2, *baseline.shape), _POINTS / 2)
-    for multiple in _MULTIPLES:
-        sources = (days - np.round(delay * (multiple - 1)).astype(np.int64)).clip(0, days[-1])
-        cells = sources * len(runs) + runs
-        sums += baseline.take(cells), scenario.take(cells)
-    spread = (baseline + 0.5) * (sums[1] / sums[0]) - 0.5
-    return np.round(spread.clip(0, np.iinfo(np.int32).max // 7)).astype(np.int32)
+    spread = np.empty(baseline.shape, np.int32)
+    for days in np.unique(delay):
+        runs = np.flatnonzero(delay == days)
+        before, after = baseline.take(runs, 1), scenario.take(runs, 1)
+        # Half a case keeps a wave that comes after the baseline's has ended.
+        ratio = (_delayed(after, days) + 0.5) / (_delayed(before, days) + 0.5)
+        cases = (before + 0.5) * ratio - 0.5
+        spread[:, runs] = np.round(cases.clip(0, np.iinfo(np.int32).max // 7))
+    return spread
+
+
+def _delayed(cases: NDArray[np.integer], mean_days: int) -> NDArray[np.float64]:
+    """Average `cases` (days, runs) over the delay's distribution around its mean."""
+    shifts = np.round(mean_days * (_MULTIPLES - 1)).astype(np.int64)
+    padded = np.pad(cases, [(shifts[-1], -shifts[0]), (0, 0)], "edge").astype(float)
+    total = np.zeros(cases.shape)
+    for first in shifts[-1] - shifts:
+        total += padded[first : first + len(cases)]
+    return total / _POINTS

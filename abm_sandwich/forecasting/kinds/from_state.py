@@ -20,6 +20,7 @@ from abm_sandwich.model.plan import Plan
 from abm_sandwich.model.surveillance import SurveillanceModel
 from abm_sandwich.process import delays
 from abm_sandwich.process.advance import Flows, advance
+from abm_sandwich.process.by_age import ByAge
 from abm_sandwich.process.observe import noise_factors, observe, other_cases
 from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.seasons import Seasons
@@ -39,35 +40,66 @@ class FromState(Kind):
     def project(
         self, windows: Windows, values: Values, steps: int, streams: Streams, plans: Sequence[Plan]
     ) -> list[Projection]:
-        weeks = delays.weeks_to_run(steps * self.model.step_days, values, plans)
         state, random = State.of(values), RandomNumbers(streams["ahead"])
-        baseline = advance(self.model, state, weeks, random)
-        cases = baseline.by_step(self._series, self.model.step_days)[:steps]
-        projections = [self.reported(state, cases, random)]
-        return projections + [self._under(p, baseline, values, steps, streams) for p in plans]
+        baseline = self.baseline(state, steps, random, plans)
+        projections = [self.reported(state, self.by_step(baseline, steps), random)]
+        return projections + [self._of_wanted(p, baseline, values, steps, streams) for p in plans]
 
-    def _under(
+    def _of_wanted(
         self, plan: Plan, baseline: Flows, values: Values, steps: int, streams: Streams
     ) -> Projection:
-        """Simulate a plan, with the contacts and the random numbers of its `baseline`."""
+        """Project a plan for the runs that it wants. The others have no cases."""
+        if plan.wanted is not None and not plan.wanted.any():
+            return Projection(*np.zeros((3, steps, len(streams))))
         wanted = slice(None) if plan.wanted is None else plan.wanted
-        values = {name: value[wanted] for name, value in values.items()}
-        own = delays.on_the_clock_of_reports(plan.of_runs(wanted), values)
-        state, random = State.of(values), RandomNumbers(Streams(streams.starts[wanted])["ahead"])
-        contacts = baseline.contacts[:, wanted]
-        if plan.freezes_contacts:
-            contacts = np.broadcast_to(state.contact_rate, contacts.shape)
-        flows = advance(self.model, state, len(contacts) // 7, random, contacts=contacts, plan=own)
-        cases = getattr(flows, self._series)
-        if plan.interventions:
-            cases = delays.spread_effect(getattr(baseline, self._series)[:, wanted], cases, values)
-        cases = replace(flows, **{self._series: cases}).by_step(self._series, self.model.step_days)
-        found = self.reported(state, cases[:steps], random, flows.vaccinated)
+        state = State.of({name: value[wanted] for name, value in values.items()})
+        random = RandomNumbers(Streams(streams.starts[wanted])["ahead"])
+        own = {name: getattr(baseline, name)[:, wanted] for name in ("contacts", self._series)}
+        flows = self.under(plan.of_runs(wanted), replace(baseline, **own), state, random)
+        found = self.reported(state, self.by_step(flows, steps), random, flows.vaccinated)
         if plan.wanted is None:
             return found
         tables = np.zeros((3, steps, len(streams)))
         tables[:, :, wanted] = found.reports, found.cases, found.expected
         return Projection(*tables)
+
+    def baseline(
+        self,
+        state: State,
+        steps: int,
+        random: RandomNumbers,
+        plans: Sequence[Plan],
+        ages: ByAge | None = None,
+    ) -> Flows:
+        """Run on without interventions, for as long as `steps` reports under the `plans` need."""
+        weeks = delays.weeks_to_run(steps * self.model.step_days, state.parameters, plans)
+        return advance(self.model, state, weeks, random, ages=ages)
+
+    def under(
+        self,
+        plan: Plan,
+        baseline: Flows,
+        state: State,
+        random: RandomNumbers,
+        ages: ByAge | None = None,
+    ) -> Flows:
+        """Run a plan with the contacts of its `baseline`, and spread its effect by the delay."""
+        own, values = delays.on_the_clock_of_reports(plan, state.parameters), state.parameters
+        if ages is not None:
+            own, values = own.by_age(ages.mixing), ages.state.parameters
+        contacts = baseline.contacts
+        if plan.freezes_contacts:
+            contacts = np.broadcast_to(state.contact_rate, contacts.shape)
+        weeks = len(contacts) // 7
+        flows = advance(self.model, state, weeks, random, contacts=contacts, plan=own, ages=ages)
+        if not plan.interventions:
+            return flows
+        both = getattr(baseline, self._series), getattr(flows, self._series)
+        return replace(flows, **{self._series: delays.spread_effect(*both, values)})
+
+    def by_step(self, flows: Flows, steps: int) -> NDArray[np.integer]:
+        """Return the true cases (steps, runs) that the model's counts are of."""
+        return flows.by_step(self._series, self.model.step_days)[:steps]
 
     def reported(
         self,

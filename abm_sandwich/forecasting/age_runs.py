@@ -1,0 +1,189 @@
+"""Running one location's posterior on by age, to the course of each of its series.
+
+With X[b] the cases in band b and v[b] its present share of them, a series that now has the share
+r[b] of its reports from that band follows Σ_b r[b]·X[b] ÷ v[b]. So r ÷ v is the band's severity,
+and every series goes on from the level of the total's posterior.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abm_sandwich.data.panel import Array, Origins
+from abm_sandwich.engine.streams import Streams
+from abm_sandwich.forecasting.age_groups import band_of
+from abm_sandwich.forecasting.ages import Ages, AgeStructure
+from abm_sandwich.forecasting.kinds import kind_of
+from abm_sandwich.forecasting.kinds.from_state import FromState
+from abm_sandwich.forecasting.kinds.kind import Projection
+from abm_sandwich.forecasting.posterior import Posteriors
+from abm_sandwich.model.age_groups import ALL_AGES
+from abm_sandwich.model.age_profiles import PROFILE_SPREAD
+from abm_sandwich.model.parameters import Values
+from abm_sandwich.model.plan import Plan
+from abm_sandwich.process.by_age import ByAge
+from abm_sandwich.process.observe import other_cases
+from abm_sandwich.process.random_numbers import RandomNumbers
+from abm_sandwich.process.state import State
+
+# Reports tell who is counted now by a weight that halves in so many days, for half a year.
+HALF_LIFE_DAYS, PAST_DAYS = 14, 182
+
+# What the lead's expected reports (steps, draws) would be in the ages of each follower, by number.
+Courses = dict[int, NDArray[np.float32]]
+
+
+def project_by_age(
+    ages: Ages,
+    posteriors: Posteriors,
+    steps: int,
+    plans: Sequence[Plan],
+    followers: Sequence[Mapping[int, int]],
+) -> tuple[list[Projection], list[Courses]]:
+    """Simulate the baseline and each plan as `simulate_ahead` does, but by age where `ages` say so.
+
+    `followers` give, for each posterior, the rows that follow it by their numbers.
+    """
+    kind, leads = kind_of(posteriors.calibrator.model), posteriors.origins
+    courses: list[Courses] = [{} for _ in range(1 + len(plans))]
+    is_by_age = [ages.panel[row].location in ages.places for row in leads.rows]
+    if not isinstance(kind, FromState) or not any(is_by_age):
+        whole = kind.project(
+            posteriors.windows, posteriors.values, steps, posteriors.streams, plans
+        )
+        return whole, courses
+    parts = []
+    for number, rows in enumerate(followers):
+        runs = slice(number * posteriors.draws, (number + 1) * posteriors.draws)
+        values = {name: value[runs] for name, value in posteriors.values.items()}
+        streams = Streams(posteriors.streams.starts[runs])
+        own = [
+            replace(plan.of_runs(runs), wanted=None if plan.wanted is None else plan.wanted[runs])
+            for plan in plans
+        ]
+        if is_by_age[number]:
+            run = AgeRun(ages, kind, leads.rows[number], leads.positions[number], values, streams)
+            projections, followed = zip(*run.project(steps, own, [*rows.values()]), strict=True)
+            for scenario, tables in zip(courses, followed, strict=True):
+                scenario.update(zip(rows, tables, strict=True))
+            parts.append(list(projections))
+        else:
+            window = posteriors.windows[number : number + 1]
+            parts.append(kind.project(window, values, steps, streams, own))
+    return [_side_by_side(scenario) for scenario in zip(*parts, strict=True)], courses
+
+
+def _side_by_side(parts: Sequence[Projection]) -> Projection:
+    return Projection(
+        reports=np.hstack([part.reports for part in parts]),
+        cases=np.hstack([part.cases for part in parts]),
+        expected=np.hstack([part.expected for part in parts]),
+        vaccinated=np.hstack([np.broadcast_to(p.vaccinated, p.reports.shape[1]) for p in parts]),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class AgeRun:
+    """The draws, `values` and `streams`, of the total in row `lead` at the panel's `position`."""
+
+    ages: Ages
+    kind: FromState
+    lead: int
+    position: int
+    values: Values
+    streams: Streams
+
+    def project(
+        self, steps: int, plans: Sequence[Plan], rows: Sequence[int]
+    ) -> Iterator[tuple[Projection, NDArray[np.float32]]]:
+        """Yield the baseline and each plan: the lead's projection, and the courses of some `rows`.
+
+        A course (rows, steps, draws) is what the lead's expected reports would be, if the lead
+        counted the same ages as the row.
+        """
+        kind, state, ages = self.kind, State.of(self.values), self._by_age
+        random, rounding = RandomNumbers(self.streams["ahead"]), self.streams["rounding"]
+        weights = np.array([self._weights(row) for row in (self.lead, *rows)])
+        others = other_cases(self.values, kind.model.observe[0], kind.model.step_days)
+        baseline = kind.baseline(state, steps, random, plans, ages)
+        for plan in (None, *plans):
+            is_run = plan is not None and (plan.wanted is None or plan.wanted.any())
+            flows = kind.under(plan, baseline, state, random, ages) if plan and is_run else baseline
+            cases = kind.by_step(flows, steps).reshape(steps, *weights.shape[1:])
+            seen = np.zeros((len(weights), steps, len(state)))
+            for series, band in np.argwhere(weights.any(axis=2)):
+                seen[series] += weights[series, band] * cases[:, band]
+            vaccinated = np.reshape(flows.vaccinated, weights.shape[1:]).sum(axis=0)
+            whole = np.floor(seen[0] + rounding.uniform(steps))
+            courses = (seen[1:] + others) * state.reports_per_case
+            yield kind.reported(state, whole, random, vaccinated), courses.astype(np.float32)
+
+    @property
+    def _place(self) -> AgeStructure:
+        return self.ages.places[self.ages.panel[self.lead].location]
+
+    @cached_property
+    def _by_age(self) -> ByAge:
+        place = self._place
+        return ByAge.of(State.of(self.values), place.mixing, place.shares, self.streams["ages"])
+
+    def _weights(self, row: int) -> Array:
+        """Weigh each band's cases (bands, draws) so that a row's present cases keep their sum."""
+        panel, infected = self.ages.panel, self._by_age.infected_shares
+        if band := band_of(panel[row]):
+            inside = np.array([[band.holds(own)] for own in self._place.mixing.bands])
+            return inside / np.maximum((inside * infected).sum(axis=0), 1e-30)
+        curve = panel[row]
+        own = [other for other in self._place.rows if panel[other].stream == curve.stream]
+        groups = [other for other in own if band_of(panel[other])]
+        if not groups:
+            return self._usual_weights(row)
+        total = next((other for other in own if panel[other].age_group == ALL_AGES), groups[0])
+        counted, weights = self._recent([*groups, total]), np.array([*map(self._weights, groups)])
+        if curve.is_scaled:
+            people = [self._place.shares @ (weight[:, 0] > 0) for weight in weights]
+            counted *= np.array([*people, 1]) / panel.populations[[*groups, total]]
+            counted *= panel.populations[total]
+        # One report more, from wherever the infections are, serves until there are real ones.
+        usual = ((weights > 0) * infected).sum(axis=1)
+        reports = self.streams[f"ages of {curve.stream}"].gamma(
+            len(groups), counted[:-1, None] + usual
+        )
+        mixed = np.einsum("gd,gbd->bd", reports, weights)
+        # Ages that the file leaves out get what is left of the total, up to their due.
+        is_left_out = ~(weights > 0).any(axis=0)
+        left_out = np.maximum((is_left_out * infected).sum(axis=0), 1e-30)
+        mixed += is_left_out * np.clip(
+            (counted[-1] - counted[:-1].sum()) / left_out, 0, counted[-1]
+        )
+        return mixed / np.maximum((mixed * infected).sum(axis=0), 1e-300)
+
+    def _usual_weights(self, row: int) -> Array:
+        """The weights of a stream that is not by age: the disease's usual ones, or equal ones."""
+        curve, infected = self.ages.panel[row], self._by_age.infected_shares
+        if (profile := self.ages.profile_of(curve)) is None:
+            return np.ones_like(infected)
+        assert self.ages.contacts is not None
+        common = self.ages.contacts.ages.in_both(self._place.mixing.bands, profile.bands)
+        errors = self.streams[f"ages of {curve.stream}"].normal(len(profile.rates))
+        rates = common @ (profile.values[:, None] * np.exp(PROFILE_SPREAD * errors))
+        reports = rates * (self._place.shares / common.sum(axis=1))[:, None]
+        return reports / reports.sum(axis=0) / np.maximum(infected, 1e-30)
+
+    def _recent(self, rows: Sequence[int]) -> Array:
+        """Sum the rows' counts up to the origin, with a gap filled from the row's usual share."""
+        panel = self.ages.panel
+        origins = Origins(np.array(rows), np.full(len(rows), self.position))
+        counts = panel.before(origins, PAST_DAYS // panel.step_days)
+        counts = counts * 0.5 ** (
+            np.arange(counts.shape[1])[::-1] * panel.step_days / HALF_LIFE_DAYS
+        )
+        total = np.nan_to_num(counts[-1])
+        beside = ~np.isnan(counts) @ total
+        own = np.nansum(counts * ~np.isnan(counts[-1]), axis=1)
+        return own * total.sum() / np.maximum(beside, 1e-300)
