@@ -37,7 +37,7 @@ _PATH = click.Path(exists=True, path_type=Path)
 )
 @click.option(
     "--signals/--no-signals",
-    default=False,
+    default=True,
     help="Read the hub's other series of the disease beside each target.  [default: signals]",
 )
 @click.option(

@@ -27,6 +27,7 @@ from abm_sandwich.evaluation.kept import kept_table
 from abm_sandwich.evaluation.scoring import Comparison
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.hindcast import MAX_HORIZON_DAYS
+from abm_sandwich.forecasting.observed import as_rows
 from abm_sandwich.forecasting.table import quantile_tables
 from abm_sandwich.heads.corrector import Corrector, CorrectorSource
 from abm_sandwich.model.days import Day, day_number
@@ -96,7 +97,8 @@ def backtest(
     calibrator = calibration_for(panel, calibrator, progress=progress, **options).calibrator
     heads = Corrector.for_panel(panel, corrector)
     settings = {"calibrator": calibrator, "corrector": heads, "adapt": adapt, **options}
-    replay = _Replay(curves, snapshots, history, horizon, settings)
+    keys = as_rows(curves, calibrator.model).key_columns
+    replay = _Replay(curves, keys, snapshots, history, horizon, settings)
     if resume_in is not None:
         key = (horizon, adapt, sorted(options.items()), calibrator.fingerprint, heads.fingerprint)
         replay = replace(
@@ -112,6 +114,7 @@ def backtest(
         raise InputError("No count had been reported by any of these dates. Choose later ones.")
     forecasts = pd.concat(tables, ignore_index=True)
     observed, notes = settled_counts(curves, snapshots, after=day_number(dates[0]))
+    observed = as_rows(Panel.of(observed), calibrator.model)
     return Backtest(forecasts, observed, options.get("seed", 0), (*heads.caveats(dates[0]), *notes))
 
 
@@ -151,6 +154,7 @@ class _Replay:
     """Forecasts one date at a time. `key` is a hash of the `settings`, the weights and the code."""
 
     curves: Panel
+    keys: tuple[str, ...]
     snapshots: Snapshots | None
     history: Sequence[Epicurve]
     horizon: int
@@ -168,7 +172,7 @@ class _Replay:
         if self.folder is None:
             return forecast()
         nowcast = eventual_counts(curves, earlier, draws=20).tobytes()
-        name = digest([*curves, *history], len(curves), nowcast, self.curves.key_columns, self.key)
+        name = digest([*curves, *history], len(curves), nowcast, self.keys, self.key)
         return kept_table(self.folder / f"{day}-{name}.parquet", forecast)
 
     def _known_on(self, day: Day) -> list[Epicurve]:
@@ -191,7 +195,7 @@ class _Replay:
         )
         current = [forecast.curve for forecast in result.forecasts]
         # A stream that had not begun must not change the columns.
-        held = {*self.curves.key_columns, *key_columns(current)}
+        held = {*self.keys, *key_columns(current)}
         keys = [name for name in SeriesKey._fields if name in held]
         flat = quantile_tables(
             [("baseline", c, flat_baseline(c, self.horizon)) for c in current], keys

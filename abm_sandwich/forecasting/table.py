@@ -15,7 +15,6 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich.data.epicurve import Epicurve, SeriesKey
-from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.model.days import day_number
@@ -119,34 +118,3 @@ def is_dated(days: pd.Series) -> bool:
 def day_numbers(days: pd.Series | pd.Index) -> NDArray[np.int64]:
     """Convert timestamps to days since 1970, and leave day numbers as they are."""
     return days.to_numpy().astype("datetime64[D]").astype(np.int64)
-
-
-def matching_curves(table: pd.DataFrame, observed: Sequence[Epicurve]) -> dict[str, Epicurve]:
-    """Find the observed curve of each location of the table that has one.
-
-    Names match in any letter case, and codes with or without their leading zeros. One location
-    matches one curve if either has no name.
-    """
-    codes, uniques = pd.factorize(table["location"])
-    locations = list(uniques)
-    named = {location_key(curve.location): curve for curve in observed}
-    named |= {curve.location: curve for curve in observed}
-    if len(locations) == len(observed) == 1 and "all" in (locations[0], observed[0].location):
-        named[locations[0]] = observed[0]
-    found = {name: named.get(name, named.get(location_key(name))) for name in locations}
-    curves = {name: curve for name, curve in found.items() if curve is not None}
-    if not curves:
-        raise InputError(
-            f"The forecasts are for locations such as {locations[:3]}, and the counts for "
-            f"{[curve.location for curve in observed[:3]]}. Name them alike in both."
-        )
-    if any(curve.is_dated != is_dated(table["date"]) for curve in curves.values()):
-        raise InputError("Forecasts and counts must both go by dates, or both by day numbers.")
-    steps = np.array([curves[name].step_days if name in curves else 0 for name in locations])[codes]
-    days_ahead = day_numbers(table["date"]) - day_numbers(table["origin"])
-    refuse_rows(
-        table,
-        (steps > 0) & (days_ahead != table["horizon"] * steps),
-        "goes by other steps than the counts. Give both by day, or both by week",
-    )
-    return curves

@@ -67,7 +67,7 @@ def submit(
     snapshots: PathLike | None = None,
     targets: Sequence[str] = (),
     samples: bool = True,
-    signals: bool = False,
+    signals: bool = True,
     horizon_offset: int | None = None,
     **options: Any,
 ) -> Submission:
@@ -108,7 +108,7 @@ def submission(
     targets: Sequence[str] = (),
     *,
     samples: bool = True,
-    signals: bool = False,
+    signals: bool = True,
     horizon_offset: int | None = None,
     **options: Any,
 ) -> Submission:

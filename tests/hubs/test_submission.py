@@ -100,7 +100,9 @@ def test_all_targets_tell_one_story(cells):
         assert chances[-2:].sum() == pytest.approx(rose.mean(), abs=0.25)
 
 
-def test_later_data_change_nothing_and_an_archive_serves_as_well(submitted, hub):
+def test_later_data_change_nothing_and_an_archive_serves_as_well(hub):
+    assert run(hub, "--reference-date", ROUND, "--no-signals").exit_code == 0
+    whole = pd.read_csv(hub / FILE, dtype=str).query("target != @SHARE")
     rows = made.time_series().query("as_of < @ROUND and target == @COUNT")
     shutil.rmtree(hub / "target-data")
     (archive := hub / "auxiliary-data/target-data-archive").mkdir()
@@ -110,7 +112,6 @@ def test_later_data_change_nothing_and_an_archive_serves_as_well(submitted, hub)
     result = run(hub)
     assert result.exit_code == 0
     assert f"Left out {SHARE!r}" in result.stderr
-    whole = pd.read_csv(submitted / FILE, dtype=str).query("target != @SHARE")
     assert pd.read_csv(hub / FILE, dtype=str)["value"].tolist() == whole["value"].tolist()
 
 
