@@ -143,6 +143,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         options = {name: arguments.pop(name) for name in names}
         if recoveries := options.pop("recoveries_column"):
             options["companions"] = {"recoveries": recoveries}
+        options["observed"] = arguments.pop("observed", ())  # from `calibration_options`
         options["population"] = _population(options["population"])
         options["where"] = _conditions(options["where"])
         options["decimal"] = DECIMAL_MARKS.get(options["decimal"])

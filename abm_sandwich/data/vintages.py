@@ -207,12 +207,6 @@ def on_days(curves: Sequence[Epicurve | None], days: Integers) -> Floats:
     return counts
 
 
-def counts_on(curves: Sequence[Epicurve], locations: Sequence[str], days: Integers) -> Floats:
-    """Return the named locations' counts (locations, days), from one curve for each location."""
-    by_name = {curve.location: curve for curve in curves}
-    return on_days([by_name.get(location) for location in locations], days)
-
-
 def _within_stream(curve: Epicurve) -> tuple[str, str]:
     """A series' key without the stream, whose header may change from one release to the next."""
     return curve.location, curve.age_group

@@ -10,6 +10,7 @@ SAMPLE_ROWS = 200
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}+"
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}+"
 _VALUE = re.compile(
+    r"(?!\d\d? ?(?:- ?\d{1,3}|\+)$)"  # an age group is a name
     rf"[-+<.]?(?:{_WEEKDAY}\W{{1,2}})?(?:{_MONTH}\W{{0,2}})?"
     rf"\d(?:{_MONTH}|st|nd|rd|th|am|pm|utc|[\d\s.,:/+'%etwz-])*+"
     r"|\d\d?[. /-]{1,2}(?:de )?[^\W\d]{3,12}[. /-]{1,2}(?:de )?\d{2,4}",

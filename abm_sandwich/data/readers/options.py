@@ -39,6 +39,8 @@ class Options:
     sheet: str | None = None
     on_error: Callable[[str, str], object] | None = None
     may_rise: bool = False
+    # The series of a user's model, whose columns are the counts unless others are named.
+    observed: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in ("count_column", "location_column", "covariates", "locations"):

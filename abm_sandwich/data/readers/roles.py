@@ -85,7 +85,7 @@ def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles
     notes: list[str] = []
     if not counts and not options.line_list:
         understood = {"date": times, "location": places} | {r: [n] for r, n in named.items() if n}
-        counts, notes = _count_column(free, options, understood)
+        counts, notes = _count_columns(free, options, understood)
     unused = [name for name in free if name not in counts]
     return Roles(
         counts, places, geography, companions=companions, covariates=covariates, unused=unused,
@@ -150,6 +150,21 @@ def _time_column(table: pd.DataFrame, named: str | None) -> str:
         f"{source_of(table)} has no column of dates, weeks or days among "
         f"{listing(table.columns)}. Name it with --date-column."
     )
+
+
+def _count_columns(
+    table: pd.DataFrame, options: Options, understood: dict[str, list[str]]
+) -> tuple[list[str], list[str]]:
+    """The columns of a model's series, as `deaths` for "deaths 65+", or else the one count."""
+    found = [
+        columns.find_column(table, [name, re.sub(r"[ _][<\d].*", "", name)])
+        for name in options.observed
+    ]
+    named = [*dict.fromkeys(filter(None, found))]
+    if named and found[0]:
+        return named, []
+    first, notes = _count_column(table.drop(columns=named), options, understood)
+    return [*first, *named], notes
 
 
 def _count_column(
