@@ -83,10 +83,8 @@ def main() -> None:
 
     tables, method = [], digest(ili, code_digest())
     for date, snapshots in known.items():
-        kept = (
-            args.out / ".dates" / f"{date}-{digest(snapshots[-1], len(snapshots), method)}.parquet"
-        )
-        tables.append(kept_table(kept, partial(replayed, date)))
+        name = f"{date}-{digest(snapshots[-1], len(snapshots), method)}"
+        tables.append(kept_table(args.out / ".dates", name, partial(replayed, date)))
         write_csv(tables[-1], args.out / "sandwich" / f"{date}-sandwich.csv")
     print(f"{len(tables)} dates in {time.perf_counter() - started:.0f} s")
 

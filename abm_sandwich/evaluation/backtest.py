@@ -173,7 +173,7 @@ class _Replay:
             return forecast()
         nowcast = eventual_counts(curves, earlier, draws=20).tobytes()
         name = digest([*curves, *history], len(curves), nowcast, self.keys, self.key)
-        return kept_table(self.folder / f"{day}-{name}.parquet", forecast)
+        return kept_table(self.folder, f"{day}-{name}", forecast)
 
     def _known_on(self, day: Day) -> list[Epicurve]:
         if self.snapshots:

@@ -40,7 +40,11 @@ def ratio_intervals(
         rows = long_enough[start : start + _GROUPS_AT_ONCE]
         totals = below[rows] @ draws
         ratios = (above[rows] @ draws) / np.where(totals > 0, totals, np.nan)
-        intervals[rows] = np.nanquantile(ratios, [0.025, 0.975], axis=1).T
+        # nanquantile loops over the rows, and few have a replicate without any task.
+        is_whole = ~np.isnan(ratios).any(axis=1)
+        for chosen, quantile in ((is_whole, np.quantile), (~is_whole, np.nanquantile)):
+            if chosen.any():
+                intervals[rows[chosen]] = quantile(ratios[chosen], [0.025, 0.975], axis=1).T
     return intervals
 
 

@@ -12,7 +12,13 @@ from abm_sandwich.data.readers.columns import plain_name
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.data.readers.messages import listing
 from abm_sandwich.errors import InputError
-from abm_sandwich.forecasting.table import day_numbers, is_dated, refuse_rows, series_columns
+from abm_sandwich.forecasting.table import (
+    UNSPLIT,
+    day_numbers,
+    is_dated,
+    refuse_rows,
+    series_columns,
+)
 from abm_sandwich.model.age_groups import ALL_AGES
 from abm_sandwich.model.days import day_number
 from abm_sandwich.model.streams import stream_kind
@@ -48,9 +54,8 @@ def table_keys(table: pd.DataFrame) -> tuple[Positions, list[SeriesKey]]:
     """Return a code for each row's series, and the series' keys as the table spells them."""
     codes = table.groupby(series_columns(table), sort=False, observed=True).ngroup().to_numpy()
     firsts = table.iloc[np.unique(codes, return_index=True)[1]]
-    keys = firsts.reindex(columns=list(SeriesKey._fields)).astype(object)
-    keys = keys.where(keys.notna(), pd.Series({"age_group": ALL_AGES, "stream": ""}), axis=1)
-    return codes, [SeriesKey(*key) for key in keys.itertuples(index=False)]
+    keys = firsts[series_columns(table)].to_dict("records")
+    return codes, [SeriesKey(**UNSPLIT | key) for key in keys]
 
 
 def unmatched(table: pd.DataFrame, observed: Sequence[Epicurve]) -> InputError:

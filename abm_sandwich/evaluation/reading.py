@@ -13,10 +13,13 @@ from abm_sandwich.evaluation.folders import file_groups
 from abm_sandwich.evaluation.rows import QUANTILE, SAMPLE, forecast_rows
 from abm_sandwich.evaluation.samples import sample_columns, sample_quantiles
 from abm_sandwich.files import PathLike
-from abm_sandwich.forecasting.table import check_table, forecast_columns, refuse_rows, table_columns
-from abm_sandwich.model.age_groups import ALL_AGES
-
-_UNSPLIT = {"age_group": ALL_AGES, "stream": ""}
+from abm_sandwich.forecasting.table import (
+    UNSPLIT,
+    check_table,
+    forecast_columns,
+    refuse_rows,
+    table_columns,
+)
 
 
 def read_forecasts(
@@ -46,9 +49,7 @@ def read_forecasts(
     tables = list(forecasts_by_model(source, target=target, keep_samples=keep_samples, **options))
     if len(tables) == 1:
         return tables[0]
-    table = pd.concat(tables, ignore_index=True)
-    table["location"] = one_spelling(table["location"])
-    table = table.fillna({name: cell for name, cell in _UNSPLIT.items() if name in table})
+    table = filled_keys(pd.concat(tables, ignore_index=True))
     table = table[list(dict.fromkeys([*table_columns(table), *table]))]
     return table.sort_values(forecast_columns(table), kind="stable", ignore_index=True)
 
@@ -121,10 +122,8 @@ def _table(rows: pd.DataFrame, keep_samples: bool) -> pd.DataFrame:
         rows = rows.assign(
             **{day: rows[day].to_numpy().astype("datetime64[D]") for day in ("origin", "date")}
         )
-    rows = rows.assign(location=one_spelling(rows["location"]))
-    rows = rows.drop(
-        columns=[name for name, cell in _UNSPLIT.items() if (rows[name] == cell).all()]
-    )
+    rows = rows.assign(location=_one_spelling(rows["location"]))
+    rows = rows.drop(columns=[name for name, cell in UNSPLIT.items() if (rows[name] == cell).all()])
 
     # Of one task's forecasts, keep the latest, in its most telling kind.
     rows = rows.assign(task=rows.groupby(forecast_columns(rows)).ngroup())
@@ -146,7 +145,13 @@ def _table(rows: pd.DataFrame, keep_samples: bool) -> pd.DataFrame:
     return table
 
 
-def one_spelling(locations: pd.Series) -> pd.Series:
+def filled_keys(joined: pd.DataFrame) -> pd.DataFrame:
+    """Make the keys of tables that were joined agree: in spelling, and where some lacked one."""
+    joined = joined.fillna({name: cell for name, cell in UNSPLIT.items() if name in joined})
+    return joined.assign(location=_one_spelling(joined["location"]))
+
+
+def _one_spelling(locations: pd.Series) -> pd.Series:
     """Give each location its longest spelling, which has a code's leading zeros."""
     codes, spellings = pd.factorize(locations)
     longest = {location_key(name): name for name in sorted(spellings, key=len)}

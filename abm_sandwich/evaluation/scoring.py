@@ -1,7 +1,7 @@
 """Score forecasts against what was observed, and compare the models."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation import skill
 from abm_sandwich.evaluation.baseline import walk_quantiles
 from abm_sandwich.evaluation.matching import observed_counts, series_rows, table_keys, unmatched
-from abm_sandwich.evaluation.reading import one_spelling
+from abm_sandwich.evaluation.reading import filled_keys
 from abm_sandwich.evaluation.task_scores import TaskScores, common_levels, plain_and_log_wis
 from abm_sandwich.evaluation.units import check_units, log_offset
 from abm_sandwich.forecasting.levels import LEVELS
@@ -62,6 +62,7 @@ class Comparison:
     tasks: pd.DataFrame
     reference: pd.DataFrame
     notes: tuple[str, ...]
+    _summaries: dict[tuple[object, ...], pd.DataFrame] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(
@@ -79,7 +80,7 @@ class Comparison:
             pd.concat([p.scores for p in parts], ignore_index=True),
             np.concatenate(rows),
         )
-        tasks["location"] = one_spelling(tasks["location"])
+        tasks = filled_keys(tasks)
         if (series < 0).all():
             raise unmatched(tasks, observed)
         baseline = skill.baseline_model(tasks["model"].unique(), baseline)
@@ -113,9 +114,21 @@ class Comparison:
     def summary(self, by: str | Sequence[str] = (), seed: int = 0) -> pd.DataFrame:
         """Tabulate the models' scores by group, and by stream if there are several."""
         groups = skill.groupings(by)
-        if "stream" not in groups and self.tasks["stream"].nunique() > 1:
+        held = {name: self.tasks[name].unique() for name in ("age_group", "stream")}
+        if "stream" not in groups and len(held["stream"]) > 1:
             groups.insert(0, "stream")
-        scores = skill.summary(self.tasks, self.reference, QUANTILE_SKILLS, groups, seed)
+        # A command's tables and its report ask for the same splits.
+        constant = {name: cells[0] for name, cells in held.items() if len(cells) == 1}
+        splits = [name for name in groups if name not in constant]
+        if (key := (*splits, seed)) not in self._summaries:
+            tasks, reference = (
+                t.drop(columns=list(constant)) for t in (self.tasks, self.reference)
+            )
+            self._summaries[key] = skill.summary(tasks, reference, QUANTILE_SKILLS, splits, seed)
+        scores = self._summaries[key].copy()
+        for position, name in enumerate(groups, 1):
+            if name in constant:
+                scores.insert(position, name, constant[name])
         if self.notes:
             scores.attrs["notes"] = self.notes
         return scores

@@ -17,11 +17,14 @@ from numpy.typing import ArrayLike, NDArray
 from abm_sandwich.data.epicurve import Epicurve, SeriesKey
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.levels import LEVELS
+from abm_sandwich.model.age_groups import ALL_AGES
 from abm_sandwich.model.days import day_number
 
 TASK = ["location", "origin", "date"]
 FORECAST = ["model", *TASK]
 COLUMNS = [*FORECAST, "horizon", "quantile", "value"]
+# What a table without these columns holds in them.
+UNSPLIT = {"age_group": ALL_AGES, "stream": ""}
 
 
 def series_columns(table: pd.DataFrame) -> list[str]:

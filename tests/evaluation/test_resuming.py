@@ -10,16 +10,18 @@ TABLE = pd.DataFrame({"model": "abm", "value": range(50)})
 
 
 def test_any_damage_to_a_kept_table_is_mended(tmp_path):
-    path = tmp_path / "kept.parquet"
-    kept_table(path, lambda: TABLE)
-    pd.testing.assert_frame_equal(kept_table(path, lambda: pytest.fail("made again")), TABLE)
+    kept_table(tmp_path, "date", lambda: TABLE)
+    [path] = tmp_path.iterdir()
+    pd.testing.assert_frame_equal(
+        kept_table(tmp_path, "date", lambda: pytest.fail("made again")), TABLE
+    )
     whole = path.read_bytes()
     flipped = [
         whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(0, len(whole), 23)
     ]
     for damaged in (b"", b"text", whole[:-9], TABLE[:3].to_parquet(), *flipped):
         path.write_bytes(damaged)
-        pd.testing.assert_frame_equal(kept_table(path, lambda: TABLE), TABLE)
+        pd.testing.assert_frame_equal(kept_table(tmp_path, "date", lambda: TABLE), TABLE)
 
 
 def test_a_backtest_does_a_damaged_date_again(tmp_path):
