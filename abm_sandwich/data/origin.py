@@ -24,6 +24,7 @@ def share_origin(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], list[str]]
     """
     columns = key_columns(curves)
     curves, notes = without_idle_streams(curves)
+    notes = [note for note in notes if note not in curves[0].notes]  # as reading has told them
     origin = max((curve.end for curve in curves), key=day_number)
     lasts = [last_report([curve]) for curve in curves]
     latest = max((day_number(last) for last in lasts if last is not None), default=0)
