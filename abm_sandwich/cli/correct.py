@@ -26,7 +26,7 @@ from abm_sandwich.files import write_csv
 @reading_options
 def command(
     forecasts: Path,
-    observed: Path,
+    cases: Path,
     out: Path,
     model_id: str | None,
     target: str | None,
@@ -46,7 +46,7 @@ def command(
     names = ("forecast.csv", "backtest.csv", "scores.csv", "samples.csv", "report.html")
     with outputs.staging(out, names) as folder:
         table, curves, versions = read_both(
-            forecasts, observed, snapshots, target, reader, keep_samples=True
+            forecasts, cases, snapshots, target, reader, keep_samples=True
         )
         if model_id is not None:
             if model_id not in (models := list(table["model"].unique())):

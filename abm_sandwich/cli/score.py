@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 observed_option = click.option(
     "--observed",
+    "cases",
     required=True,
     metavar="CASES",
     type=click.Path(path_type=Path),
@@ -82,7 +83,7 @@ def _spelling(curves: "list[sw.Epicurve]", reader: CaseReader) -> dict[str, Any]
 @reading_options
 def command(
     forecasts: Path,
-    observed: Path,
+    cases: Path,
     by: tuple[str, ...],
     baseline: str | None,
     target: str | None,
@@ -100,7 +101,7 @@ def command(
     from abm_sandwich.evaluation.skill import baseline_model
     from abm_sandwich.hubs.events import THRESHOLDS_NOTE
 
-    table = _hub_table(observed)
+    table = _hub_table(cases)
     if target is not None and is_event(forecasts, target):
         oracle = None
         if table is not None and {"oracle_value", "output_type"} <= set(table):
@@ -108,7 +109,7 @@ def command(
         is_told = (
             oracle is not None and oracle["output_type"][oracle["target"] == target].eq("pmf").any()
         )
-        curves = [] if is_told else reader.read(observed)
+        curves = [] if is_told else reader.read(cases)
         scores = sw.score_events(
             forecasts, curves, target=target, oracle=oracle, by=by, baseline=baseline
         )
@@ -116,7 +117,7 @@ def command(
             tell("Note", [THRESHOLDS_NOTE])
         otherwise = "equal probabilities" if "rps" in scores else "no baseline"
     else:
-        curves = reader.read(observed, where=_where(table, target, reader))
+        curves = reader.read(cases, where=_where(table, target, reader))
         tables = sw.forecasts_by_model(forecasts, target=target, **_spelling(curves, reader))
         scores = sw.score(_checked(tables, curves, table), curves, by=by, baseline=baseline)
         otherwise = "a flat forecast of the last count"
