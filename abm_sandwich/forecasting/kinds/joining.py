@@ -149,7 +149,8 @@ def _shifts(past: Array, parameters: Array, future: Array, observed: Array) -> A
     posterior draws already, and would otherwise be fitted to the counts a second time.
     """
     draws, spans = past.shape
-    inputs = np.column_stack([past, parameters])
+    # On the scale of the priors, the ridge would pass a sharp posterior's effect on to the past.
+    inputs = np.column_stack([past, parameters / np.maximum(parameters.std(axis=0), 1e-9)])
     inputs -= inputs.mean(axis=0)
     penalty = draws * _RIDGE**2 * np.eye(inputs.shape[1])
     slopes = np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ (future - past[:, :1]))
