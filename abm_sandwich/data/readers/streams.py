@@ -32,7 +32,8 @@ class Stream:
     """Holds a stream's count in every row of the table, and which `rows` are its own.
 
     `labels` are the texts that say what the counts are: a unit, a header, and cells that all
-    rows share. It `has_imports` if the column of imported cases is about it.
+    rows share. It `has_imports` if the column of imported cases is about it. It `keeps_start`, empty
+    rows included, if a model's day 1 is the table's first.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Stream:
     labels: list[str]
     is_alone: bool
     has_imports: bool = False
+    keeps_start: bool = False
 
     def options(self, given: Options) -> Options:
         """Return its own options: beside counts, a share is neither people nor a running total."""
@@ -69,7 +71,8 @@ def find_streams(reports: LongTable, options: Options) -> list[Stream]:
             name = f"{name} {header}" if len(roles.counts) > 1 and name != header else name
             labels = [table.attrs.get("units", {}).get(header, ""), header, part, *meanings]
             own = rows if is_alone or options.line_list else rows & _on_its_days(cells, reports)
-            streams.append(Stream(name, cells, own, labels if header else [], is_alone))
+            stream = Stream(name, cells, own, labels if header else [], is_alone)
+            streams.append(replace(stream, keeps_start=bool(options.observed)))
     cases = [row for row, stream in enumerate(streams) if stream_kind(stream.name) == CASES]
     if roles.imported and (cases or options.imported_column):
         row = min(cases, default=0)
@@ -86,7 +89,8 @@ def reporting(locations: Sequence[Location], stream: Stream, reports: LongTable)
     for location in locations:
         rows = location.rows[stream.rows[location.rows]]
         if (own := days[rows[is_filled[rows]]]).size:
-            is_outside = (days[rows] < own.min()) | (days[rows] > own.max())
+            is_early = (days[rows] < own.min()) & (not stream.keeps_start)
+            is_outside = is_early | (days[rows] > own.max())
             kept.append(replace(location, rows=rows[~is_outside]))
     return kept
 
