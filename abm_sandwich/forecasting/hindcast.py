@@ -16,7 +16,6 @@ from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.ages import Ages
 from abm_sandwich.forecasting.calibration import BATCH_DRAWS, Calibration
 from abm_sandwich.forecasting.forecast import Following, Forecast
-from abm_sandwich.forecasting.heading import LIKELY as LIKELY
 from abm_sandwich.forecasting.leads import Leads, leads_of
 from abm_sandwich.forecasting.levels import SUMMARY_LEVELS
 from abm_sandwich.forecasting.observed import observed_rows, with_companions

@@ -73,7 +73,11 @@ def _make_up(counted: Panel, groups: Sequence[int], total: int) -> bool:
 
 def _as_sum(forecasts: Sequence[Forecast], total: Total) -> Forecast:
     parts = tuple(forecasts[row] for row in total.parts)
-    whole = replace(forecasts[total.row], parts=parts, parts_ratio=total.ratio)
+    scenarios = dict(forecasts[total.row].scenarios)
+    for name in parts[0].planned:
+        given = [doses for part in parts if (doses := part.scenarios[name].doses) is not None]
+        scenarios[name] = replace(scenarios[name], doses=np.sum(given, axis=0) if given else None)
+    whole = replace(forecasts[total.row], scenarios=scenarios, parts=parts, parts_ratio=total.ratio)
     if not whole.nowcast.size or whole.scale is not None:
         return whole
     summed = (total.ratio * np.sum([part.nowcast for part in parts], axis=0)).round()

@@ -99,13 +99,22 @@ class SeriesPaths:
                 "Pass interventions= or scenarios= to get one."
             )
 
+    def is_summed(self, model: str) -> bool:
+        """Say whether a model's paths are the sum of the parts'.
+
+        The reported model's are. So are all under plans, which act place by place.
+        """
+        is_corrected = self.corrections.get(self.best) is not None
+        return bool(self.parts and (model == self.best or self.planned or not is_corrected))
+
     def counted(self, models: Sequence[str]) -> Iterator[ByScenario]:
         """Yield each model's paths in counts, before age groups are made to add up."""
         ranks, best = None, self.corrections.get(self.best)
+        sums = self._sums_of_parts([model for model in models if self.is_summed(model)])
         for model in models:
             quantiles = self.corrections.get(model)
-            if self.parts and (model == self.best or best is None):
-                scenarios = self._sum_of_parts(model)
+            if model in sums:
+                scenarios = sums.pop(model)
             elif quantiles is None:
                 scenarios = {name: self._simulated(name) for name in (BASELINE, *self.planned)}
             else:
@@ -126,13 +135,13 @@ class SeriesPaths:
             scenarios[name] = baseline.with_effect(self.abm, self.scenarios[name].trajectories)
         return {name: self._after_nowcast(paths) for name, paths in scenarios.items()}
 
-    def _sum_of_parts(self, model: str) -> ByScenario:
-        sums: dict[str, Any] = defaultdict(float)
-        for part in self.parts:
-            [scenarios] = part.counted([model])
-            for name in (BASELINE, *self.planned):
-                sums[name] += self.parts_ratio * scenarios[name].paths.astype(float)
-        return {name: replace(self.abm, paths=paths.round()) for name, paths in sums.items()}
+    def _sums_of_parts(self, models: Sequence[str]) -> dict[str, ByScenario]:
+        names, sums = (BASELINE, *self.planned), defaultdict[tuple[str, str], Any](float)
+        for part in self.parts if models else ():
+            for model, scenarios in zip(models, part.counted(models), strict=True):
+                for name in names:
+                    sums[model, name] += self.parts_ratio * scenarios[name].paths.astype(float)
+        return {m: {n: replace(self.abm, paths=sums[m, n].round()) for n in names} for m in models}
 
     def _after_nowcast(self, paths: Trajectories) -> Trajectories:
         """Scale each path by its nowcast draw's last week, relative to the median draw's."""
@@ -148,7 +157,7 @@ class SeriesPaths:
 class AgeGroups:
     """The `groups` of one location and stream, with any unknown ages, and their `total`.
 
-    In a total of places, the best paths of a group are the sum of that group's in the `places`.
+    In a total of places, a group's paths are the sum of that group's in the `places`.
     """
 
     total: SeriesPaths
@@ -163,7 +172,7 @@ class AgeGroups:
         """
         series = [each.counted(models) for each in (self.total, *self.groups)]
         for model, total, *groups in zip(models, *series, strict=True):
-            if self.places and model == self.total.best:
+            if self.places and self.total.is_summed(model):
                 self._sum_places(model, groups)
             for name in (name for name in total if all(name in group for group in groups)):
                 shares = apportioned(total[name].paths, [group[name].paths for group in groups])
