@@ -124,8 +124,9 @@ class Calibrator:
         """Estimate the growth coordinate (windows, days, `PAST_LEVELS`) on `past_days`."""
         if not self.architecture.past_points:
             return np.empty((len(windows), 0, len(network.PAST_LEVELS)))
-        channels, hidden = self.encoding.inputs(windows)[0], self._summarise(windows)
-        return network.past_growth(NUMPY, self._double_weights, self.architecture, channels, hidden)
+        weights, (channels, context) = self._double_weights, self.encoding.inputs(windows)
+        hidden = network.summarise(NUMPY, weights, self.architecture, channels, context)
+        return network.past_growth(NUMPY, weights, self.architecture, channels, hidden)
 
     def _summarise(self, windows: Windows) -> Array:
         inputs = self.encoding.inputs(windows)

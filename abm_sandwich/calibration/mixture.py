@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from abm_sandwich.arrays import Namespace, Tensor
 from abm_sandwich.engine.streams import Streams
 
+_DRAWS_IN_CACHE = 1_000
+
 
 @dataclass(frozen=True)
 class Mixture:
@@ -42,14 +44,27 @@ class Mixture:
         centre = (weights[..., None] * self.means).sum(axis=1, keepdims=True)
         means = centre + (self.means - centre) * widening
 
-        factors = np.tile(np.eye(size), (batch, components, 1, 1))
-        factors[:, :, *np.tril_indices(size, -1)] = self.shears
-        roots = np.linalg.inv(factors) * (widening * np.exp(-self.log_precisions))[..., None]
+        roots = _unsheared(self.shears, size) * (widening * np.exp(-self.log_precisions))[..., None]
+        maps = np.concatenate([roots, means[..., None]], axis=3).swapaxes(1, 2)
         choice = streams["component"].uniform(1).reshape(batch, 1, -1)
-        white = streams["white"].normal(size).reshape(size, batch, -1).swapaxes(0, 1)
-        points = np.empty((size, batch, white.shape[2]))
-        below = weights.cumsum(axis=1) - weights
-        for k in range(components):
-            candidates = roots[:, k] @ white + means[:, k, :, None]
-            np.copyto(points.swapaxes(0, 1), candidates, where=choice >= below[:, k, None, None])
+        chosen = (choice >= weights.cumsum(axis=1)[:, :-1, None]).sum(axis=1)
+        is_chosen = 1.0 * (chosen[:, None, None] == np.arange(components)[:, None, None])
+        white = np.ones((batch, 1, size + 1, chosen.shape[1]))
+        white[:, 0, :size] = streams["white"].normal(size).reshape(size, batch, -1).swapaxes(0, 1)
+        # A draw's noise is 0 in all components but its own, so one product maps every draw.
+        points = np.empty((size, batch, chosen.shape[1]))
+        at_once = max(_DRAWS_IN_CACHE // chosen.shape[1], 1)
+        for some in (slice(first, first + at_once) for first in range(0, batch, at_once)):
+            noise = (white[some] * is_chosen[some]).reshape(-1, maps[0, 0].size, chosen.shape[1])
+            points[:, some] = (maps[some].reshape(len(noise), size, -1) @ noise).swapaxes(0, 1)
         return points.reshape(size, -1)
+
+
+def _unsheared(shears: Tensor, size: int) -> NDArray[np.float64]:
+    """Invert each I + shear by forward substitution, which is quicker than a general inverse."""
+    inverse = np.tile(np.eye(size), (*shears.shape[:2], 1, 1))
+    for row in range(1, size):
+        first = row * (row - 1) // 2
+        own = shears[..., None, first : first + row]
+        inverse[..., row : row + 1, :row] = -own @ inverse[..., :row, :row]
+    return inverse
