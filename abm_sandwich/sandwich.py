@@ -32,6 +32,7 @@ def run_sandwich(
     earlier: Sequence[Sequence[Epicurve]] = (),
     adapt: bool = ADAPT,
     ml_alone: bool = False,
+    draws: int | None = None,
     seed: int = 0,
     progress: bool = False,
     **knowledge: Any,
@@ -54,6 +55,7 @@ def run_sandwich(
         earlier: Earlier snapshots of the curves, from which the last counts are nowcast.
         adapt: Let the blend of the heads adapt to how they did on the curves' own past.
         ml_alone: Add, for comparison, a network that never saw the ABM.
+        draws: The paths of each series: 1,000, or fewer where so many would not fit in 3 GB.
         seed: With the counts, it decides every draw.
         progress: Show progress bars on standard error.
     """
@@ -61,10 +63,11 @@ def run_sandwich(
     source = resolve(calibrator, panel.step_days, model)
     named = named_scenarios(interventions, scenarios)
     request = Request.of(panel, horizon, named, model_of(source), knowledge.get("contacts"))
+    draws, fewer = request.draws(draws)
 
     # ML before the ABM: from counts to posteriors, and on to the ABM's trajectories.
     calibration = calibration_for(
-        request.counted, source, seed=seed, progress=progress, **knowledge
+        request.counted, source, draws=draws, seed=seed, progress=progress, **knowledge
     )
     expected = Expected.of(request.panel, earlier, calibration.draws, seed)
     expected = expected.in_counts(request.counted, request.scales)
@@ -88,7 +91,7 @@ def run_sandwich(
         forecasts=tuple(forecasts),
         weights=corrections.weights,
         past_scores=corrections.past_scores,
-        notes=(*request.notes, *corrections.notes, *expected.notes, *sums),
+        notes=(*request.notes, *fewer, *corrections.notes, *expected.notes, *sums),
         seed=seed,
         signals=corrections.signals,
         assumptions=request.assumptions(calibration),

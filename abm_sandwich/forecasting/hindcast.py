@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
-from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Origins, Panel, Positions
@@ -56,7 +55,6 @@ class Hindcast:
     posteriors: Posteriors
     leads: Positions
     following: Sequence[Following | None]
-    is_growing: NDArray[np.bool]
 
     def values(self, name: str) -> Array:
         """Return the posterior draws (origins, draws) of a value, such as "Rt", by each lead."""
@@ -74,7 +72,7 @@ class Hindcast:
             {
                 name: scenario[own]
                 for name, scenario in self.scenarios.items()
-                if name != UNCHANGED or self.is_growing[number]
+                if name != UNCHANGED or self.posteriors.is_growing[self.leads[number]]
             },
             set_aside=posterior.set_aside if posterior.curve.key == curve.key else (),
             following=self.following[number],
@@ -195,5 +193,4 @@ def _hindcast(simulation: Simulation, scenarios: Scenarios | None) -> Hindcast:
         posteriors=posteriors,
         leads=simulation.leads,
         following=following,
-        is_growing=simulation.is_growing[simulation.leads],
     )

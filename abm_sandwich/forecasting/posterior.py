@@ -20,6 +20,7 @@ from abm_sandwich.data.panel import Origins, Panel, Positions
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.forecasting.epiworld import epiworld_arguments
 from abm_sandwich.forecasting.fit_check import FitCheck
+from abm_sandwich.forecasting.heading import LIKELY
 from abm_sandwich.forecasting.kinds import kind_of
 from abm_sandwich.forecasting.kinds.from_state import FromState
 from abm_sandwich.model.model import Model
@@ -124,6 +125,15 @@ class Posteriors:
         if isinstance(model, SurveillanceModel) and delays.whole_days(self.values).any():
             return FromState(model).until_today(self.values, self.streams)
         return {}, np.empty((0, len(self.streams)))
+
+    @cached_property
+    def is_growing(self) -> NDArray[np.bool]:
+        """Whether cases probably grow, as reports show them or today, by a trusted posterior."""
+        if not self.calibrator.model.present:
+            return np.zeros(len(self), bool)
+        rt = np.array([self.values["Rt"], self.until_today[0].get("Rt", self.values["Rt"])])
+        chances = (rt > 1).reshape(2, len(self), -1).mean(axis=2).max(axis=0)
+        return (chances.round(2) >= LIKELY) & [check.is_trusted for check in self.checks]
 
     def each(self, panel: Panel) -> list[Posterior]:
         """Split into a `Posterior` for each origin, which must end its curve in `panel`."""

@@ -14,7 +14,7 @@ from abm_sandwich.data.scales import Scale, as_counts
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.age_groups import with_age_totals
 from abm_sandwich.forecasting.ages import Ages
-from abm_sandwich.forecasting.calibration import Calibration
+from abm_sandwich.forecasting.calibration import DRAWS, Calibration
 from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.hindcast import Hindcast, check_request, hindcast
 from abm_sandwich.forecasting.observed import as_rows, with_companions
@@ -25,8 +25,11 @@ from abm_sandwich.model.scenarios import Scenarios
 from abm_sandwich.model.surveillance import SurveillanceModel
 from abm_sandwich.progress import progress_bar
 
-# The series × steps whose paths fit in 3 GB, with 1,000 draws and one scenario.
+# The quantiles of this many series × steps, with one scenario, take half a gigabyte.
 MAX_FORECAST_STEPS = 200_000
+# The bytes that all draws may take, which leaves the rest of 3 GB to the work and the libraries.
+# A draw of a posterior holds about 40 numbers of 8 bytes, and a step of a path takes 4 at most.
+_BYTES_OF_DRAWS, _POSTERIOR_BYTES, _STEP_BYTES = 1.8e9, 320, 4
 # Fewer series are done before a progress bar could be read.
 _SERIES_FOR_PROGRESS = 200
 
@@ -78,6 +81,21 @@ class Request:
         counted, scales = as_counts(curves)
         counted = with_companions(Panel.of(counted), model)
         return cls(Panel.of(curves), counted, scales, horizon, scenarios, notes)
+
+    def draws(self, wanted: int | None) -> tuple[int, list[str]]:
+        """Return the draws that are `wanted`, or else the usual or as many as fit, with a note."""
+        places = len({curve.location for curve in self.panel})
+        # Beside the scenarios there are the baseline and unchanged contacts.
+        steps = len(self.panel) * self.horizon * (len(self.scenarios) + 2)
+        fitting = (
+            int(_BYTES_OF_DRAWS / (places * _POSTERIOR_BYTES + steps * _STEP_BYTES)) // 10 * 10
+        )
+        if wanted is not None or fitting >= DRAWS:
+            return DRAWS if wanted is None else wanted, []
+        return fitting, [
+            f"Each series has {fitting} draws and not the usual {DRAWS:,}, so that the forecast "
+            "fits in 3 GB of memory. With more memory, give --draws."
+        ]
 
     def hindcasts(
         self, expected: Panel, calibration: Calibration, progress: bool

@@ -16,7 +16,6 @@ from abm_sandwich.engine.streams import Streams
 from abm_sandwich.forecasting.age_runs import Courses, project_by_age
 from abm_sandwich.forecasting.ages import Ages
 from abm_sandwich.forecasting.following import Delays, Followers, delays_between
-from abm_sandwich.forecasting.heading import LIKELY
 from abm_sandwich.forecasting.kinds.kind import Projection
 from abm_sandwich.forecasting.paths import Scenario
 from abm_sandwich.forecasting.planning import plans_for
@@ -57,15 +56,6 @@ class Simulation:
         # What holds for the last reports of a stream holds for those of its age groups.
         is_alike = [self.panel[a].stream == self.panel[b].stream for a, b in self._pairs]
         return np.maximum(own, self.posteriors.lags[self.leads] * is_alike)
-
-    @cached_property
-    def is_growing(self) -> NDArray[np.bool]:
-        """Whether each lead's cases probably grow, by a posterior that can be trusted."""
-        posteriors = self.posteriors
-        if not posteriors.calibrator.model.present:
-            return np.zeros(len(posteriors), bool)
-        chances = (posteriors.values["Rt"] > 1).reshape(len(posteriors), -1).mean(axis=1)
-        return (chances.round(2) >= LIKELY) & [check.is_trusted for check in posteriors.checks]
 
     def run(self, scenarios: Scenarios | None) -> tuple[dict[str, Scenario], dict[int, Array]]:
         """Return the baseline and each scenario, and each follower's draws of its extra delay."""
@@ -120,8 +110,8 @@ class Simulation:
         first_days = (panel.days[0] + ends * panel.step_days + 1).repeat(draws)
         curves = [panel[row] for row in posteriors.origins.rows]
         plans = plans_for(scenarios, curves, first_days, draws)
-        if scenarios is not None and self.is_growing.any():
-            wanted = self.is_growing.repeat(draws)
+        if scenarios is not None and posteriors.is_growing.any():
+            wanted = posteriors.is_growing.repeat(draws)
             plans[UNCHANGED] = Plan((), first_days, freezes_contacts=True, wanted=wanted)
         return plans
 

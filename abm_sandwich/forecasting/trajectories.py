@@ -136,8 +136,8 @@ class Trajectories:
 
     def _with_counts(self, paths: NDArray[np.floating]) -> Trajectories:
         counts = np.round(np.maximum(paths, 0))
-        for row, people in enumerate(self.people):
-            within(counts[:, row].T, np.full(len(counts), people), self.series)
+        for row in np.flatnonzero(counts.sum(axis=2).max(axis=0) > self.people):
+            within(counts[:, row].T, np.full(len(counts), self.people[row]), self.series)
         return replace(self, paths=counts)
 
 
@@ -148,7 +148,7 @@ def compact(counts: NDArray[Any]) -> NDArray[Any]:
 
 def sample_quantiles(samples: NDArray[np.floating], levels: ArrayLike = LEVELS) -> Array:
     """Take quantiles over the first axis, onto a new last axis. Each is one of the samples."""
-    ordered = np.moveaxis(samples, 0, -1).copy()
+    ordered = samples.transpose(*range(1, samples.ndim), 0).copy()
     ordered.sort()
     ranks = np.ceil(np.asarray(levels) * len(samples) - 1e-9).astype(int) - 1
     return ordered[..., np.maximum(ranks, 0)].astype(float)

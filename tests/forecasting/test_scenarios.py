@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import textbook
 from click.testing import CliRunner
-from outbreak_tools import daily, exponential
+from outbreak_tools import daily, exponential, towns
 
 import abm_sandwich as sw
 from abm_sandwich.cli.main import main
@@ -164,3 +164,26 @@ def test_the_commands_tables_are_views_of_the_same_paths(plans, tmp_path, reques
     assert totals.loc["baseline", "median"] == paths.sum().quantile(0.5, "lower")
     assert totals.loc[["averted", "averted by campaign"], "lower"].min() > 0
     assert list(pd.read_csv(out / "rt.csv"))[:5] == ["location", "date", "median", "lower", "upper"]
+
+
+def test_more_contacts_give_a_few_times_the_baselines_cases():
+    more = [sw.Intervention(start="2025-11-23", contact_scale=1.2)]
+    curves = fault("more_contacts.csv", 4_000_000)
+    totals = sw.run_sandwich(curves, 26, interventions=more, draws=400, adapt=False).totals()
+    totals = totals.query("model == 'sandwich'").set_index(["total", "location"])
+    ratios = totals.loc["intervention", ["median", "upper"]] / totals.loc["baseline"]
+    assert ratios["median"].min() > 1
+    assert ratios["upper"].max() < 6
+
+
+def test_a_plan_for_one_place_changes_the_total_by_as_much_in_every_model():
+    places = towns(count=2)
+    whole = replace(places[0], location="whole", population=1_001_000)
+    curves = [*places, replace(whole, counts=places[0].counts + places[1].counts)]
+    jab = sw.Vaccination(start=whole.day_at(30), doses=9_000, locations=["town 1"])
+    result = sw.run_sandwich(curves, 6, interventions=[jab], draws=100, adapt=False)
+    averted = result.totals().query("total == 'averted'").set_index(["location", "model"])["median"]
+    assert averted["town 1"].min() > 0 == averted["town 0"].abs().max()
+    assert averted["whole"].equals(averted["town 1"])
+    assert result.forecasts[2].doses == result.forecasts[1].doses != {}
+    assert "averted per 1,000 doses" in set(result.totals()["total"])

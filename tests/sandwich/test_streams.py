@@ -11,9 +11,11 @@ from scipy import stats
 
 import abm_sandwich as sw
 from abm_sandwich.calibrating import calibration_for
+from abm_sandwich.cores import limit_cores
 from abm_sandwich.data.panel import Origins
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.forecasting.paths import apportioned
+from abm_sandwich.forecasting.request import Request
 
 DAYS = 120
 
@@ -213,3 +215,24 @@ def test_a_total_is_shared_out_whole_and_fairly(seed, size):
 def test_two_series_with_one_key_are_refused():
     with pytest.raises(sw.InputError, match="2 series are all named 'all'"):
         sw.run_sandwich([sw.Epicurve([1, 2], MONDAY, population=100)] * 2, 1)
+
+
+def test_a_forecast_is_the_same_in_worker_processes(request):
+    def tables():
+        result = sw.run_sandwich([*three_streams(30), *by_age("ages")], 2, draws=8_000, adapt=False)
+        return result.summary(), result.to_frame(), result.parameters()
+
+    with limit_cores(1):
+        alone = tables()
+    request.getfixturevalue("large_jobs")
+    assert all(a.equals(b) for a, b in zip(alone, tables(), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("places", "horizon", "draws"), [(539, 371, 1_000), (3_000, 4, 1_000), (20_000, 10, 220)]
+)
+def test_only_a_forecast_too_large_for_memory_gets_fewer_draws(places, horizon, draws):
+    panel = sw.Panel.of(daily([1], location=str(place)) for place in range(places))
+    request = Request.of(panel, horizon, {}, sw.Model.preset("daily"))
+    assert request.draws(None)[0] == draws and len(request.draws(None)[1]) == (draws < 1_000)
+    assert request.draws(2_000) == (2_000, [])

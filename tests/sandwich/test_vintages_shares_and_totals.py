@@ -63,7 +63,7 @@ def test_a_share_is_forecast_in_its_own_units(run, tmp_path):
     run("forecast share.csv --out out")
     medians = pd.read_csv("out/forecast.csv").query("model == 'sandwich' and quantile == 0.5")
     assert medians["value"].iloc[0] == pytest.approx(4, rel=0.15)
-    assert "The percentage over the next 4 weeks" in (tmp_path / "out/report.html").read_text()
+    assert "as a percentage" in (tmp_path / "out/report.html").read_text()
     assert not (tmp_path / "out/totals.csv").exists()
 
 
