@@ -32,8 +32,8 @@ class Stream:
     """Holds a stream's count in every row of the table, and which `rows` are its own.
 
     `labels` are the texts that say what the counts are: a unit, a header, and cells that all
-    rows share. It `has_imports` if the column of imported cases is about it. It `keeps_start`, empty
-    rows included, if a model's day 1 is the table's first.
+    rows share. It `has_imports` if the column of imported cases is about it. It `keeps_start`,
+    empty rows included, if a model's day 1 is the table's first.
     """
 
     name: str
