@@ -31,7 +31,8 @@ from abm_sandwich.process.observe import other_cases
 from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import State
 
-# Reports tell who is counted now by a weight that halves in so many days, for half a year.
+# Half a year holds the present wave. Its reports tell who is counted now, by a weight that halves
+# in a fortnight.
 HALF_LIFE_DAYS, PAST_DAYS = 14, 182
 
 # What the lead's expected reports (steps, draws) would be in the ages of each follower, by number.
@@ -129,8 +130,10 @@ class AgeRun:
 
     @cached_property
     def _by_age(self) -> ByAge:
-        place = self._place
-        return ByAge.of(State.of(self.values), place.mixing, place.shares, self.streams["ages"])
+        place, state = self._place, State.of(self.values)
+        reports = np.nansum(self._past([self.lead]))
+        wave = reports / state.reports_per_case + state.exposed + state.infectious
+        return ByAge.of(state, place.mixing, place.shares, wave, self.streams["ages"])
 
     def _weights(self, row: int) -> Array:
         """Weigh each band's cases (bands, draws) so that a row's present cases keep their sum."""
@@ -177,13 +180,15 @@ class AgeRun:
 
     def _recent(self, rows: Sequence[int]) -> Array:
         """Sum the rows' counts up to the origin, with a gap filled from the row's usual share."""
-        panel = self.ages.panel
-        origins = Origins(np.array(rows), np.full(len(rows), self.position))
-        counts = panel.before(origins, PAST_DAYS // panel.step_days)
-        counts = counts * 0.5 ** (
-            np.arange(counts.shape[1])[::-1] * panel.step_days / HALF_LIFE_DAYS
-        )
+        counts = self._past(rows)
+        days_ago = self.ages.panel.step_days * np.arange(counts.shape[1])[::-1]
+        counts *= 0.5 ** (days_ago / HALF_LIFE_DAYS)
         total = np.nan_to_num(counts[-1])
         beside = ~np.isnan(counts) @ total
         own = np.nansum(counts * ~np.isnan(counts[-1]), axis=1)
         return own * total.sum() / np.maximum(beside, 1e-300)
+
+    def _past(self, rows: Sequence[int]) -> Array:
+        """Return the rows' counts in the half year up to the origin."""
+        origins = Origins(np.array(rows), np.full(len(rows), self.position))
+        return self.ages.panel.before(origins, PAST_DAYS // self.ages.panel.step_days)

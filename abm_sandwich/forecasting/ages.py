@@ -20,13 +20,10 @@ from abm_sandwich.model.age_groups import ALL_AGES, AgeBand, age_band
 from abm_sandwich.model.age_profiles import AGE_PROFILES, AgeProfile
 from abm_sandwich.model.contacts.matrices import Contacts
 from abm_sandwich.model.intervention import SETTINGS, Action, Intervention, Vaccination, listed
-from abm_sandwich.model.mixing import Mixing
+from abm_sandwich.model.mixing import USUAL_BANDS, Mixing
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.scenarios import Scenarios
 from abm_sandwich.model.surveillance import SurveillanceModel
-
-# The bands of a location whose counts are not by age. A plan's own ages cut them further.
-USUAL_BANDS = tuple(map(AgeBand, (0, 5, 18, 50, 65), (5, 18, 50, 65, np.inf)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +68,7 @@ class Ages:
                     _check_ages(subject, action, groups, curves[0])
                 places[location] = _structure(groups, groups, curves, rows, contacts)
             elif actions:
+                # Counts without ages get the usual bands or the matrix's, cut at the plans' ages.
                 named = [band for pair in actions for band in _named_bands(*pair, USUAL_BANDS)]
                 own = USUAL_BANDS if contacts.is_of_those_ages else contacts.bands
                 usual = own if len(own) < MAX_GROUPS else USUAL_BANDS

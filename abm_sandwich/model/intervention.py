@@ -210,7 +210,7 @@ class Vaccination(Action):
     def doses_by(self, day: int, eligible: float) -> float:
         """Count the doses given by the end of a `day`. A `share` alone tells none."""
         is_known = self.doses is not None or self.efficacy is not None
-        return float(self.coverage(day, eligible) * eligible) if is_known else 0.0
+        return float(np.round(self.coverage(day, eligible) * eligible)) if is_known else 0.0
 
     def act(self, state: DailyState, binomial: Binomial) -> DailyState:
         if not self.is_on(state.day).any():

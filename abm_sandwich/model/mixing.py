@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from abm_sandwich.model.age_groups import AgeBand, age_band
 from abm_sandwich.model.intervention import Action, Array
 
+USUAL_BANDS = tuple(map(AgeBand, (0, 5, 18, 50, 65), (5, 18, 50, 65, np.inf)))
+
 
 @dataclass(frozen=True, eq=False)
 class Mixing:

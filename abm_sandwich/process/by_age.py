@@ -6,9 +6,12 @@ matrix, a case in band g causes cases in band i in proportion to the next-genera
     K[i, g] = S[i]·σ[i]·C[i, g] ÷ N[g].
 
 The infected are spread as its leading eigenvector v, and so band i has met the force of infection
-h[i] = σ[i]·Σ_g C[i, g]·v[g] ÷ N[g]. Of its people at risk, exp(−z·h[i]) are still susceptible, or
-1 ÷ (1 + z·h[i]) where immunity wanes, with z such that the bands hold the state's susceptible. The
-two steps are iterated. Last, contacts are scaled so that the leading eigenvalue is the state's Rt.
+h[i] = σ[i]·Σ_g C[i, g]·v[g] ÷ N[g]. Of those who were susceptible before the present wave,
+exp(−z·h[i]) still are, with z such that the bands hold the state's susceptible. The two steps are
+iterated. Last, contacts are scaled so that the leading eigenvalue is the state's Rt.
+
+Immunity from before the wave is the same in every band: the young meet more people, but have had
+fewer years in which to be infected.
 """
 
 from __future__ import annotations
@@ -18,15 +21,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from abm_sandwich.engine.streams import Streams
-from abm_sandwich.model.mixing import Mixing
+from abm_sandwich.model.mixing import USUAL_BANDS, Mixing
 from abm_sandwich.model.parameters import community_size
 from abm_sandwich.process.state import Array, State, people_at_risk
 
-# The standard deviation of a band's log susceptibility, which counts cannot tell from severity.
+# The standard deviation of log susceptibility, which counts cannot tell from severity. It is drawn
+# for each of the usual bands, so that its doubt does not average away where a file's are narrow.
 SUSCEPTIBILITY_SPREAD = 0.3
 _ITERATIONS, _WEEKLY_ITERATIONS = 24, 6
 # Part of each iterate is kept, or bands that meet only each other would take turns for ever.
 _KEPT = 0.15
+_OLD_AGE = 90
 _TINY = 1e-300
 
 
@@ -45,30 +50,31 @@ class ByAge:
     infected_shares: Array
 
     @classmethod
-    def of(cls, whole: State, mixing: Mixing, shares: Array, streams: Streams) -> ByAge:
-        """Spread a state over bands that have these `shares` of the population."""
+    def of(
+        cls, whole: State, mixing: Mixing, shares: Array, wave: Array, streams: Streams
+    ) -> ByAge:
+        """Spread a state over bands that have these `shares` of the population.
+
+        `wave` counts the people who have been infected in the present wave.
+        """
         values, bands = whole.parameters, len(mixing)
         everyone, chance = community_size(values), streams["rounding"].uniform(4)
         sizes = np.maximum(_in_whole_people(shares[:, None] * everyone, chance[0]), 1)
-        at_risk = np.maximum(people_at_risk(values), whole.susceptible) / sizes.sum(axis=0)
-        susceptibility = np.exp(SUSCEPTIBILITY_SPREAD * streams["susceptibility"].normal(bands))
+        lost = np.maximum(people_at_risk(values) - whole.susceptible, 0)
+        before = (whole.susceptible + np.minimum(wave, lost)) * sizes / sizes.sum(axis=0)
+        susceptibility = _susceptibility(mixing, streams["susceptibility"])
 
         infected, pressure = sizes / sizes.sum(axis=0), np.zeros(len(whole))
-        wanes = values["waning"] > 0
         for _ in range(_ITERATIONS):
             force = susceptibility * (mixing.matrix @ (infected / sizes))
             force /= np.maximum((force * sizes).sum(axis=0) / everyone, _TINY)
-            left, pressure = _escaped(at_risk * sizes, force, pressure, whole, wanes)
+            left, pressure = _escaped(before, force, pressure, whole.susceptible)
             infected = _next_generation(infected, left * force)
 
-        infectious = np.minimum(_in_whole_people(infected * whole.infectious, chance[1]), sizes)
-        exposed = _in_whole_people(infected * whole.exposed, chance[2])
-        exposed = np.minimum(exposed, sizes - infectious)
-        room = sizes - infectious - exposed
-        left = np.minimum(left * whole.susceptible / np.maximum(left.sum(axis=0), _TINY), room)
-        # Early on, a band's infected can be more than it has lost. The others make up for them.
-        missing = whole.susceptible - left.sum(axis=0)
-        left += (room - left) * np.clip(missing / np.maximum((room - left).sum(axis=0), 1), 0, 1)
+        infectious = _in_whole_people(_within(infected * whole.infectious, sizes), chance[1])
+        exposed = _in_whole_people(_within(infected * whole.exposed, sizes - infectious), chance[2])
+        left *= whole.susceptible / np.maximum(left.sum(axis=0), _TINY)
+        left = _within(left, room := sizes - infectious - exposed)
         susceptible = np.minimum(_in_whole_people(left, chance[3]), room)
 
         offspring = (left * susceptibility * (mixing.matrix @ (infected / sizes))).sum(axis=0)
@@ -98,21 +104,33 @@ class ByAge:
         return offspring.sum(axis=0) * sizes.sum(axis=0)
 
 
+def _susceptibility(mixing: Mixing, streams: Streams) -> Array:
+    """Draw σ (bands, epidemics). A band has that of the usual band which holds its middle."""
+    middles = np.minimum(mixing.bands, _OLD_AGE).mean(axis=1)
+    usual = np.searchsorted([band.high for band in USUAL_BANDS], middles, side="right")
+    return np.exp(SUSCEPTIBILITY_SPREAD * streams.normal(len(USUAL_BANDS))[usual])
+
+
 def _escaped(
-    at_risk: Array, force: Array, pressure: Array, whole: State, wanes: Array
+    before: Array, force: Array, pressure: Array, susceptible: Array
 ) -> tuple[Array, Array]:
     """Return each band's susceptible under the `pressure` z, and z after one step of Newton's."""
-    exposure = pressure * force
-    escaped = np.where(wanes, 1 / (1 + exposure), np.exp(-np.minimum(exposure, 50)))
-    left = at_risk * escaped
-    slope = (left * force * np.where(wanes, escaped, 1)).sum(axis=0)
-    excess = left.sum(axis=0) - np.maximum(whole.susceptible, 0.5)
+    left = before * np.exp(-np.minimum(pressure * force, 50))
+    slope = (left * force).sum(axis=0)
+    excess = left.sum(axis=0) - np.maximum(susceptible, 0.5)
     return left, np.clip(pressure + excess / np.maximum(slope, 1e-30), 0, 1e12)
 
 
 def _next_generation(infected: Array, offspring: Array) -> Array:
     infected = _KEPT * infected + offspring / np.maximum(offspring.sum(axis=0), _TINY)
     return infected / infected.sum(axis=0)
+
+
+def _within(people: Array, room: Array) -> Array:
+    """Move the `people` (bands, epidemics) for whom a band has no `room` to the other bands."""
+    kept = np.minimum(people, room)
+    moved = (people - kept).sum(axis=0) / np.maximum((room - kept).sum(axis=0), 1)
+    return kept + (room - kept) * np.minimum(moved, 1)
 
 
 def _in_whole_people(people: Array, chance: Array) -> Array:

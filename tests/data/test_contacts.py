@@ -108,7 +108,7 @@ def test_a_matrix_may_be_by_setting(tmp_path):
         (SQUARE + "65+,1,1,1\n", "given twice"),
         (SQUARE.rsplit("65+", 1)[0], "ages 65\\+ with 0-17 need"),
         ("a,b\n1,2\n3,4\n", "square table"),
-        ("0-17,18+\n1,2\n3,4\n", "first column"),
+        ("<18,18 and over\n1.5,2.5\n3.5,-4\n", "first column"),
         ("1.5,2\n3,4\n", "header"),
         ("setting,age,<20,20+\npub,<20,9,1\npub,20+,1,0\n", "home, school, work or other"),
     ],

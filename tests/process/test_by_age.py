@@ -23,7 +23,7 @@ SHARES = GERMANY.ages.within(BANDS)
 MIXING = Mixing(BANDS, GERMANY.settings, GERMANY.regrouped(BANDS, SHARES))
 
 
-def spread(runs=50, people=10**7, left=0.8, ill=1e-4, **changes):
+def spread(runs=50, people=10**7, left=0.8, ill=1e-4, wave=1, **changes):
     values = {"population": people, "R0": 1.8, "transmission_rate": 0.05, "reported_share": 1}
     values |= {"infectious_days": 3, "latent_days": 2, "community": 1} | changes
     values = dict.fromkeys(DAILY.priors, 0) | values
@@ -36,7 +36,11 @@ def spread(runs=50, people=10**7, left=0.8, ill=1e-4, **changes):
         | {"present_contact_rate": values["contact_rate"]}
     )
     streams = Streams.of_seed(1).split(runs)
-    return state, ByAge.of(state, MIXING, SHARES, streams), RandomNumbers(streams)
+    return (
+        state,
+        ByAge.of(state, MIXING, SHARES, np.full(runs, wave * people), streams),
+        RandomNumbers(streams),
+    )
 
 
 def run(*actions, first_days=1, weeks=3, engine="counts", **options):
