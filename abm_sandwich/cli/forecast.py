@@ -126,7 +126,7 @@ def _of_kind(curves: "Sequence[sw.Epicurve]", unit: str) -> "list[sw.Epicurve]":
     "file_format",
     type=click.Choice(["csv", "hubverse"]),
     default="csv",
-    help="hubverse also writes the sandwich's forecast as a hub's file.",
+    help="hubverse also writes the first stream's forecast as a hub's file.",
 )
 @click.option(
     "--target",
@@ -169,9 +169,10 @@ def command(
     reader: CaseReader,
 ) -> None:
     """Take the counts in CASES to parameters, forecasts, scenarios and a report."""
+    from abm_sandwich.data.keys import by_stream
     from abm_sandwich.data.readers.targets import is_count_target
     from abm_sandwich.evaluation.earlier_run import COUNTS_FILE, counts_table
-    from abm_sandwich.forecasting.summary import Questions
+    from abm_sandwich.forecasting.summary import Questions, stream_order
     from abm_sandwich.report.printed import summary_lines
 
     planned = [parse_action("--intervention", "contacts", text) for text in interventions]
@@ -189,9 +190,10 @@ def command(
         if unit and len({curve.stream for curve in curves}) == 1:
             curves, *earlier = (_of_kind(vintage, unit) for vintage in (curves, *earlier))
         curves = usable_curves(curves, reader, settings)
-        if file_format == "hubverse" and is_count_target(target) != (curves[0].measure == "count"):
+        first = by_stream(curves)[stream_order(curves)[0]][0]
+        if file_format == "hubverse" and is_count_target(target) != (first.measure == "count"):
             raise InputError(
-                f"The series is a {curves[0].measure}, and {target!r} is not. Give its --target."
+                f"The series is a {first.measure}, and {target!r} is not. Give its --target."
             )
         questions.about(curves)
         result = sw.run_sandwich(
@@ -208,6 +210,7 @@ def command(
         )
         if file_format == "hubverse":
             table = result.to_table().query("model == 'sandwich'").assign(model=model_id)
+            table = table[table["stream"] == first.stream] if "stream" in table else table
             sw.write_hubverse(table, folder, target=target)
         outputs.write_sandwich_tables(result, folder, samples, **asked)
         write_csv(counts_table([f.curve for f in result.forecasts]), folder / COUNTS_FILE)

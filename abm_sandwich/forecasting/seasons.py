@@ -45,7 +45,7 @@ def present_wave(curve: Epicurve, paths: NDArray[np.floating], is_growing: bool)
     peak = start + int(weeks[start : now + 1].argmax())
     lowest = peak + int(weeks[peak : now + 1].argmin())
     season = now - (len(curve) - 1 - season_start(curve)) // week
-    if is_growing and _is_below(weeks[lowest], PAST_PEAK, weeks[peak], is_count):
+    if is_growing and is_below(weeks[lowest], PAST_PEAK, weeks[peak], is_count):
         start = lowest
     elif later and weeks[now] < OVER * weeks[peak]:
         start, later = now, later[1:]
@@ -64,7 +64,7 @@ def _troughs(weeks: list[float], is_count: bool) -> list[int]:
     """Find the lowest week between each two waves."""
     troughs, highest, lowest = [], 0.0, 0
     for number, value in enumerate(weeks):
-        is_apart = _is_below(weeks[lowest], TROUGH, min(highest, value), is_count)
+        is_apart = is_below(weeks[lowest], TROUGH, min(highest, value), is_count)
         if is_apart:
             troughs.append(lowest)
         if is_apart or value > highest:
@@ -74,9 +74,9 @@ def _troughs(weeks: list[float], is_count: bool) -> list[int]:
     return troughs
 
 
-def _is_below(low: float, share: float, high: float, is_count: bool) -> bool:
+def is_below(low: float, share: float, high: float, is_count: bool) -> bool:
     """Whether `low` is under this share of `high`, by more than chance explains among counts."""
-    return low < share * high and (not is_count or high**0.5 - low**0.5 > _BEYOND_CHANCE)
+    return bool(low < share * high and (not is_count or high**0.5 - low**0.5 > _BEYOND_CHANCE))
 
 
 def _weekly(values: NDArray[np.floating], week: int) -> Array:

@@ -82,10 +82,6 @@ class Questions:
             raise InputError(f"since is {self.since}, after the last count on {asked.end}.")
         return replace(self, stream=asked.stream)
 
-    def check(self, curves: Sequence[Epicurve], series: str = "incidence") -> None:
-        """Refuse what cannot be asked of these curves."""
-        self.about(curves, series)
-
     def threshold_for(self, curve: Epicurve) -> float | None:
         """Return the threshold that applies to a series, if any. Age groups have none."""
         if self.stream not in (None, curve.stream) or curve.age_group != ALL_AGES:
@@ -130,11 +126,13 @@ class Findings(dict[str, dict[str, Finding]]):
     """Each quantity's `Finding` by scenario, with the baseline's `heading` and present `wave`.
 
     `used` are the counts that these rest on: nowcast where there is one, and NaN if set aside.
+    `last_beds` are the median and the 90% interval of the beds at the horizon, if asked for.
     """
 
     def __init__(self, heading: Heading, wave: Wave, used: Array) -> None:
         super().__init__()
         self.heading, self.wave, self.used = heading, wave, used
+        self.last_beds: list[float] = []
 
 
 def findings(
@@ -169,7 +167,10 @@ def findings(
         found["end_date"] = curves.end()
         if stay:
             beds = past_beds(settled, stay)[wave.first :].round()
-            curves = _WholeCurves(curve, wave, beds, future_beds(curve, paths, stay))
+            ahead = future_beds(curve, paths, stay)
+            if name == BASELINE:
+                by_scenario.last_beds = _numbers(ahead[:, -1])
+            curves = _WholeCurves(curve, wave, beds, ahead)
             found |= zip(("peak_beds", "peak_beds_date"), curves.peak(), strict=True)
         if level is not None:
             found |= curves.passing(level, "beds" if stay else f"a {curve.unit}")

@@ -13,12 +13,12 @@ from abm_sandwich.forecasting.forecast import Forecast
 from abm_sandwich.forecasting.heading import LIKELY, MARKED, Heading
 from abm_sandwich.forecasting.levels import level_index
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
+from abm_sandwich.forecasting.seasons import is_below
 from abm_sandwich.forecasting.summary import Findings, Questions
-from abm_sandwich.forecasting.trajectories import sample_quantiles
 from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED, averted_by
 from abm_sandwich.report import milestones
-from abm_sandwich.report.assumptions import assumptions, unseen_days
-from abm_sandwich.report.wording import Units, chance, counted, day, ratio, span
+from abm_sandwich.report.assumptions import DELAY_DAYS, assumptions, unseen_days
+from abm_sandwich.report.wording import Units, chance, counted, day, ratio, span, stream_label
 
 VERY_LIKELY = 0.9
 # Reports without a case, by the days in a step, after which a trend means nothing.
@@ -108,7 +108,9 @@ class Answer:
         """The present Rt. It is None for a model that runs from day 1, which has no state."""
         if not self.posterior.has_present:
             return None
-        return Estimate(*sample_quantiles(self.posterior.draws["Rt"], INTERVAL).tolist())
+        summary = self.posterior.summary
+        row = list(summary["parameter"]).index("Rt")
+        return Estimate(*(float(summary[end][row]) for end in Estimate._fields))
 
     @cached_property
     def trend(self) -> str:
@@ -128,9 +130,21 @@ class Answer:
         if self.trend not in ("growing", "shrinking"):
             return TRENDS[self.trend].capitalize()
         is_sound = self.posterior.check.flag not in ("misfit", "short", "incomplete")
+        odds = "Probably" if self.heading.confidence >= LIKELY else "Possibly"
         if self.heading.confidence >= VERY_LIKELY and is_sound:
-            return f"Very likely {self.trend}"
-        return f"{'Probably' if self.heading.confidence >= LIKELY else 'Possibly'} {self.trend}"
+            odds = "Very likely"
+        return f"{odds} {self.trend}{' from here' * self._is_turning}"
+
+    @cached_property
+    def _is_turning(self) -> bool:
+        """Whether the forecast goes against a clear move of the last counts."""
+        steps, used = self.heading.past_steps, self.used_counts
+        if self.trend not in ("growing", "shrinking") or len(used) < 2 * steps:
+            return False
+        low, high = used[-steps:].sum(), used[-2 * steps : -steps].sum()
+        if self.trend == "shrinking":
+            low, high = high, low
+        return is_below(low, 1 / MARKED, high, self.units.is_count)
 
     @cached_property
     def totals(self) -> dict[str, Estimate]:
@@ -163,6 +177,11 @@ class Answer:
     def used_counts(self) -> np.ndarray:
         """The counts that were used, without their gaps."""
         return self.findings.used[~np.isnan(self.findings.used)]
+
+    def is_reached(self, quantity: str) -> bool:
+        """Tell whether any scenario shows a quantity of the summary within the horizon."""
+        found = (each.get(quantity) for each in self.findings.values())
+        return any(finding and finding.median is not None for finding in found)
 
     def averted(self, scenario: str) -> Estimate:
         return self.totals[averted_by(scenario)]
@@ -213,7 +232,11 @@ class Answer:
             peak = self._describe_peak("peak_size", "peak_date", units)
             wave = self.findings.wave
             end = milestones.describe_end(found, self.curve, wave, units, self.last_day)
-            replies.append(("When is the peak, and the end?", f"{peak} {end}"))
+            # Without a peak there is no end either, which need not be said twice.
+            has_peak = found["peak_size"].median is not None
+            replies.append(
+                ("When is the peak, and the end?", f"{peak} {end}" if has_peak else peak)
+            )
         replies += self.asked_replies()
         if UNCHANGED in self.findings:
             replies.append(("What if nothing slows it?", self._describe_unchanged()))
@@ -226,9 +249,7 @@ class Answer:
         """Answer the user's questions about beds and a threshold, if they are about this series."""
         replies, units = [], Units("occupied beds") if self.stay_days else self.units
         if self.stay_days:
-            beds = self._describe_peak("peak_beds", "peak_beds_date", units)
-            stay = f"With a mean stay of {self.stay_days:g} days:"
-            replies.append(("How many beds?", f"{stay} {beds[0].lower()}{beds[1:]}"))
+            replies.append(("How many beds?", self._describe_beds(units)))
         if self.threshold is not None:
             question = f"Will we pass {self.threshold:,.10g}{units.sign}{units.rate}?"
             reply = milestones.describe_threshold(self.findings[BASELINE], self.last_day)
@@ -242,6 +263,8 @@ class Answer:
             return f"{subject} would give about {self.spell(self.outcome(name), where)}."
         lower, median, upper = averted = self.averted(name)
         noun = units.noun if self.is_summed else f"person-{self.curve.unit}s of illness"
+        if not any(averted):
+            return f"{subject} would change nothing{where} by {self.last_day}."
         is_worse = lower + upper < 0 if median == 0 else median < 0
         change = Estimate(-upper, -median, -lower) if is_worse else averted
         return (
@@ -263,20 +286,31 @@ class Answer:
             found[size], found[date], self.curve, units, self.last_day, is_growing
         )
 
+    def _describe_beds(self, units: Units) -> str:
+        median, lower, upper = map(units.value, self.findings.last_beds)
+        expected = (
+            f"With a mean stay of {self.stay_days:g} days, expect about {median} to be occupied "
+            f"on {self.last_day} (90% interval {lower} to {upper})."
+        )
+        if self.findings[BASELINE]["peak_beds"].median is None:
+            return expected
+        return f"{expected} {self._describe_peak('peak_beds', 'peak_beds_date', units)}"
+
     def _describe_unchanged(self) -> str:
         return (
-            "The forecast allows that people react to a rise. If contacts stay as they are now, "
-            f"expect about {self.spell(self.outcome(UNCHANGED))}."
+            "The forecast allows that growth slows, as it usually does. If contacts stay as they "
+            f"are now, expect about {self.spell(self.outcome(UNCHANGED))}."
         )
 
     def _describe_heading(self) -> str:
         heading, units, unit = self.heading, self.units, self.curve.unit
         last = "last complete" if np.isnan(self.findings.used[-1]) else "last"
+        turn = f"The last counts {'fell' if self.trend == 'growing' else 'rose'}, but the"
         return (
-            f"The forecast averages about {units.mean(heading.ahead)}{units.rate} over the next "
-            f"{span(heading.steps, unit)}, against {units.mean(heading.level)} in the {last} "
-            f"{span(heading.past_steps, unit)}. The chance of a "
-            f"{'fall' if self.trend == 'shrinking' else 'rise'} is {self._odds}."
+            f"{turn if self._is_turning else 'The'} forecast averages about "
+            f"{units.mean(heading.ahead)}{units.rate} over the next {span(heading.steps, unit)}, "
+            f"against {units.mean(heading.level)} in the {last} {span(heading.past_steps, unit)}. "
+            f"The chance of a {'fall' if self.trend == 'shrinking' else 'rise'} is {self._odds}."
         )
 
     @property
@@ -294,6 +328,16 @@ class Answer:
         return (
             f" On {when} each case {'is projected to infect' if is_projected else 'infected'} "
             f"about {median} people (Rt; 90% interval {lower} to {upper}).{self._describe_pace()}"
+        ) + self._describe_lag()
+
+    def _describe_lag(self) -> str:
+        """Say how far this stream lies behind the one from which Rt comes."""
+        following = self.forecast.following
+        if following is None or (days := round(following.extra_delay_days[0])) < DELAY_DAYS:
+            return ""
+        return (
+            f" Rt comes from {stream_label(following.stream)}, which {self.units.noun} follow by "
+            f"about {counted(days, 'day')}."
         )
 
     def _describe_pace(self) -> str:

@@ -1,5 +1,7 @@
 """What a fit needs that the user did not say, in plain sentences."""
 
+import datetime as dt
+
 import numpy as np
 
 from abm_sandwich.forecasting.heading import LIKELY
@@ -119,7 +121,8 @@ def _delay(posterior: Posterior, noun: str) -> str:
     if not (days := round(unseen_days(posterior))):
         return ""
     curve = posterior.curve
-    end = curve.day_at(len(curve) - 1 - posterior.lag - round(days / curve.step_days))
+    end = curve.day_at(len(curve) - 1 - posterior.lag)
+    end = end - days if isinstance(end, int) else end - dt.timedelta(days)
     return (
         f"The model takes {noun} to follow infections by about {counted(days, 'day')} "
         f"(--delay-days). So Rt after {day(end)} is a projection, and any action takes about that "

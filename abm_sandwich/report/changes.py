@@ -14,7 +14,7 @@ from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.forecasting.summary import stream_order
 from abm_sandwich.report.answer import Answer, Estimate
 from abm_sandwich.report.places import Place
-from abm_sandwich.report.wording import counted, day, listed, percent, whole
+from abm_sandwich.report.wording import counted, day, day_span, listed, percent, whole
 
 # The most rows of a table, and the most locations that a sentence names.
 MOST_ROWS, MOST_NAMED = 8, 3
@@ -74,7 +74,7 @@ class ChangesSection:
             largest = (table["now"] - table["previous"]).abs().fillna(np.inf).nlargest(MOST_ROWS)
             is_forecast = "previous_lower" in table
             table = table.head(MOST_ROWS) if is_forecast else table.loc[largest.index].sort_index()
-            names = [self._day(number) for _, number in table.index]
+            names = [day(self._day(number)) for _, number in table.index]
         else:
             table = self._ranked(table).head(MOST_ROWS)
             names = [self._answers[row].name for row in table.index]
@@ -100,12 +100,12 @@ class ChangesSection:
             return ""
         return self._first.units.between(Estimate(row["previous_lower"], 0, row["previous_upper"]))
 
-    def _day(self, number: int) -> str:
-        return day(np.datetime64(number, "D") if self._first.curve.is_dated else number)
+    def _day(self, number: int) -> object:
+        return np.datetime64(int(number), "D") if self._first.curve.is_dated else number
 
     def _dates(self, table: pd.DataFrame) -> str:
         days = table.index.get_level_values("day")
-        return " to ".join(dict.fromkeys(self._day(int(end)) for end in (days.min(), days.max())))
+        return day_span(self._day(days.min()), self._day(days.max()))
 
     def _describe_scores(self) -> str:
         scores = self._own(self._changes.scores)

@@ -22,6 +22,8 @@ from abm_sandwich.report.count_parts import FAN, FAN_COLUMNS, Array, Days
 from abm_sandwich.report.wording import counted, model_label, scenario_label
 
 MAX_SEASONS = 3
+# Rt is not joined up across more days than this without an estimate.
+_LONGEST_GAP = 14
 
 
 def outlook_chart(
@@ -130,6 +132,8 @@ def rt_chart(series: RtSeries, unseen_days: float = 0) -> Chart:
     days, rt = series.days[shown], series.rt[shown]
     top = max(min(rt[:, 2].max(), 1.5 * rt[:, 1].max()), rt[-1, 2], 1.5)
     chart = Chart(parts.time_axis(series.curve, days[0], days[-1]), parts.value_axis(top, "Rt"))
+    gaps = np.flatnonzero(np.diff(days) > _LONGEST_GAP) + 1
+    days, rt = np.insert(days, gaps, days[gaps]), np.insert(rt, gaps, np.nan, axis=0)
     marks = parts.band_marks(days, rt, series.curve.step_days, style.BLUE)
     chart.add(*marks, label="Rt, with 90% band")
     chart.add(Rule("y", 1, style.INK), label="Infections grow above 1")

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.forecasting.rt import RtSeries
 from abm_sandwich.forecasting.summary import stream_order
+from abm_sandwich.forecasting.trajectories import sample_quantiles
 from abm_sandwich.model.scenarios import BASELINE
 from abm_sandwich.report import count_charts, panel_charts
 from abm_sandwich.report.answer import TRENDS, Answer, Estimate
@@ -27,7 +29,6 @@ from abm_sandwich.report.places import Place
 from abm_sandwich.report.signals import describe_signals
 from abm_sandwich.report.svg import MAX_DRAWN, SMALL, image
 from abm_sandwich.report.wording import PARAMETERS
-from abm_sandwich.workers import in_parallel
 
 # Up to this many locations also get the figures that only a modeller reads.
 MAX_DETAILED = 4
@@ -98,13 +99,16 @@ def _chapters(
     followed = {curve.key: curve for curve in held_out}
     # Counts that were read without their header's name still belong to the leading series.
     by_location = {curve.location: curve for curve in held_out if not curve.stream}
-    all_rts = {series.curve.key: series for series in result.rt_series}
-    laters = [followed.get(p.lead.curve.key, by_location.get(p.lead.location)) for p in places]
-    rts = [all_rts.get(place.lead.posterior.curve.key) for place in places]
-    chapters = in_parallel(
-        lambda row: _chapter(places[row], laters[row], rts[row], is_detailed), range(len(places))
-    )
-    return dict(zip(places, chapters, strict=True))
+    rts = {series.curve.key: series for series in result.rt_series}
+    return {
+        place: _chapter(
+            place,
+            followed.get(place.lead.curve.key, by_location.get(place.lead.location)),
+            rts.get(place.lead.posterior.curve.key),
+            is_detailed,
+        )
+        for place in places
+    }
 
 
 def _chapter(
@@ -120,6 +124,8 @@ def _chapter(
     # A share or a rate was fitted as made-up counts, whose parameters mean nothing.
     if place.fitted.units.is_count:
         parameters = _parameters(posterior)
+    # A fit takes a calibration for each count, so of many places only the doubtful ones get it.
+    if parameters and (is_detailed or posterior.warnings):
         charts["fit"] = count_charts.fit_chart(posterior, place.fitted.unit)
     if parameters and is_detailed:
         drawn = [row["name"] for row in parameters if not row["is_given"]][:MAX_PARAMETER_FIGURES]
@@ -164,20 +170,20 @@ def _parameters(posterior: Posterior) -> list[dict[str, Any]]:
     meanings = PARAMETERS
     if not posterior.has_present:
         meanings = PARAMETERS | {"prevalence": "Share of people infectious at the start"}
-    priors = {
-        name: Estimate(*np.quantile(draws, INTERVAL))
-        for name, draws in posterior.prior_draws.items()
-    }
+    summary, priors = posterior.summary, posterior.prior_draws
+    columns = (summary[name] for name in ("parameter", "informed", *Estimate._fields))
     return [
         {
-            "name": row.parameter,
-            "meaning": meanings.get(row.parameter, ""),
-            "posterior": Estimate(row.lower, row.median, row.upper),
-            "prior": priors.get(row.parameter),
-            "is_informed": row.informed,
-            "is_given": row.parameter in priors and np.isclose(row.lower, row.upper, atol=0),
+            "name": name,
+            "meaning": meanings.get(name, ""),
+            "posterior": Estimate(lower, median, upper),
+            "prior": Estimate(*sample_quantiles(priors[name], INTERVAL))
+            if name in priors
+            else None,
+            "is_informed": is_informed,
+            "is_given": name in priors and math.isclose(lower, upper, rel_tol=1e-5),
         }
-        for row in posterior.to_frame().itertuples()
+        for name, is_informed, lower, median, upper in zip(*columns, strict=True)
     ]
 
 

@@ -7,7 +7,7 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.forecasting.seasons import Wave
 from abm_sandwich.forecasting.summary import ALREADY_ABOVE
 from abm_sandwich.model.days import day_number
-from abm_sandwich.report.wording import Units, chance, day
+from abm_sandwich.report.wording import Units, chance, day, day_span
 
 # The `Finding` of each quantity, whose values are counts, days or None.
 Found = Mapping[str, Any]
@@ -19,7 +19,7 @@ def describe_peak(
     """Say when the present wave's peak comes or came, and how high it is."""
     if size.median is None:
         return (
-            f"The forecast shows no peak by {last_day}. The chance that one has clearly passed "
+            f"The forecast shows neither by {last_day}. The chance that a peak has clearly passed "
             f"by then is {chance(size.chance)}."
         )
     if day_number(date.median) > day_number(curve.end):
@@ -31,6 +31,8 @@ def describe_peak(
     peak = f"{units.observed(size.median)}{units.rate}, on {day(date.median)}"
     if is_growing:
         return f"The forecast rises, but probably not above this wave's highest so far: {peak}."
+    if day_number(date.median) > day_number(curve.end) - 7:
+        return f"This is probably the peak: {peak}."
     is_sure = date.upper is not None and day_number(date.upper) <= day_number(curve.end)
     return f"The peak has {'very likely' if is_sure else 'probably'} passed: {peak}."
 
@@ -69,4 +71,4 @@ def date_range(date: Any, last_day: str) -> str:
     """Spell a date's 90% interval, which may end beyond the forecast's `last_day`."""
     if date.upper is None:
         return f"{day(date.lower)} to beyond {last_day}"
-    return " to ".join(dict.fromkeys([day(date.lower), day(date.upper)]))
+    return day_span(date.lower, date.upper)

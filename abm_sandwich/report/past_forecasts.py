@@ -1,5 +1,7 @@
 """The chart of one series' past forecasts, picked out of a forecast table."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -30,11 +32,11 @@ def past_forecasts_chart(
 
     The table holds this curve's forecasts alone.
     """
-    rows = forecasts[forecasts["model"] == model]
-    if rows.empty:
+    rows, others = (_Rows.of(forecasts, name) for name in (model, beside))
+    if not len(rows.origins):
         raise InputError(f"The table has no forecast by {model} for {curve.location}.")
-    origins, step = _spaced_origins(rows), curve.step_days
-    fans, others = _fans(rows, origins), _fans(forecasts[forecasts["model"] == beside], origins)
+    origins, step = rows.spaced_origins(), curve.step_days
+    fans = rows.fans(origins)
     last_day = fans[-1][0][-1]
     first, last = ((day - day_number(curve.start)) // step for day in (origins[0], last_day))
     shown = curve.until(curve.day_at(max(last, 0)))
@@ -47,34 +49,46 @@ def past_forecasts_chart(
     parts.add_counts(chart, shown, first, shown.counts)
     for number, fan in enumerate(fans):
         chart.add(*parts.fan_marks(*fan, step, style.BLUE), label=model_label(model) * (not number))
-    for number, fan in enumerate(others):
+    for number, fan in enumerate(others.fans(origins)):
         line = parts.median_line(*fan, step, style.VERMILION, "--")
         chart.add(line, label=model_label(str(beside)) * (not number))
     return chart
 
 
-def _spaced_origins(rows: pd.DataFrame) -> list[int]:
-    """Choose the day numbers of origins whose forecasts do not overlap, from the latest."""
-    origins, dates = day_numbers(rows["origin"]), day_numbers(rows["date"])
-    gap = max((dates - origins).max(), np.ptp(origins) / (MAX_FANS - 1))
-    chosen: list[int] = []
-    for origin in np.unique(origins)[::-1]:
-        if not chosen or chosen[-1] - origin >= gap:
-            chosen.append(int(origin))
-    return chosen[::-1]
+class _Rows(NamedTuple):
+    """One model's rows of a forecast table, in the order of their quantile `levels`."""
 
+    origins: Days
+    days: Days
+    levels: Array
+    values: Array
 
-def _fans(rows: pd.DataFrame, origins: list[int]) -> list[Fan]:
-    """Interpolate the fan of each origin that has rows. A level beyond those given is NaN."""
-    if rows.empty:
-        return []
-    made_on, days = day_numbers(rows["origin"]), day_numbers(rows["date"])
-    levels, values = rows["quantile"].fillna(0.5).to_numpy(float), rows["value"].to_numpy(float)
-    order, fans = np.argsort(levels), []
-    for origin in np.intersect1d(origins, made_on):
-        own = order[made_on[order] == origin]
-        own_days = np.unique(days[own])
-        by_day = (own[days[own] == day] for day in own_days)
-        quantiles = [np.interp(FAN, levels[at], values[at], np.nan, np.nan) for at in by_day]
-        fans.append((own_days, np.array(quantiles)))
-    return fans
+    @classmethod
+    def of(cls, table: pd.DataFrame, model: str | None) -> "_Rows":
+        levels = np.nan_to_num(table["quantile"].to_numpy(float), nan=0.5)
+        own = np.flatnonzero(table["model"] == model)
+        own = own[levels[own].argsort()]
+        origins, days = (day_numbers(table[column])[own] for column in ("origin", "date"))
+        return cls(origins, days, levels[own], table["value"].to_numpy(float)[own])
+
+    def spaced_origins(self) -> list[int]:
+        """Choose the day numbers of origins whose forecasts do not overlap, from the latest."""
+        gap = max((self.days - self.origins).max(), np.ptp(self.origins) / (MAX_FANS - 1))
+        chosen: list[int] = []
+        for origin in np.unique(self.origins)[::-1]:
+            if not chosen or chosen[-1] - origin >= gap:
+                chosen.append(int(origin))
+        return chosen[::-1]
+
+    def fans(self, origins: list[int]) -> list[Fan]:
+        """Interpolate the fan of each origin that has rows. A level beyond those given is NaN."""
+        fans = []
+        for origin in np.intersect1d(origins, self.origins):
+            own = np.flatnonzero(self.origins == origin)
+            days = np.unique(self.days[own])
+            by_day = (own[self.days[own] == day] for day in days)
+            fan = [
+                np.interp(FAN, self.levels[at], self.values[at], np.nan, np.nan) for at in by_day
+            ]
+            fans.append((days, np.array(fan)))
+        return fans

@@ -40,7 +40,7 @@ def replay_page(result: object) -> tuple[str, Page]:
 
 def _backtest_page(result: Backtest) -> Page:
     shown = _Shown(result.forecasts, result.observed)
-    page = shown.outline() | shown.replay(result.scores, "sandwich", "abm")
+    page = shown.replay(result.scores, "sandwich", "abm")
     page["figures"]["scores"] = image(scores_chart(pd.DataFrame(page["scores"])))
     page["scores"].sort(key=lambda row: row["wis"])
     return page | {"notes": result.notes}
@@ -57,7 +57,7 @@ def _correction_page(result: Correction) -> Page:
     page = newest.outline() | {"scores": []}
     if len(result.scores):
         shown, scores = _Shown(past, result.observed), Comparison.of(past, result.observed, model)
-        page = shown.outline() | shown.replay(scores.summary, model + SUFFIX, model)
+        page = shown.replay(scores.summary, model + SUFFIX, model)
     beside = model if result.is_corrected else None
     return page | {
         "result": result,
@@ -73,12 +73,13 @@ class _Shown:
 
     def __init__(self, forecasts: pd.DataFrame, observed: Sequence[Epicurve]) -> None:
         rows, self._streams = series_rows(forecasts, observed), stream_order(observed)
-        kinds = {row: (observed[row].stream, observed[row].age_group) for row in set(rows) - {-1}}
+        held, firsts = np.unique(rows, return_index=True)
+        names = dict(zip(held.tolist(), forecasts["location"].iloc[firsts], strict=True))
+        kinds = {row: (observed[row].stream, observed[row].age_group) for row in names if row >= 0}
         self._kinds = sorted(set(kinds.values()), key=self._rank)
-        is_shown = np.isin(rows, [row for row, kind in kinds.items() if kind == self._kinds[0]])
-        self._forecasts = forecasts[is_shown]
-        named = dict(zip(self._forecasts["location"], rows[is_shown].tolist(), strict=True))
-        self._curves = {name: observed[row] for name, row in named.items()}
+        shown = [row for row, kind in kinds.items() if kind == self._kinds[0]]
+        self._forecasts = forecasts if len(shown) == len(held) else forecasts[np.isin(rows, shown)]
+        self._curves = {names[row]: observed[row] for row in shown}
         self._unit = stream_label(self._kinds[0][0]) if len(self._streams) > 1 else None
 
     def outline(self) -> Page:
@@ -105,7 +106,7 @@ class _Shown:
         locations = _paired(by_location, ["location"], model, beside).sort_values("relative_wis")
         kinds = _paired(by_kind, _KINDS, model, beside).to_dict("records")
         kinds.sort(key=lambda row: self._rank((row["stream"], row["age_group"])))
-        return {
+        return outline | {
             "scores": self._own(by_kind).to_dict("records"),
             "by_series": [row | {"name": self._name(row)} for row in kinds if len(kinds) > 1],
             "by_location": locations.to_dict("records"),

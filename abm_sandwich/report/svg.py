@@ -174,7 +174,7 @@ def _text(x: float, y: float, text: str, anchor: str = "middle") -> str:
 def _length(text: str) -> float:
     """Guess a text's length in points. The browser sets it, so that it may be in any script."""
     widths = (
-        1 if unicodedata.east_asian_width(sign) == "W" else 0.7 if sign.isupper() else 0.5
+        1 if unicodedata.east_asian_width(sign) == "W" else 0.7 if sign.isupper() else 0.55
         for sign in text
     )
     return _FONT * sum(widths)

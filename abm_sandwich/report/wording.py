@@ -133,6 +133,15 @@ def day(value: object) -> str:
     return f"{when.day} {when:%b %Y}" if isinstance(when, dt.date) else f"day {when}"
 
 
+def day_span(first: object, last: object) -> str:
+    """Format two days as in "4 Jan to 25 Jan 2026", or as one if they are the same."""
+    start, end = day(first), day(last)
+    if start == end:
+        return end
+    is_dated = isinstance(as_day(last), dt.date)
+    return f"{start.removesuffix(end[-5:] * is_dated)} to {end}"
+
+
 def counted(count: int, noun: str) -> str:
     """Put a number before a noun, in the plural unless it is 1."""
     return f"{count:,} {noun}{'s' * (count != 1)}"

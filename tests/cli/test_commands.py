@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,10 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 import abm_sandwich as sw
+from abm_sandwich import further_training
 from abm_sandwich.cli import demo
 from abm_sandwich.cli.calibrating import SpanType
 from abm_sandwich.cli.main import SUMMARIES, main
-from abm_sandwich.training import correctors
 
 ROOT = Path(__file__).parents[2]
 CASES = [ROOT / "data" / "cases.csv", "--population", "100,000"]
@@ -88,6 +89,7 @@ def test_forecast_writes_its_tables_and_leaves_no_stale_one(tmp_path):
     run("forecast", *CASES, "--horizon", 5, "--out", tmp_path)
     assert pd.read_csv(tmp_path / "forecast.csv").equals(baseline)
     assert {path.name for path in tmp_path.glob("[!.]*")} == {
+        "counts.csv",
         "forecast.csv",
         "parameters.csv",
         "rt.csv",
@@ -101,6 +103,7 @@ def test_forecast_writes_a_hubs_file(tmp_path):
     run(
         "forecast",
         AWKWARD / "wide.csv",
+        "--wide",
         "--population",
         9000,
         "--out",
@@ -200,7 +203,7 @@ def test_backtest_scores_what_it_writes(tmp_path):
 def test_the_demo_scores_every_part(tmp_path, monkeypatch):
     for name, value in {"RUNS": 3_000, "STEPS": 100, "HELD_OUT_DATES": 1}.items():
         monkeypatch.setattr(demo, name, value)
-    monkeypatch.setattr(correctors, "SCHEDULE", replace(correctors.SCHEDULE, steps=10))
+    monkeypatch.setattr(further_training, "SCHEDULE", replace(further_training.SCHEDULE, steps=10))
     printed = run("demo", "--out", tmp_path).stdout.split()
     assert {
         "abm",
@@ -209,4 +212,13 @@ def test_the_demo_scores_every_part(tmp_path, monkeypatch):
         "predictions_as_feature",
         "mechanistic_penalty",
     } <= set(printed)
-    assert (tmp_path / "report.html").stat().st_size > 100_000
+    assert "Against the counts that followed" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_unit_tells_the_kind_of_a_stream_whose_header_does_not(tmp_path):
+    pages = {}
+    for unit in ("positive tests", "deaths in care homes"):
+        run("forecast", *CASES, "--disease", "covid", "--unit", unit, "--out", tmp_path / unit)
+        pages[unit] = (tmp_path / unit / "report.html").read_text("utf-8")
+    assert "follow infections" not in pages["positive tests"]
+    assert re.search(r"homes to follow infections by about [12]\d days", pages[unit])

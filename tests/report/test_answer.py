@@ -43,7 +43,8 @@ def with_chance(forecast, chance):
 )
 def test_the_verdict_follows_the_paths_and_not_rt(posterior, forecast, chance, verdict, words):
     answer = Answer(with_draws(posterior, Rt=1 - chance / 2), with_chance(forecast, chance))
-    assert answer.verdict == verdict
+    # The last counts rose, so a fall is a turn.
+    assert answer.verdict == verdict + " from here" * (chance < 0.5)
     assert words in answer.sentences()[0]
 
 

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -9,6 +11,7 @@ import pytest
 import abm_sandwich as sw
 from abm_sandwich.forecasting.table import quantile_table
 from abm_sandwich.report import forecast_page
+from abm_sandwich.report.wording import roughly
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -176,3 +179,77 @@ def test_a_refused_report_leaves_the_old_one(posterior, tmp_path):
     with pytest.raises(sw.InputError, match="got a Posterior"):
         sw.write_report(posterior, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def streams_and_ages(location):
+    """Cases, and deaths a week later, in two age groups of which the old die far more often."""
+    wave = np.random.default_rng(0).poisson(200 * np.exp(0.15 * np.arange(13)))
+    shares = {
+        ("cases", "0-64"): 4,
+        ("cases", "65+"): 1,
+        ("deaths", "0-64"): 0.01,
+        ("deaths", "65+"): 0.1,
+    }
+    tables = [
+        pd.DataFrame(
+            {
+                "location": location,
+                "date": pd.date_range("2025-09-06", periods=12, freq="7D"),
+                "stream": stream,
+                "age": ages,
+                "count": (share * (wave[1:] if stream == "cases" else wave[:-1])).round(),
+                "population": 4_000_000 if ages == "0-64" else 1_000_000,
+            }
+        )
+        for (stream, ages), share in shares.items()
+    ]
+    return pd.concat(tables)
+
+
+@pytest.mark.parametrize("locations", [["Hill"], ["Hill", HOSTILE]])
+def test_streams_ages_and_plans_are_shown_side_by_side(locations, tmp_path):
+    curves = sw.read_epicurves(pd.concat(map(streams_and_ages, locations)))
+    plans = {"Old": [sw.Vaccination(start="2025-11-24", doses=10_000, ages="65+")]}
+    result = sw.run_sandwich(curves, 8, scenarios=plans, adapt=False, draws=100)
+    signals = {"signal": ["deaths"], "lead_days": -7.2, "relative_wis": 0.88, "used": True}
+    page = Page(replace(result, signals=pd.DataFrame(signals)), tmp_path)
+
+    assert page.stands_alone()
+    assert "Forecast of cases for" in page.text
+    assert "It follows cases by about 7 days" in page.text
+    assert "erred 12% less with it" in page.text
+    assert all(sentence in page.text for sentence in result.assumptions)
+    for figure in ("The streams together", "Rates by age", "What each plan averts by age"):
+        assert f"{figure} for Hill" in page.values("alt")
+
+    totals = result.totals().query("model == 'sandwich' and total == 'averted by Old'")
+    averted = totals.query("location == 'Hill' and stream == 'deaths'")
+    averted = averted.set_index("age_group")["median"]
+    per_1000 = 1000 * averted["all"] / result.forecasts[0].doses["Old"]
+    rows = rf"Deaths, all ages.*?65\+{roughly(averted['65+'])} .*?Per 1,000 doses{per_1000:.3g} "
+    assert averted["65+"] > averted["0-64"]
+    assert re.search(rows, page.text)
+
+
+def test_a_backtest_leads_with_the_first_stream_and_lists_the_others(rising, tmp_path):
+    curves = [replace(rising, stream=name) for name in ("deaths", "cases")]
+    errors = {"deaths": 5, "cases": 20}
+    tables = [
+        past_forecasts(rising, model, error).assign(stream=stream)
+        for stream in sorted(errors)
+        for model, error in {"baseline": 10, "abm": 8, "sandwich": errors[stream]}.items()
+    ]
+    page = Page(sw.Backtest(pd.concat(tables, ignore_index=True), curves), tmp_path)
+    assert page.stands_alone()
+    assert page.headline.startswith("Better than")
+    assert re.search(r"Backtest of deaths .* Deaths0.50 .* Cases2.00", page.text)
+
+
+def test_a_forecasts_report_does_not_import_matplotlib(tmp_path):
+    code = (
+        "import sys, abm_sandwich as sw\n"
+        "result = sw.run_sandwich(sw.Epicurve([5, 9, 14], population=9000), 2, draws=50)\n"
+        f"sw.write_report(result, {str(tmp_path / 'report.html')!r})\n"
+        "sys.exit('matplotlib' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
