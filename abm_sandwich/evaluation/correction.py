@@ -152,7 +152,7 @@ def _table_and_samples(
 
 def _corrected(rounds: Rounds, progress: bool) -> pd.Series:
     """The corrected value of each row within the heads' reach that had a count before it."""
-    origins = np.unique(day_numbers(rounds.table["origin"])).tolist()
+    origins = list(rounds.by_origin)
     record: list[Round] = []
     values = []
     with progress_bar("Correcting", 2 * len(origins), progress) as advance:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -78,22 +79,36 @@ class Rounds:
     calibration: Calibration
     corrector: Corrector
 
+    @cached_property
+    def by_origin(self) -> dict[int, pd.DataFrame]:
+        """The rows within the heads' reach, by the day number of their origin, in time order."""
+        table = self.table[self.table["horizon"].between(1, self.corrector.reach)]
+        return dict(iter(table.groupby(day_numbers(table["origin"]))))
+
+    @cached_property
+    def _steps(self) -> int:
+        return max(int(rows["horizon"].max()) for rows in self.by_origin.values())
+
+    @cached_property
+    def _named(self) -> pd.DataFrame:
+        """One row for each of the model's series."""
+        return self.table.drop_duplicates("series")
+
     def of(self, origin: int) -> Round | None:
         """Return an origin's round, or None if none of its series had a count by then."""
-        table = self.table[self.table["horizon"].between(1, self.corrector.reach)]
-        rows = table[day_numbers(table["origin"]) == origin]
         curves, earlier = as_they_stood(self.observed, self.snapshots, origin)
-        if not (len(rows) and (curves := _up_to(origin, curves))):
+        if not (curves := _up_to(origin, curves)):
             return None
         # Every stream and age group of the model's locations informs the heads.
-        named = table.drop_duplicates("series")
-        places = {curves[row].location for row in series_rows(named, curves) if row >= 0}
-        curves = [curve for curve in curves if curve.location in places]
-        held = series_rows(named, curves) if curves else np.full(len(named), -1)
-        series, held = named["series"].to_numpy()[held >= 0], held[held >= 0]
-        series, held = series[np.argsort(held)], np.sort(held)
-        rows = rows.assign(task=pd.Index(series).get_indexer(rows["series"])).query("task >= 0")
-        if rows.empty:
+        found = series_rows(self._named, curves)
+        found, firsts = np.unique(found, return_index=True)
+        found, series = found[found >= 0], self._named["series"].to_numpy()[firsts[found >= 0]]
+        places = {curves[row].location for row in found}
+        kept = [row for row, curve in enumerate(curves) if curve.location in places]
+        curves, held = [curves[row] for row in kept], np.searchsorted(kept, found)
+        rows = self.by_origin[origin]
+        rows = rows.assign(task=pd.Index(series).get_indexer(rows["series"]))
+        if (rows := rows[rows["task"] >= 0]).empty:
             return None
 
         panel, (counted, scales) = Panel.of(curves), as_counts(curves)
@@ -101,8 +116,7 @@ class Rounds:
         known = np.full((len(self.observed), len(panel.days)), np.nan)
         known[series] = expected.panel.counts[held]
         counts = expected.in_counts(Panel.of(counted), scales).panel
-        steps = int(table["horizon"].max())
-        done = hindcast(with_populations(counts), panel.ends[held], steps, self.calibration)
+        done = hindcast(with_populations(counts), panel.ends[held], self._steps, self.calibration)
         tasks = self.corrector.tasks(
             counts, Mechanistic.of(done), self.calibration.knowledge.disease
         )

@@ -15,6 +15,7 @@ from abm_sandwich.evaluation.rows import HUB_DATES
 from abm_sandwich.files import PathLike
 from abm_sandwich.hubs.model_files import FileName, read_cells
 from abm_sandwich.hubs.settings import output_folder
+from abm_sandwich.workers import in_parallel
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".arrow")
 _FILES_AT_ONCE = 32
@@ -81,7 +82,7 @@ def _tables(files: list[Path]) -> list[pd.DataFrame]:
 
     Others stay apart: each may spell numbers in its own way, or have an origin that it omits.
     """
-    tables = [_table(file) for file in files]
+    tables = list(in_parallel(_table, files))
     layouts = {(frozenset(table), table.attrs["usual_decimal"]) for table in tables}
     if len(layouts) > 1 or not (find_column(tables[0], HUB_DATES) and "output_type" in tables[0]):
         return tables

@@ -38,7 +38,7 @@ def series_rows(table: pd.DataFrame, observed: Sequence[Epicurve]) -> Positions:
     found = (SeriesKey(places[k.location], ages[k.age_group], streams[k.stream]) for k in keys)
     rows = np.array([row_of.get(key, -1) for key in found], dtype=np.int64)[codes]
 
-    if any(observed[row].is_dated != is_dated(table["date"]) for row in np.unique(rows[rows >= 0])):
+    if {observed[row].is_dated for row in np.unique(rows[rows >= 0])} - {is_dated(table["date"])}:
         raise InputError("Forecasts and counts must both go by dates, or both by day numbers.")
     steps = np.array([*(curve.step_days for curve in observed), 0])[rows]
     days_ahead = day_numbers(table["date"]) - day_numbers(table["origin"])
