@@ -6,9 +6,11 @@ observes several series is calibrated on the companions of the first, and every 
 
 from dataclasses import replace
 
+import numpy as np
+
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.keys import by_location, rows_by
-from abm_sandwich.data.panel import Panel
+from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.model.age_groups import ALL_AGES
 from abm_sandwich.model.model import Model
 
@@ -73,6 +75,15 @@ def with_companions(panel: Panel, model: Model) -> Panel:
             curve = replace(curve, companions={**curve.companions, **counts})
         curves.append(curve)
     return Panel.of(curves) if further else panel
+
+
+def calibrated_rows(panel: Panel, model: Model) -> tuple[Panel, Origins]:
+    """Return the panel `with_companions`, and the ends of the rows that get a posterior."""
+    observed = observed_rows(panel, model)
+    if not any(observed.values()):
+        return panel, panel.ends
+    firsts = sorted(row for row, place in observed.items() if not place)
+    return with_companions(panel, model), panel.ends[np.array(firsts, int)]
 
 
 def _names(curve: Epicurve) -> list[str]:
