@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
+import numpy as np
+
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.knowledge import Knowledge, Span
 from abm_sandwich.calibration.requirements import check_curve
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.data.panel import Panel
+from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.default_calibrators import CalibratorSource, calibrator_for, model_of, resolve
 from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.calibration import DRAWS, MAX_DRAWS, Calibration
+from abm_sandwich.forecasting.observed import observed_rows, with_companions
 from abm_sandwich.forecasting.posterior import Posterior
 from abm_sandwich.model.model import Model
 from abm_sandwich.progress import progress_bar
@@ -35,7 +38,7 @@ def calibration_for(
     told, source = Knowledge(**knowledge), resolve(calibrator, panel.step_days, model)
     told.check_streams(dict.fromkeys(curve.stream for curve in panel))
     # Before any training, which takes minutes.
-    for curve in panel:
+    for curve in with_companions(panel, model_of(source)):
         check_curve(curve, model_of(source), told)
         told.delay_of(curve)
     told.given(model_of(source))
@@ -43,6 +46,15 @@ def calibration_for(
     if not isinstance(source, Calibrator):
         source = calibrator_for(source, progress=progress)
     return Calibration(source, told, draws, whole_number("seed", seed, 0, 2**64 - 1))
+
+
+def calibrated_rows(panel: Panel, model: Model) -> tuple[Panel, Origins]:
+    """Return the panel `with_companions`, and the ends of the rows that get a posterior."""
+    observed = observed_rows(panel, model)
+    if not any(observed.values()):
+        return panel, panel.ends
+    firsts = sorted(row for row, place in observed.items() if not place)
+    return with_companions(panel, model), panel.ends[np.array(firsts, int)]
 
 
 @overload
@@ -95,8 +107,9 @@ def calibrate(  # type: ignore[misc]
         progress: Show a progress bar on standard error.
 
     Returns:
-        A `Posterior` for an `Epicurve`, and otherwise a list of them. Counts that the model cannot
-        produce raise no error: their posterior's `check` has a flag and a warning.
+        A `Posterior` for an `Epicurve`, and otherwise a list of them. A model that observes several
+        of a location's series gives one for them all. Counts that the model cannot produce raise no
+        error: their posterior's `check` has a flag and a warning.
 
     Raises:
         InputError: If the counts are not of the model's kind, a population is missing, or a
@@ -120,9 +133,10 @@ def calibrate(  # type: ignore[misc]
         seed=seed,
         progress=progress,
     )
+    panel, origins = calibrated_rows(panel, calibration.calibrator.model)
     posteriors: list[Posterior] = []
-    with progress_bar("Calibrating", len(panel), progress and len(panel) > 200) as advance:
-        for batch in calibration.at(panel, panel.ends, lambda found: found.each(panel)):
+    with progress_bar("Calibrating", len(origins), progress and len(panel) > 200) as advance:
+        for batch in calibration.at(panel, origins, lambda found: found.each(panel)):
             posteriors += batch
             advance(len(batch))
     return posteriors[0] if isinstance(curves, Epicurve) else posteriors

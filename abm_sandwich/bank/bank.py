@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from abm_sandwich.bank.blocks import Block, error_text, failed, to_records
 from abm_sandwich.bank.manifest import Manifest, Shard, checksum
 from abm_sandwich.bank.shards import MANIFEST, Folder, Memory, Store
-from abm_sandwich.errors import InputError
+from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.files import PathLike, replacing
 from abm_sandwich.model.model import Model
 
@@ -105,6 +106,8 @@ class Bank:
             A block with the `curves` (runs, series, points), and the `values` (runs,) of each
             parameter by its name.
         """
+        start = whole_number("start", start, -sys.maxsize, sys.maxsize)
+        stop = None if stop is None else whole_number("stop", stop, -sys.maxsize, sys.maxsize)
         start, stop, _ = slice(start, stop).indices(len(self))
         size, model, names = max(stop - start, 0), self.model, self._manifest.value_names
         curves = np.empty((size, *self._manifest.record_type["curves"].shape), model.curve_type)

@@ -18,7 +18,10 @@ def check_curve(curve: Epicurve, model: Model, knowledge: Knowledge) -> None:
         raise InputError(f"{where} hold no complete report.")
     for name in model.observe[1:]:
         if name not in curve.companions:
-            raise InputError(f"The model {model.name} also observes {name}: name its column.")
+            raise InputError(
+                f"The model {model.name} also observes {name}, and {curve.location} has no such "
+                "series. Give a column, a stream or an age group that name."
+            )
     model.check_counts(knowledge.usable_counts(curve, model), len(curve), curve.location)
     if curve.age_group == ALL_AGES:
         _check_population(curve, model)

@@ -114,7 +114,7 @@ def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_settings(
         calibrator: Path | None, model: str | None, known: Sequence[str], **arguments: Any
     ) -> None:
-        from abm_sandwich.default_calibrators import resolve
+        from abm_sandwich.default_calibrators import model_of, resolve
 
         names = ["disease", "infectious_days", "latent_days", "reported_share", "immune"]
         settings = {
@@ -125,6 +125,9 @@ def calibration_options(command: Callable[..., None]) -> Callable[..., None]:
         settings["delay_days"] = _delays(arguments.pop("delay_days"))
         if (draws := arguments.pop("draws")) is not None:
             settings["draws"] = draws
+        given = settings["calibrator"] and model_of(settings["calibrator"])
+        if given and given.runs_user_code and "count_column" in arguments:
+            arguments["observed"] = given.observe
         command(settings=settings, **arguments)
 
     for option in reversed(_OPTIONS):
@@ -138,12 +141,17 @@ def usable_curves(
     """Return the series that can be forecast, and add the others to the reader's failures."""
     from abm_sandwich.calibration.knowledge import Knowledge
     from abm_sandwich.calibration.requirements import check_curve
+    from abm_sandwich.data.panel import Panel
     from abm_sandwich.data.scales import as_counts
     from abm_sandwich.default_calibrators import model_of, resolve
+    from abm_sandwich.forecasting.observed import with_companions
 
     model = model_of(resolve(settings["calibrator"], curves[0].step_days))
     usable, refused = [], []
-    for curve, counted in zip(curves, as_counts(curves)[0], strict=True):
+    counts: Sequence[Epicurve] = as_counts(curves)[0]
+    if len(model.observe) > 1:
+        counts = with_companions(Panel.of(counts), model)
+    for curve, counted in zip(curves, counts, strict=True):
         try:
             check_curve(counted, model, Knowledge(incomplete=settings["incomplete"]))
             usable.append(curve)

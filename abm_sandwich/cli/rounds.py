@@ -61,14 +61,18 @@ def command(
 
     After an interruption, the same command goes on where it stopped.
     """
-    curve, *others = reader.read(cases)
-    if others:
+    from abm_sandwich.calibrating import calibrated_rows
+
+    function = sw.Model.load(model)
+    panel = sw.Panel.of(reader.read(cases, observed=function.observe))
+    panel, origins = calibrated_rows(panel, function)
+    if len(origins) > 1:
         raise InputError(
             f"Rounds serve one series, and {cases} has more. Pick one with --location."
         )
     posterior = sw.calibrate_in_rounds(
-        curve,
-        sw.Model.load(model),
+        panel[origins.rows[0]],
+        function,
         runs,
         rounds=rounds,
         known=known_values(known),

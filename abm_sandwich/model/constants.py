@@ -33,7 +33,8 @@ class Constants:
             if (
                 isinstance(given, list | tuple) != is_list
                 or len(numbers) != (length or len(numbers))
-                or not all(isinstance(n, int | kind) and low <= n <= high for n in numbers)
+                or not all(isinstance(n, int | float) and low <= n <= high for n in numbers)
+                or (kind is int and any(n % 1 for n in numbers))
             ):
                 noun = f"{'whole ' * (kind is int)}number"
                 what = f"a list of {length or 'any'} {noun}s" if is_list else f"a {noun}"

@@ -228,12 +228,12 @@ class Model(metaclass=KindDispatch):
         """The number of points in a week."""
         return 7 // self.step_days
 
-    @property
+    @cached_property
     def free(self) -> tuple[str, ...]:
         """The parameters that vary between runs."""
         return tuple(name for name, prior in self.priors.items() if not prior.is_fixed)
 
-    @property
+    @cached_property
     def given(self) -> tuple[str, ...]:
         """The free parameters whose value comes with each series."""
         return tuple(name for name in self.free if name == "population" or name in self.known)

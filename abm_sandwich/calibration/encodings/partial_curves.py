@@ -19,6 +19,8 @@ from abm_sandwich.process.schedules import gaps
 _WHOLE_SHARE = 0.15
 # Gaps are as in any surveillance system, but most curves have none, and few begin late.
 _GAPS = Reporting(scattered_gaps=(0.15, 0.6), long_gap=(0.05, 0.5), late_start=0.05)
+# The share in which a further series has gaps of its own, and ends up to two weeks earlier.
+_APART_SHARE = 0.3
 _RECENT_POINTS = (1, 3, 7, 14)
 
 
@@ -58,9 +60,16 @@ class PartialFunctionEncoding(FunctionEncoding):
         model, runs = self.model, len(curves)
         lengths = rng.integers(model.least_points, model.points + 1, runs)
         lengths[rng.random(runs) < _WHOLE_SHARE] = model.points
-        missing = gaps(getattr(model, "reporting", _GAPS), None, model.points, runs, rng).T
-        missing[np.arange(runs), lengths - 1] = False
-        return np.where(missing[:, None], np.float32("nan"), cut(curves, lengths))
+        law = getattr(model, "reporting", _GAPS)
+        missing = gaps(law, None, model.points, runs, rng).T[:, None].repeat(curves.shape[1], 1)
+        missing[np.arange(runs), :, lengths - 1] = False
+        for series in range(1, curves.shape[1]):
+            ends = lengths - rng.integers(2 * model.week + 1, size=runs)
+            own = gaps(law, None, model.points, runs, rng).T
+            own |= np.arange(model.points) >= ends[:, None]
+            is_apart = rng.random(runs) < _APART_SHARE
+            missing[is_apart, series] = own[is_apart]
+        return np.where(missing, np.float32("nan"), cut(curves, lengths))
 
     def _count_inputs(self, windows: Windows) -> Inputs:
         seen, points = points_seen(windows), self.model.points
