@@ -1,6 +1,7 @@
 """Write the synthetic example inputs: the tables under data/, and the demo's towns."""
 
 import argparse
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +114,15 @@ def hub_tables(cases: pd.DataFrame, releases: pd.DataFrame) -> dict[str, pd.Data
     }
 
 
+def admissions_by_age() -> pd.DataFrame:
+    """Daily influenza admissions in five age groups, up to a fifth of their peak."""
+    truth = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "age_truth.py"))
+    flu, reports = truth["at_a_fifth_of_the_peak"]("Germany", seed=1)
+    keys = [pd.date_range(end="2026-01-11", periods=len(reports)), truth["GROUPS"]]
+    table = pd.MultiIndex.from_product(keys, names=["date", "age_group"]).to_frame()
+    return table.assign(admissions=reports.ravel(), population=np.tile(flu.people, len(reports)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--root", type=Path, default=Path(__file__).parents[1])
@@ -121,6 +131,7 @@ def main() -> None:
     last_years = cases[cases["date"] >= "2023-09-01"].drop(columns="temperature")
     tables = {
         "abm_sandwich/cli/demo.csv": cases,
+        "data/ages.csv": admissions_by_age(),
         "data/cases.csv": one_outbreak(rng),
         "data/towns.csv": last_years,
         "data/other_forecasts.csv": other_forecasts(cases),

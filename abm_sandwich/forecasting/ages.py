@@ -103,13 +103,15 @@ class Ages:
             ]
         else:
             said = [f"Age groups meet as in the contact matrix of {name}."]
-        source = "that place" if self.knowledge.contacts is not None else "a typical country"
-        source = source if self.contacts.is_of_those_ages else "a typical country"
-        said.append(f"Where no populations are given by age, people are as old as in {source}.")
+        is_named = self.knowledge.contacts is not None and self.contacts.is_of_those_ages
         for place in self.places.values():
-            for rows in rows_by(
-                curves := [self.panel[row] for row in place.rows], "stream"
-            ).values():
+            if np.allclose(place.shares, self.contacts.ages.within(place.mixing.bands), rtol=0.002):
+                said.append(
+                    "Where no populations are given by age, people are taken to be as old as in "
+                    f"{name if is_named else 'a typical country'} in about 2010."
+                )
+            curves = [self.panel[row] for row in place.rows]
+            for rows in rows_by(curves, "stream").values():
                 if len(rows) == 1:
                     said.append(self._who_is_counted(curves[rows[0]]))
         return tuple(dict.fromkeys(said))

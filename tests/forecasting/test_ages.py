@@ -91,8 +91,8 @@ def test_from_the_true_state_a_plan_averts_what_it_does_in_the_truth(name, monke
 
     # The two laws differ in their infectious periods, which moves a share by a few points.
     averted = 1 - true(TRUE_PLANS[name]) / true(None)
-    assert ours(contacts) == pytest.approx(averted, abs=0.05)
-    assert ours(contacts[[1, 0, 2, 3], ::-1, ::-1]) != pytest.approx(averted, abs=0.05)
+    assert ours(contacts) == pytest.approx(averted, rel=0.15, abs=0.01)
+    assert ours(contacts[[1, 0, 2, 3], ::-1, ::-1]) != pytest.approx(averted, rel=0.15, abs=0.01)
 
 
 def test_groups_and_unknown_ages_add_up_on_every_path(result):
