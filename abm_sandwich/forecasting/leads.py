@@ -1,4 +1,4 @@
-"""Choosing the series of a location on which the ABM is calibrated: the lead of the others."""
+"""Choosing for each series its lead: the series of its location on which the ABM is calibrated."""
 
 from __future__ import annotations
 
@@ -7,16 +7,28 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.windows import latest_reports
 from abm_sandwich.data.keys import rows_by
 from abm_sandwich.data.origin import STALE_WEEKS
-from abm_sandwich.data.panel import Origins, Panel, Positions
+from abm_sandwich.data.panel import Array, Origins, Panel, Positions
 from abm_sandwich.model.age_groups import ALL_AGES
 
+Marks = NDArray[np.bool]
+
 # With fewer weeks of reports than this, the fit check calls a weekly series short.
-_SHORT_WEEKS = 4
+SHORT_WEEKS = 4
+# Two streams are compared by their changes over three weeks, in which a wave outgrows the noise.
+# A year of those holds every season, and fewer than eight tell nothing.
+CHANGE_WEEKS, COMPARED_WEEKS, FEWEST_CHANGES = 3, 52, 8
+# Below this correlation, a lead explains less than a quarter of a stream's changes.
+LEAST_CORRELATION = 0.5
+# Noise has half the variance of its weekly steps. A stream moves if it has this many times that.
+MOVING = 2
+# Chance changes a week of this many cases by a third, so it would show a wave if it had one.
+TELLING_COUNT = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +53,8 @@ def leads_of(
 ) -> Leads:
     """Find each origin's lead by the counts up to it. Neighbours with the same lead share it.
 
-    Where a model has `observed` rows of its own, the first of them leads.
+    Where a model has `observed` rows of its own, the first of them leads. An age group has the
+    lead of its total.
     """
     rows, places = origins.rows.copy(), rows_by(panel, "location").values()
     place_of = np.empty(len(panel), int)
@@ -50,35 +63,104 @@ def leads_of(
     order = place_of[rows].argsort(kind="stable")
     by_place = np.split(order, np.searchsorted(place_of[rows][order], np.arange(1, len(places))))
     for own, asked in zip(places, by_place, strict=True):
-        if len(own) > 1 and len(asked):
-            first = [row for row in own if observed.get(row) == 0]
-            if candidates := first or [row for row in own if panel[row].age_group == ALL_AGES]:
-                rows[asked] = _timeliest(panel, candidates, origins.positions[asked], knowledge)
+        first = [row for row in own if observed.get(row) == 0]
+        totals = first or [row for row in own if panel[row].age_group == ALL_AGES]
+        if len(totals) == 1:
+            rows[asked] = totals
+        elif totals and len(asked):
+            leads = _leads_among(panel, totals, origins.positions[asked], knowledge)
+            by_stream = {panel[row].stream: number for number, row in enumerate(totals)}
+            streams = [by_stream.get(panel[row].stream, 0) for row in rows[asked]]
+            rows[asked] = leads[streams, np.arange(len(asked))]
     is_new = np.r_[True, (np.diff(rows) != 0) | (np.diff(origins.positions) != 0)]
     firsts = np.flatnonzero(is_new[: len(rows)])
     return Leads(rows[firsts], origins.positions[firsts], firsts, np.diff(firsts, append=len(rows)))
 
 
-def _timeliest(
-    panel: Panel, candidates: Sequence[int], positions: Positions, knowledge: Knowledge
+def _leads_among(
+    panel: Panel, rows: Sequence[int], positions: Positions, knowledge: Knowledge
 ) -> Positions:
-    """Choose at each position the candidate whose last report shows the latest infections.
+    """Choose the lead (rows, positions) of each of a location's streams.
 
-    Before that comes, in this order, that it has a report at all, is neither stale nor constant,
-    counts people, has had a case lately, and is not short. Of equals, the first is taken.
+    It is the best of those that rank above the stream, and that do not move apart from it. So a
+    column of another disease, or of no disease at all, is calibrated by itself, and leads no other.
     """
-    counts, recent = panel.counts[candidates], STALE_WEEKS * panel.week
-    complete = np.maximum(positions - (knowledge.incomplete or 0), 0)
-    last = latest_reports(counts)[:, complete]
-    last_case = latest_reports(np.where(counts > 0, counts, np.nan))[:, complete]
+    counts, ends = panel.counts[rows], np.maximum(positions - (knowledge.incomplete or 0), 0)
+    delays = np.array([knowledge.delay_of(panel[row]) for row in rows], float)
+    ranks = _ranks(panel, rows, ends, delays.mean(axis=1))
+    courses = [_Course(own, panel.week, ends) for own in counts]
+    leads = np.tile(np.arange(len(rows))[:, None], len(ends))
+    for own, other in np.ndindex(len(rows), len(rows)):
+        is_better = ranks[other] < ranks[leads[own], np.arange(len(ends))]
+        if is_better.any():
+            soonest, latest = (delays[own] - delays[other][::-1]) / 7
+            lags = range(int(np.floor(soonest)), int(np.ceil(latest)) + 1)
+            leads[own, is_better & ~courses[own].moves_apart_from(courses[other], lags)] = other
+    return np.array(rows)[leads]
+
+
+def _ranks(panel: Panel, rows: Sequence[int], ends: Positions, delays: Array) -> Array:
+    """Rank streams (rows, ends) as leads, by the days since the infections that they last showed.
+
+    Before that counts, in this order, whether a stream has a report at all, is neither stale nor
+    constant, counts people, has had a case lately, and is not short. The lowest is the best.
+    """
+    counts, recent = panel.counts[rows], STALE_WEEKS * panel.week
+    last = latest_reports(counts)[:, ends]
+    last_case = latest_reports(np.where(counts > 0, counts, np.nan))[:, ends]
     has_varied = np.fmax.accumulate(counts, axis=1) > np.fmin.accumulate(counts, axis=1)
-    delays = [[np.mean(knowledge.delay_of(panel[row]))] for row in candidates]
     faults = np.broadcast_arrays(
         last < 0,
-        (complete - last > recent) | ~has_varied[:, complete],
-        [[panel[row].is_scaled] for row in candidates],
-        (last_case < 0) | (complete - last_case > recent),
-        (~np.isnan(counts)).cumsum(axis=1)[:, complete] < _SHORT_WEEKS * panel.week,
-        delays + panel.step_days * (complete - last),
+        (ends - last > recent) | ~has_varied[:, ends],
+        [[panel[row].is_scaled] for row in rows],
+        (last_case < 0) | (ends - last_case > recent),
+        (~np.isnan(counts)).cumsum(axis=1)[:, ends] < SHORT_WEEKS * panel.week,
     )
-    return np.array(candidates)[np.lexsort(faults[::-1], axis=0)[0]]
+    days = delays[:, None] + panel.step_days * (ends - last)
+    return np.packbits(faults, axis=0)[0] + days / (days.max(axis=0) + 1)
+
+
+class _Course:
+    """How one stream's weekly counts changed, in logs, in the year up to each of some `ends`."""
+
+    def __init__(self, counts: Array, week: int, ends: Positions) -> None:
+        self._week, self._ends = week, ends
+        is_known = ~np.isnan(counts)
+        cases, reports = (_trailing(v, week) for v in (np.nan_to_num(counts), 1.0 * is_known))
+        weeks = week * cases / np.where(reports > week / 2, reports, np.nan)
+        logs = np.log1p(weeks.clip(min=0))
+        self._changes = logs - _earlier(logs, CHANGE_WEEKS * week)
+        steps = logs - _earlier(logs, week)
+        sums = self._in_last_year(logs, logs**2, steps**2, weeks, np.ones(len(weeks)))
+        mean, square, step_square, cases, _ = sums / np.maximum(sums[-1], 1)
+        self._moves = square - mean**2 > MOVING * step_square / 2
+        self._is_telling = cases >= TELLING_COUNT
+
+    def moves_apart_from(self, lead: _Course, lags: range) -> Marks:
+        """Say where the counts show that this stream does not follow `lead` by any `lags` weeks."""
+        is_apart = self._moves | (lead._moves & self._is_telling)
+        for lag in lags:
+            own = _earlier(self._changes, max(-lag, 0) * self._week)
+            its = _earlier(lead._changes, max(lag, 0) * self._week)
+            both, own_squares, its_squares, points = self._in_last_year(
+                own * its, own**2, its**2, np.ones(len(own))
+            )
+            is_apart &= points >= FEWEST_CHANGES * self._week
+            alike = both > LEAST_CORRELATION * np.sqrt((own_squares * its_squares).clip(min=0))
+            is_apart &= ~(alike & lead._moves)
+        return is_apart
+
+    def _in_last_year(self, *series: Array) -> Array:
+        """Sum each series over the points, in the year up to each end, at which all are known."""
+        known = np.where(np.isnan(series).any(axis=0), 0, series)
+        return _trailing(known, COMPARED_WEEKS * self._week)[:, self._ends]
+
+
+def _trailing(values: Array, points: int) -> Array:
+    sums = values.cumsum(axis=-1)
+    sums[..., points:] -= sums[..., :-points].copy()
+    return sums
+
+
+def _earlier(values: Array, points: int) -> Array:
+    return np.r_[np.full(points, np.nan), values][: len(values)]

@@ -22,7 +22,7 @@ from abm_sandwich.model.days import Day
 class SandwichResult:
     """A forecast for each series that is not stale, location by location in the curves' order.
 
-    Beside each stands the posterior on which it rests, which a location's series share. In tables,
+    Beside each stands the posterior on which it rests, which is that of its lead. In tables,
     `location` is followed by `age_group` if there are ages, and by `stream` if there are several.
 
     `weights` make the blend. `past_scores` tell how each model's hindcasts did in the last year,
@@ -130,7 +130,7 @@ class SandwichResult:
 
     @cached_property
     def _calibrated(self) -> list[Posterior]:
-        return list(dict.fromkeys(self.posteriors))
+        return list({posterior.curve.key: posterior for posterior in self.posteriors}.values())
 
     def _keyed(
         self, table: pd.DataFrame, curves: Sequence[Epicurve], sizes: Sequence[int]

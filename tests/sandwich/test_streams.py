@@ -119,7 +119,19 @@ def test_the_timeliest_stream_that_counts_people_leads(change, lead):
     curves = [visits, replace(admissions, counts=change(admissions.counts)), deaths]
     result = sw.run_sandwich(curves, 2, draws=50, adapt=False)
     assert [f.curve.stream for f in result.forecasts] == ["visits", "admissions", "deaths"]
-    assert {posterior.curve.stream for posterior in result.posteriors} == {lead}
+    assert [posterior.curve.stream for posterior in result.posteriors[::2]] == [lead, lead]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("name", ["random numbers", "another disease"])
+def test_a_timelier_stream_that_is_unrelated_leads_no_other(name, seed):
+    [town] = towns(60, count=1, seed=seed)
+    means = 300 * np.exp(np.sin(np.arange(60) * np.pi / 15) * (name == "another disease"))
+    other = replace(town, counts=np.random.default_rng(seed).poisson(means), stream=name)
+    admissions = replace(town, stream="admissions")
+    alone, beside = (abm_paths(c, 3, draws=50) for c in ([admissions], [admissions, other]))
+    assert np.array_equal(alone.trajectories.paths[:, 0], beside.trajectories.paths[:, 0])
+    assert beside.following == [None, None]
 
 
 def test_tables_name_the_stream_only_where_there_are_several():
