@@ -226,7 +226,7 @@ def command(
             previous=changes,
             **asked,
         )
-        tell_warnings(result.posteriors)
+        tell_warnings(list({p.curve.key: p for p in result.posteriors}.values()))
         for note in result.notes:
             click.echo(f"Note: {note}")
         for line in summary_lines(result, questions, unit, MOST_LINES):

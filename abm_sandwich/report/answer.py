@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,12 +10,12 @@ import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.forecasting.forecast import Forecast
-from abm_sandwich.forecasting.heading import LIKELY, MARKED, Heading
+from abm_sandwich.forecasting.heading import LIKELY, MARKED, Heading, spread_batches
 from abm_sandwich.forecasting.levels import level_index
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.forecasting.seasons import is_below
 from abm_sandwich.forecasting.summary import Findings, Questions
-from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED, averted_by
+from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED, averted_by, per_doses_by
 from abm_sandwich.report import milestones
 from abm_sandwich.report.assumptions import DELAY_DAYS, assumptions, unseen_days
 from abm_sandwich.report.wording import Units, chance, counted, day, ratio, span, stream_label
@@ -138,7 +138,8 @@ class Answer:
     @cached_property
     def _is_turning(self) -> bool:
         """Whether the forecast goes against a clear move of the last counts."""
-        steps, used = self.heading.past_steps, self.used_counts
+        spread = spread_batches(replace(self.curve, counts=self.findings.used))
+        steps, used = self.heading.past_steps, spread[~np.isnan(spread)]
         if self.trend not in ("growing", "shrinking") or len(used) < 2 * steps:
             return False
         low, high = used[-steps:].sum(), used[-2 * steps : -steps].sum()
@@ -193,9 +194,7 @@ class Answer:
 
     def averted_per_doses(self, scenario: str) -> Estimate | None:
         """Return what a scenario averts for every 1,000 doses that it gives in the location."""
-        if not (doses := self.forecast.doses.get(scenario)):
-            return None
-        return Estimate(*(1000 * cases / doses for cases in self.averted(scenario)))
+        return self.totals.get(per_doses_by(scenario))
 
     def assumptions(self) -> list[str]:
         """Say what the fit needs that the user did not say, if this series is the fitted one."""
@@ -299,17 +298,20 @@ class Answer:
     def _describe_unchanged(self) -> str:
         return (
             "The forecast allows that growth slows, as it usually does. If contacts stay as they "
-            f"are now, expect about {self.spell(self.outcome(UNCHANGED))}."
+            f"are now, the model expects about {self.spell(self.outcome(UNCHANGED))}."
         )
 
     def _describe_heading(self) -> str:
         heading, units, unit = self.heading, self.units, self.curve.unit
         last = "last complete" if np.isnan(self.findings.used[-1]) else "last"
+        past = f"the {last} {span(heading.past_steps, unit)}"
+        is_part_week = heading.steps < min(7 // self.curve.step_days, heading.past_steps)
+        past = f"on the same weekdays of {past}" if is_part_week else f"in {past}"
         turn = f"The last counts {'fell' if self.trend == 'growing' else 'rose'}, but the"
         return (
             f"{turn if self._is_turning else 'The'} forecast averages about "
             f"{units.mean(heading.ahead)}{units.rate} over the next {span(heading.steps, unit)}, "
-            f"against {units.mean(heading.level)} in the {last} {span(heading.past_steps, unit)}. "
+            f"against {units.mean(heading.level)} {past}. "
             f"The chance of a {'fall' if self.trend == 'shrinking' else 'rise'} is {self._odds}."
         )
 
@@ -352,6 +354,8 @@ class Answer:
             return (
                 f" At that pace infections {verb} in about {counted(max(round(days), 1), 'day')}."
             )
+        if is_growing and np.any(self.posterior.draws.get("imported_share", 0)):
+            return " So it is the imported cases that keep the counts rising."
         if is_growing:
             return " So infections may have turned already, though reports are forecast to rise."
         return " So infections may still be rising, though reports are forecast to fall."

@@ -7,7 +7,7 @@ import numpy as np
 from abm_sandwich.forecasting.heading import LIKELY
 from abm_sandwich.forecasting.imports import IMPORTED
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
-from abm_sandwich.report.wording import counted, day, percent, span, whole
+from abm_sandwich.report.wording import capital, counted, day, percent, span, whole
 
 # Something is told if it is `LIKELY` to be at least this large: a change of contacts, a seasonal
 # swing in their logarithm, and the share of the present counts that is not local spread.
@@ -53,7 +53,7 @@ def _contacts(posterior: Posterior) -> str:
         return (
             f"To fit these counts, the model needs a fall in contacts of about {median} from "
             f"their usual level (90% interval {lower} to {upper}). Control measures would look "
-            "like this, and so would immunity that it was not told of (--immune)."
+            "like this, and so would immunity that it was not told of (`--immune`)."
         )
     if _is_likely(change > CONTACT_CHANGE):
         lower, median, upper = np.quantile(change, INTERVAL)
@@ -71,9 +71,8 @@ def _community(posterior: Posterior) -> str:
         return ""
     lower, median, upper = (whole(float(f"{n:.2g}")) for n in people * np.quantile(share, INTERVAL))
     return (
-        f"The model takes the outbreak to be confined to a community of about {median} of the "
-        f"{whole(people)} people (90% interval {lower} to {upper}), and does not let it spread "
-        "beyond."
+        f"The outbreak is confined to a community of about {median} of the {whole(people)} people "
+        f"(90% interval {lower} to {upper}), and does not spread beyond it."
     )
 
 
@@ -82,7 +81,7 @@ def _seasons(posterior: Posterior) -> str:
     if not _is_likely(swing > SWING):
         return ""
     return (
-        "The model takes transmission to follow the seasons, about "
+        "Transmission follows the seasons, and is about "
         f"{percent(np.expm1(np.median(swing)))} above its mean at the height of each year."
     )
 
@@ -92,8 +91,8 @@ def _background(posterior: Posterior, noun: str) -> str:
     if not _is_likely(share > SHARE):
         return ""
     return (
-        f"The model puts about {percent(min(np.median(share), 0.99))} of the present {noun} down "
-        "to a steady background of other causes, which no plan changes."
+        f"About {percent(min(np.median(share), 0.99))} of the present {noun} are a steady "
+        "background of other causes, which no plan changes."
     )
 
 
@@ -112,8 +111,8 @@ def _imports(posterior: Posterior, daily_level: float) -> str:
     if not daily_level or not _is_likely(arrivals > SHARE * daily_level):
         return ""
     return (
-        f"The model puts about {percent(min(np.median(arrivals) / daily_level, 0.99))} of the "
-        "present infections down to imports, which Rt leaves out."
+        f"About {percent(min(np.median(arrivals) / daily_level, 0.99))} of the present "
+        "infections are imports, which Rt leaves out."
     )
 
 
@@ -124,7 +123,7 @@ def _delay(posterior: Posterior, noun: str) -> str:
     end = curve.day_at(len(curve) - 1 - posterior.lag)
     end = end - days if isinstance(end, int) else end - dt.timedelta(days)
     return (
-        f"The model takes {noun} to follow infections by about {counted(days, 'day')} "
-        f"(--delay-days). So Rt after {day(end)} is a projection, and any action takes about that "
-        "long to show."
+        f"{capital(noun)} follow infections by about {counted(days, 'day')} "
+        f"(`--delay-days`). So Rt after {day(end)} is a projection, and any action takes about "
+        "that long to show."
     )

@@ -14,10 +14,10 @@ from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.forecasting.summary import stream_order
 from abm_sandwich.report.answer import Answer, Estimate
 from abm_sandwich.report.places import Place
-from abm_sandwich.report.wording import counted, day, day_span, listed, percent, whole
+from abm_sandwich.report.wording import MISSING, counted, day, day_span, listed, percent, whole
 
 # The most rows of a table, and the most locations that a sentence names.
-MOST_ROWS, MOST_NAMED = 8, 3
+MOST_ROWS, MOST_NAMED = 7, 3
 # An outlook that moved by less than this share is called much the same.
 SAME = 0.05
 
@@ -70,23 +70,23 @@ class ChangesSection:
         return table[table.index.get_level_values("row").isin(self._answers)]
 
     def _rows(self, table: pd.DataFrame) -> list[dict[str, Any]]:
-        if self.is_single:
+        units, is_revision = self._first.units, "previous_lower" not in table
+        before = units.observed if is_revision else units.value
+        now = units.value if "now_lower" in table else units.observed
+        if not self.is_single:
+            table = self._ranked(table)
+        elif is_revision:
             largest = (table["now"] - table["previous"]).abs().fillna(np.inf).nlargest(MOST_ROWS)
-            is_forecast = "previous_lower" in table
-            table = table.head(MOST_ROWS) if is_forecast else table.loc[largest.index].sort_index()
-            names = [day(self._day(number)) for _, number in table.index]
-        else:
-            table = self._ranked(table).head(MOST_ROWS)
-            names = [self._answers[row].name for row in table.index]
+            table = table.loc[largest.index].sort_index()
         return [
             {
-                "name": name,
-                "before": self._first.units.observed(row["previous"]),
+                "name": day(self._day(at[1])) if self.is_single else self._answers[at].name,
+                "before": before(row["previous"]),
                 "interval": self._interval(row),
-                "now": self._first.units.observed(row["now"]),
+                "now": now(row["now"]),
                 "change": _signed(row["now"], row["previous"]),
             }
-            for name, row in zip(names, table.to_dict("records"), strict=True)
+            for at, row in table.head(MOST_ROWS).to_dict("index").items()
         ]
 
     def _ranked(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -110,23 +110,15 @@ class ChangesSection:
     def _describe_scores(self) -> str:
         scores = self._own(self._changes.scores)
         if scores.empty:
-            return "None of its dates has a count yet."
-        above, below = (
-            (scores["now"] > scores["previous_upper"]).sum(),
-            (scores["now"] < scores["previous_lower"]).sum(),
-        )
-        misses = [
-            f"{whole(n)} came {side}" for n, side in ((above, "above"), (below, "below")) if n
-        ]
-        held = f"{whole(len(scores) - above - below)} of {counted(len(scores), 'count')}"
+            return "No count has come for its dates yet."
         sums = self._ranked(scores)
+        is_provisional = any(self._is_provisional(self._answers[row]) for row in sums.index)
+        caveat = " The newest counts are still being reported, and will probably rise."
         gap = _compared((sums["now"] / sums["previous"].replace(0, np.nan)).median())
-        where = "The counts were" if self.is_single else "In the typical location, counts were"
+        subject = "What came was" if self.is_single else "In the typical location, what came was"
         return (
-            f"For {self._dates(scores)}, its 90% intervals held {held}"
-            f"{f'; {listed(misses)}' * bool(misses)}.{gap and f' {where} {gap} its median.'}"
-            + " The newest counts are still being reported, and will probably rise."
-            * any(self._is_provisional(self._answers[row]) for row in sums.index)
+            f"For {self._dates(scores)}, {_coverage(scores)}."
+            f"{gap and f' {subject} {gap} its median.'}{caveat * is_provisional}"
         )
 
     @staticmethod
@@ -141,11 +133,11 @@ class ChangesSection:
         others = len(self._changes.revisions) - len(revised)
         elsewhere = f" In other streams and age groups, {whole(others)} changed." * bool(others)
         if revised.empty:
-            return f"None{f' of {self._first.units.noun}' * bool(others)}.{elsewhere}"
+            return f"No count{f' of {self.noun}' * bool(others)} has changed.{elsewhere}"
         sums, units = self._ranked(revised), self._first.units
         where = "" if self.is_single else f" in {counted(len(sums), 'location')}"
-        said = f"{counted(len(revised), 'count')}{where}, of {self._dates(revised)}."
-        if self.is_single and self._first.is_summed:
+        said = f"{counted(len(revised), 'count')}{where}, dated {self._dates(revised)}."
+        if self.is_single and self._first.is_summed and revised.notna().all(axis=None):
             then, now = map(units.observed, sums.iloc[0])
             said += f" {'It' if len(revised) == 1 else 'Their sum'} went from {then} to {now}."
         return said + elsewhere
@@ -164,16 +156,33 @@ class ChangesSection:
             )
         moved = sums[(sums["now"] - sums["previous"]).abs() > SAME * sums["previous"]]
         named = [
-            f"{self._answers[row].name} ({units.value(then)} to {units.value(now)})"
+            f"{self._answers[row].name} (from {units.value(then)} to {units.value(now)})"
             for row, (then, now) in moved.head(MOST_NAMED).iterrows()
         ]
         rises = int((moved["now"] > moved["previous"]).sum())
-        return (
-            f"For {self._dates(outlook)}, it is higher in {counted(rises, 'location')}, lower in "
-            f"{whole(len(moved) - rises)} and much the same in {whole(len(sums) - len(moved))}."
-            + f" It moved most in {listed(named)}."
-            * bool(named)
-        )
+        tally = {
+            "higher": rises,
+            "lower": len(moved) - rises,
+            "much the same": len(sums) - len(moved),
+        }
+        ways = [
+            f"{way} in {counted(places, 'location')}" for way, places in tally.items() if places
+        ]
+        most = f" It moved most in {listed(named)}." * bool(named)
+        return f"For {self._dates(outlook)}, it is {listed(ways)}.{most}"
+
+
+def _coverage(scores: pd.DataFrame) -> str:
+    outside = {
+        "above": int((scores["now"] > scores["previous_upper"]).sum()),
+        "below": int((scores["now"] < scores["previous_lower"]).sum()),
+    }
+    if len(scores) == 1:
+        side = next((side for side, counts in outside.items() if counts), "within")
+        return f"the count came {side} its 90% interval"
+    misses = listed([f"{whole(counts)} came {side}" for side, counts in outside.items() if counts])
+    held = f"{whole(len(scores) - sum(outside.values()))} of {counted(len(scores), 'count')}"
+    return f"its 90% intervals held {held}{misses and f'; {misses}'}"
 
 
 def _compared(ratio: float) -> str:
@@ -185,4 +194,6 @@ def _compared(ratio: float) -> str:
 
 
 def _signed(now: float, before: float) -> str:
-    return f"{now / before - 1:+,.0%}".replace("-", "−") if before > 0 and now >= 0 else "–"
+    if not (before > 0 and now >= 0):
+        return MISSING
+    return f"{now / before - 1:+z,.0%}".replace("-", "−").replace("+0%", "0%")

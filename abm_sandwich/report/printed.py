@@ -51,14 +51,12 @@ def _outcomes(answer: Answer) -> list[str]:
             f"{name} " * (name != BASELINE) + _spell(answer, answer.outcome(name))
             for name in answer.findings
         ]
-    return [f"{name} {_spell(answer, total)}" for name, total in answer.totals.items()] + [
-        f"averted per 1,000 doses of {name} {_spell(answer, averted, is_exact=False)}"
-        for name in answer.forecast.planned
-        if (averted := answer.averted_per_doses(name))
-    ]
+    return [f"{name} {_spell(answer, total)}" for name, total in answer.totals.items()]
 
 
-def _spell(answer: Answer, estimate: Estimate, is_exact: bool = True) -> str:
-    spell = whole if is_exact and answer.units.is_count else number
+def _spell(answer: Answer, estimate: Estimate) -> str:
+    is_whole = answer.units.is_count and all(float(end).is_integer() for end in estimate)
     # A terminal's encoding may lack the true minus sign.
-    return "{1} ({0} to {2})".format(*map(spell, estimate)).replace("−", "-")
+    return "{1} ({0} to {2})".format(*map(whole if is_whole else number, estimate)).replace(
+        "−", "-"
+    )

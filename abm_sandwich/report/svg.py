@@ -17,7 +17,7 @@ MAX_DRAWN = 60
 # The image's width and the plot's height, in points.
 WIDE, SMALL = (380, 165), (185, 70)
 
-_FONT, _ROW, _KEY, _RIGHT, _LEFT = 10, 14, 18, 18, 50
+_FONT, _ROW, _KEY, _RIGHT, _LEFT = 10, 14, 18, 24, 50
 # Room is kept for this many rows of the key, so that plots side by side line up.
 _KEY_ROWS = 2
 # Marks far off the chart are pulled in to this many times its size.

@@ -221,4 +221,4 @@ def test_a_unit_tells_the_kind_of_a_stream_whose_header_does_not(tmp_path):
         run("forecast", *CASES, "--disease", "covid", "--unit", unit, "--out", tmp_path / unit)
         pages[unit] = (tmp_path / unit / "report.html").read_text("utf-8")
     assert "follow infections" not in pages["positive tests"]
-    assert re.search(r"homes to follow infections by about [12]\d days", pages[unit])
+    assert re.search(r"homes follow infections by about [12]\d days", pages[unit])

@@ -82,8 +82,8 @@ USUAL = {
         ({"contact_change": 2}, "2.0 times the usual contacts"),
         ({"community": 0.02}, "a community of about 10,000 of the 500,000 people"),
         ({"seasonality": np.log(1.3)}, "about 30% above its mean"),
-        ({"other_share": 0.6}, "60% of the present reported cases down to a steady background"),
-        ({"introductions": 120, "reported_share": 0.5}, "down to imports"),
+        ({"other_share": 0.6}, "60% of the present reported cases are a steady background"),
+        ({"introductions": 120, "reported_share": 0.5}, "are imports"),
         ({"delay_days": 18}, "Rt after 21 Jan 2026 is a projection"),
     ],
 )
