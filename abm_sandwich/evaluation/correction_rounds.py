@@ -57,7 +57,7 @@ class Round:
         held = later.known[self.series[asked[0]], columns.clip(0, last)]
         values[asked] = np.where((columns >= 0) & (columns <= last), held, np.nan)
         outcome = np.log1p(_converted(values, self.scales, "to_counts")) - self.tasks.level[:, None]
-        return replace(self.tasks, outcome=outcome)
+        return replace(self.tasks, outcome=outcome.astype(np.float32))
 
     def values_with(self, changes: Array) -> pd.Series:
         """Return the rows' values that these changes give, at the rows' own levels."""

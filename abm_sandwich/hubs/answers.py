@@ -69,7 +69,7 @@ class Forecaster:
         curves, earlier = joined(signals)
         last = max(day_number(curve.end) for curve in curves)
         furthest = max(self._days_asked([each.series for each in signals]))
-        options = self.options | {
+        options: dict[str, Any] = self.options | {
             "history": cut_at(self.options.get("history", ()), self._newest),
             "disease": self.options.get("disease") or signals[0].disease,
         }

@@ -28,7 +28,11 @@ def check_model_id(model_id: str, schema: Entry) -> None:
     for key, name in zip(("team_abbr", "model_abbr"), model_id.split("-"), strict=True):
         rule = schema.entry("properties").entry(key)
         longest, pattern = rule.number("maxLength", LONGEST_NAME), rule.text("pattern", _NAME)
-        if len(name) > longest or not re.search(pattern, name):
+        try:
+            fits = re.search(pattern, name)
+        except re.error:
+            raise rule.fault("pattern", "a regular expression", pattern) from None
+        if len(name) > longest or not fits:
             raise InputError(
                 f"The hub's {key} has at most {longest} characters and matches {pattern}; "
                 f"got {name!r}."
