@@ -31,8 +31,9 @@ def parse_action(option: str, kind: str, text: str) -> Action:
             f"{option} takes START,{name.upper()} or START,END,{name.upper()}, as 2026-02-01,0.3; "
             f"got {text!r}."
         ) from None
+    arguments: dict[str, Any] = {"start": start, "end": end.strip() or None, argument: value}
     try:
-        return action(start=start, end=end.strip() or None, **{argument: value})
+        return action(**arguments)
     except InputError as error:
         raise InputError(f"{option} {text}: {error}") from None
 

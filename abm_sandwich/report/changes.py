@@ -12,7 +12,8 @@ from abm_sandwich.evaluation.changes import Changes, changes_since, ranked_by_ch
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.forecasting.summary import stream_order
-from abm_sandwich.report.answer import Answer, Estimate
+from abm_sandwich.report.answer import Answer
+from abm_sandwich.report.outlook import Estimate
 from abm_sandwich.report.places import Place
 from abm_sandwich.report.wording import MISSING, counted, day, day_span, listed, percent, whole
 

@@ -20,10 +20,11 @@ from abm_sandwich.forecasting.summary import stream_order
 from abm_sandwich.forecasting.trajectories import sample_quantiles
 from abm_sandwich.model.scenarios import BASELINE
 from abm_sandwich.report import count_charts, panel_charts
-from abm_sandwich.report.answer import TRENDS, Answer, Estimate
+from abm_sandwich.report.answer import Answer
 from abm_sandwich.report.assumptions import unseen_days
 from abm_sandwich.report.chart import Chart
 from abm_sandwich.report.count_parts import RECENT_POINTS
+from abm_sandwich.report.outlook import TRENDS, Estimate
 from abm_sandwich.report.parameter_charts import has_ridge, parameter_chart, ridge_chart
 from abm_sandwich.report.places import Place
 from abm_sandwich.report.signals import describe_signals

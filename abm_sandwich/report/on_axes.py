@@ -1,5 +1,7 @@
 """A `Chart` on matplotlib axes."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -39,7 +41,9 @@ def draw(chart: Chart, ax: Axes | None) -> Axes:
     if chart.keys:
         labels = [literal(label) for label, _ in chart.keys]
         # Above the axes it hides no data, unless a title is there.
-        place = {} if chart.title else {"loc": "lower left", "bbox_to_anchor": (0, 1.01)}
+        place: dict[str, Any] = (
+            {} if chart.title else {"loc": "lower left", "bbox_to_anchor": (0, 1.01)}
+        )
         ax.legend(
             [tuple(artists[mark] for mark in marks) for _, marks in chart.keys],
             labels,
@@ -66,7 +70,7 @@ def _artist(ax: Axes, mark: Mark) -> Artist:
         case Line():
             return ax.plot(mark.x, mark.y, color=colour, ls=mark.dashes, lw=mark.width)[0]
         case Dots():
-            look = {"mew": 0} if mark.shape == "dot" else {"mfc": "white"}
+            look: dict[str, Any] = {"mew": 0} if mark.shape == "dot" else {"mfc": "white"}
             look |= {"color": colour, "ms": mark.size, "alpha": mark.opacity, "zorder": 3}
             return ax.plot(mark.x, mark.y, _MARKERS[mark.shape], **look)[0]
         case Band():

@@ -17,8 +17,8 @@ from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.forecasting.summary import Questions
 from abm_sandwich.model.days import Day
 from abm_sandwich.report import milestones, wording
-from abm_sandwich.report.answer import TRENDS
 from abm_sandwich.report.forecast_page import forecast_page
+from abm_sandwich.report.outlook import TRENDS
 from abm_sandwich.report.places import places_of
 
 if TYPE_CHECKING:

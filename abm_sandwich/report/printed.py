@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from abm_sandwich.forecasting.result import SandwichResult
 from abm_sandwich.forecasting.summary import Questions
 from abm_sandwich.model.scenarios import BASELINE
-from abm_sandwich.report.answer import Answer, Estimate
+from abm_sandwich.report.answer import Answer
+from abm_sandwich.report.outlook import Estimate
 from abm_sandwich.report.places import Place, places_of
 from abm_sandwich.report.wording import capital, counted, noun_for, number, whole
 

@@ -54,7 +54,7 @@ def _correction_page(result: Correction) -> Page:
     if result.is_corrected:
         latest = pd.concat([latest, past[(past["model"] == model) & (past["origin"] == origin)]])
     newest = _Shown(latest, result.observed)
-    page = newest.outline() | {"scores": []}
+    page: Page = newest.outline() | {"scores": []}
     if len(result.scores):
         shown, scores = _Shown(past, result.observed), Comparison.of(past, result.observed, model)
         page = shown.replay(scores.summary, model + SUFFIX, model)
@@ -131,11 +131,8 @@ class _Shown:
 
     def _name(self, row: Mapping[str, Any]) -> str:
         has_ages = any(age_group != ALL_AGES for _, age_group in self._kinds)
-        names = [
-            self._unit and stream_label(row["stream"]),
-            has_ages and age_label(row["age_group"]),
-        ]
-        return ", ".join(filter(None, names))
+        names = {stream_label(row["stream"]): self._unit, age_label(row["age_group"]): has_ages}
+        return ", ".join(name for name, is_shown in names.items() if is_shown)
 
 
 def _paired(scores: pd.DataFrame, keys: list[str], model: str, beside: str) -> pd.DataFrame:

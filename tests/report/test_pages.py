@@ -225,7 +225,9 @@ def test_streams_ages_and_plans_are_shown_side_by_side(locations, tmp_path):
     totals = result.totals().query("model == 'sandwich' and total == 'averted by Old'")
     averted = totals.query("location == 'Hill' and stream == 'deaths'")
     averted = averted.set_index("age_group")["median"]
-    per_1000 = 1000 * averted["all"] / (10_000 * 55)
+    deaths = "model == 'sandwich' and stream == 'deaths' and age_group == 'all'"
+    per_1000 = result.totals().query(deaths + " and total.str.contains('doses')")["median"].iloc[0]
+    assert per_1000 == pytest.approx(1000 * averted["all"] / (10_000 * 55), rel=0.05)
     old = roughly(averted["65+"])
     rows = rf"Deaths, all ages.*?65\+{old} .*?Per 1,000 doses, all ages{per_1000:.3g} "
     assert averted["65+"] > averted["0-64"]
