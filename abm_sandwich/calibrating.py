@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
-import numpy as np
-
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.knowledge import Knowledge, Span
 from abm_sandwich.calibration.requirements import check_curve
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.data.panel import Origins, Panel
+from abm_sandwich.data.panel import Panel
 from abm_sandwich.default_calibrators import CalibratorSource, calibrator_for, model_of, resolve
 from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.files import PathLike
 from abm_sandwich.forecasting.calibration import DRAWS, MAX_DRAWS, Calibration
-from abm_sandwich.forecasting.observed import observed_rows, with_companions
+from abm_sandwich.forecasting.observed import calibrated_rows, with_companions
 from abm_sandwich.forecasting.posterior import Posterior
 from abm_sandwich.model.model import Model
 from abm_sandwich.progress import progress_bar
@@ -46,15 +44,6 @@ def calibration_for(
     if not isinstance(source, Calibrator):
         source = calibrator_for(source, progress=progress)
     return Calibration(source, told, draws, whole_number("seed", seed, 0, 2**64 - 1))
-
-
-def calibrated_rows(panel: Panel, model: Model) -> tuple[Panel, Origins]:
-    """Return the panel `with_companions`, and the ends of the rows that get a posterior."""
-    observed = observed_rows(panel, model)
-    if not any(observed.values()):
-        return panel, panel.ends
-    firsts = sorted(row for row, place in observed.items() if not place)
-    return with_companions(panel, model), panel.ends[np.array(firsts, int)]
 
 
 @overload

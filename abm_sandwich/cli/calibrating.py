@@ -165,8 +165,13 @@ def usable_curves(
 
 
 def tell_warnings(posteriors: "Sequence[Posterior]") -> None:
-    """Print each location's warnings to standard error."""
-    tell("Warning", [f"{p.curve.location}: {text}" for p in posteriors for text in p.warnings])
+    """Print each posterior's warnings to standard error, once though several series share it."""
+    from abm_sandwich.data.keys import key_columns, series_name
+
+    distinct = {posterior.curve.key: posterior for posterior in posteriors}.values()
+    columns = key_columns([posterior.curve for posterior in distinct])
+    named = [(series_name(posterior.curve, columns), posterior.warnings) for posterior in distinct]
+    tell("Warning", [f"{name}: {text}" for name, texts in named for text in texts])
 
 
 def known_values(texts: Sequence[str]) -> dict[str, float]:

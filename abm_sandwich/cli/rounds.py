@@ -61,7 +61,7 @@ def command(
 
     After an interruption, the same command goes on where it stopped.
     """
-    from abm_sandwich.calibrating import calibrated_rows
+    from abm_sandwich.forecasting.observed import calibrated_rows
 
     function = sw.Model.load(model)
     panel = sw.Panel.of(reader.read(cases, observed=function.observe))

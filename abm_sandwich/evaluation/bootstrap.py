@@ -28,7 +28,7 @@ def ratio_intervals(
     days, columns = np.unique(origins, return_inverse=True)
     spacing = np.median(np.diff(days)) if days.size > 1 else 1
     block = max(math.ceil(reach_days / spacing), round(days.size ** (1 / 3)), 1)
-    draws = _origin_draws(days.size, block, np.random.default_rng(seed))
+    draws = _origin_draws(days.size, block, np.random.default_rng(checked_seed(seed)))
     above, below, present = (
         csr_array((values, (groups, columns)))
         for values in (numerators, denominators, np.ones(groups.size))

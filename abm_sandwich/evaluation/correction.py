@@ -15,6 +15,7 @@ from abm_sandwich.data.keys import by_stream
 from abm_sandwich.data.panel import Panel
 from abm_sandwich.data.scales import as_counts
 from abm_sandwich.data.snapshots import Snapshots
+from abm_sandwich.engine.batch import checked_seed
 from abm_sandwich.errors import InputError
 from abm_sandwich.evaluation.correction_rounds import Round, Rounds
 from abm_sandwich.evaluation.matching import observed_counts, series_rows, unmatched
@@ -92,6 +93,7 @@ def correct(
     of several streams or age groups has a column for each stream, or `stream` and `age_group`.
     """
     observed = [observed] if isinstance(observed, Epicurve) else observed
+    seed = checked_seed(seed)
     forecasts, samples = _table_and_samples(forecasts, observed)
     model, *others = forecasts["model"].unique()
     if others:
