@@ -102,11 +102,8 @@ def _read(path: Path, numbers: Sequence[str], **wanted: str) -> pd.DataFrame:
         table = table[table[name] == value]
         if table.empty:
             raise InputError(f"{path} has no rows whose {name} is {value!r}.")
-    try:
-        parsed = {name: parse_numbers(table[name]) for name in numbers}
-        return table.assign(date=parse_dates(table["date"]), **parsed)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    parsed = {name: parse_numbers(table[name]) for name in numbers}
+    return table.assign(date=parse_dates(table["date"]), **parsed)
 
 
 def _check_dates(dates: pd.Series, curves: Sequence[Epicurve], folder: Path) -> None:
