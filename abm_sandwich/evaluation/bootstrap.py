@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from abm_sandwich.engine.batch import checked_seed
+
 _REPLICATES = 1000
 _GROUPS_AT_ONCE = 2048
 
