@@ -34,6 +34,7 @@ _FILTERS = (
     "chance",
     "counted",
     "day",
+    "listed",
     "model_label",
     "number",
     "percent",
