@@ -184,6 +184,7 @@ def show(table: "pd.DataFrame", number: str = "{:,.3f}") -> None:
 def show_scores(scores: "pd.DataFrame") -> None:
     """Print the main columns of a table of scores."""
     main = scores.filter(["model", "stream", "tasks", "wis", "relative_wis", "mae", "coverage_90"])
+    main = main.sort_values("stream", kind="stable") if "stream" in main else main
     show(main.dropna(axis=1, how="all"))
 
 

@@ -67,7 +67,7 @@ def forecast_rows(
     """
     table = in_long_form(table)
     if not columns.find_column(table, [*_FORECAST_NAMES, "stream"]):
-        table = by_stream_columns(table, streams)
+        table = by_stream_columns(table, streams, decimal)
     found = _find_columns(table)
     kinds = _kinds(table, found)
     wanted = ~np.isnan(kinds)

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from abm_sandwich.data.readers.columns import find_column, plain_name
+from abm_sandwich.data.readers.numbers import parse_numbers
 
 _QUANTILE = re.compile(r"(?i)(?:q|p|quantile)[ _]?(\d*\.?\d+)|(\d*\.?\d+) ?%|(0\.\d+)")
 _INTERVAL_END = re.compile(r"(lower|lo|upper|hi) ?(\d\d)")
@@ -29,17 +31,21 @@ def in_long_form(table: pd.DataFrame) -> pd.DataFrame:
     return long
 
 
-def by_stream_columns(table: pd.DataFrame, streams: Sequence[str]) -> pd.DataFrame:
+def by_stream_columns(
+    table: pd.DataFrame, streams: Sequence[str], decimal: str | None
+) -> pd.DataFrame:
     """Return a table with a column for any of these streams with one `value` on each row.
 
-    If there are several `streams`, a column `stream` names each row's, and empty cells go.
+    If there are several `streams`, a column `stream` names each row's, and missing values go.
     """
     named = {name: column for name in streams if name and (column := find_column(table, [name]))}
+    # Parsed here, a cell that is no number is named by the user's own column.
+    is_given = {n: ~np.isnan(parse_numbers(table[c], decimal=decimal)) for n, c in named.items()}
     if not named or len(streams) == 1:
         return table.rename(columns=dict.fromkeys(named.values(), "value"))
     rest = table.drop(columns=list(named.values()))
     long = pd.concat(
-        rest.assign(stream=name, value=table[column].astype(str))[table[column] != ""]
+        rest.assign(stream=name, value=table[column].astype(str))[is_given[name]]
         for name, column in named.items()
     )
     long.attrs = table.attrs

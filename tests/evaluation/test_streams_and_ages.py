@@ -69,6 +69,8 @@ def test_a_column_for_each_stream_reads_as_the_long_table_does():
     expected = sw.read_forecasts(long, step_days=7)
     read = sw.read_forecasts(wide, step_days=7, streams=["cases", "deaths"])
     pd.testing.assert_frame_equal(read, expected)
+    with pytest.raises(sw.InputError, match="'few' in column 'Deaths'"):
+        sw.read_forecasts(wide.assign(Deaths="few"), step_days=7, streams=["cases", "deaths"])
     deaths = sw.read_forecasts(wide, step_days=7, streams=["deaths"])
     assert deaths["value"].tolist() == expected.query("stream == 'deaths'")["value"].tolist()
 
