@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from itertools import groupby, product
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.scales import Scale
 from abm_sandwich.errors import InputError
+from abm_sandwich.forecasting.effects import Effect
 from abm_sandwich.forecasting.trajectories import Array, Trajectories
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.scenarios import BASELINE, UNCHANGED
@@ -20,6 +22,7 @@ from abm_sandwich.model.scenarios import BASELINE, UNCHANGED
 ByScenario = dict[str, Trajectories]
 
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
+_NEXT_TO_NONE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +113,7 @@ class SeriesPaths:
     def counted(self, models: Sequence[str]) -> Iterator[ByScenario]:
         """Yield each model's paths in counts, before age groups are made to add up."""
         ranks, best = None, self.corrections.get(self.best)
+        effects: dict[str, Effect] = {}
         sums = self._sums_of_parts([model for model in models if self.is_summed(model)])
         for model in models:
             quantiles = self.corrections.get(model)
@@ -120,7 +124,12 @@ class SeriesPaths:
             else:
                 if ranks is None or best is None:
                     ranks = self.abm.ranks((quantiles if best is None else best)[None])
-                scenarios = self._planned_from(self.abm.with_quantiles(quantiles[None], ranks))
+                    effects = {
+                        n: Effect(self.abm, self.scenarios[n].trajectories) for n in self.planned
+                    }
+                baseline = self.abm.with_quantiles(quantiles[None], ranks)
+                scenarios = {BASELINE: baseline} | {n: e.on(baseline) for n, e in effects.items()}
+                scenarios = {name: self._after_nowcast(paths) for name, paths in scenarios.items()}
             if UNCHANGED in self.scenarios:
                 scenarios[UNCHANGED] = self._simulated(UNCHANGED)
             yield scenarios
@@ -128,12 +137,6 @@ class SeriesPaths:
     def _simulated(self, scenario: str) -> Trajectories:
         own = self.abm if scenario == BASELINE else self.scenarios[scenario].trajectories
         return self._after_nowcast(replace(own, paths=own.paths.astype(np.float32)))
-
-    def _planned_from(self, baseline: Trajectories) -> ByScenario:
-        scenarios = {BASELINE: baseline}
-        for name in self.planned:
-            scenarios[name] = baseline.with_effect(self.abm, self.scenarios[name].trajectories)
-        return {name: self._after_nowcast(paths) for name, paths in scenarios.items()}
 
     def _sums_of_parts(self, models: Sequence[str]) -> dict[str, ByScenario]:
         names, sums = (BASELINE, *self.planned), defaultdict[tuple[str, str], Any](float)
@@ -192,18 +195,25 @@ class AgeGroups:
                 group[name] = replace(group[name], paths=sums[own.curve.age_group, name])
 
 
-def apportioned(total: Array, parts: Sequence[Array]) -> Array:
+def apportioned(total: Array, parts: Sequence[Array]) -> list[Array]:
     """Share whole `total` counts (draws, …) among `parts` of the same shape, by their sizes.
 
     Where no part has a case, their means decide. Each draw rounds at a point of its own, so that
     small parts get their due on average. Parts that add up already stay as they are.
     """
-    sizes = np.array(parts, dtype=float)
-    usual = sizes.mean(axis=1, keepdims=True) + np.finfo(np.float32).tiny
-    edges = np.where(sizes.any(axis=0), sizes, usual).cumsum(axis=0)
+    whole = reduce(partial(np.add, dtype=float), parts)
+    if (is_empty := (whole == 0) & (total > 0)).any():
+        parts = [part + is_empty * (part.mean(axis=0) + _NEXT_TO_NONE) for part in parts]
+        whole = reduce(partial(np.add, dtype=float), parts)
     offsets = (np.arange(len(total)) * _GOLDEN_RATIO + 0.5) % 1
-    edges = np.floor(total * edges / edges[-1] + offsets.reshape(-1, *[1] * (total.ndim - 1)))
-    return np.diff(edges, axis=0, prepend=0)
+    scale, edge = total / np.maximum(whole, _NEXT_TO_NONE), np.zeros_like(whole, float)
+    edge += offsets.reshape(-1, *[1] * (total.ndim - 1))
+    shares, given = [], np.zeros_like(edge)
+    for part in parts[:-1]:
+        edge += part * scale
+        shares.append(np.floor(edge) - given)
+        given += shares[-1]
+    return [*shares, total - given]
 
 
 def paths_of(

@@ -101,40 +101,14 @@ class Trajectories:
         ordered = np.expm1(logs.take(left, 2) + along * np.diff(logs).take(left, 2))
         ranks = self.ranks(quantiles) if ranks is None else ranks
         starts = np.arange(0, ordered.size, len(left)).reshape(*ordered.shape[:2], 1)
-        return self._with_counts(ordered.take(starts + ranks).transpose(2, 0, 1))
-
-    def with_effect(self, without: Trajectories, planned: Trajectories) -> Trajectories:
-        """Change these paths as a plan changes the ABM's, from those `without` it to `planned`.
-
-        With C these paths, B and P the ABM's, and r = C ÷ (B + ½) the correction, a step gets
-
-            C − r × (B − P)⁺ − r × ½ × (1 − kept) + R × (P − B)⁺.
-
-        A run with no cases shows no effect, so its half case shrinks to the share that all runs
-        have `kept`. Of the cases that a plan adds, those that it only put off come back with the
-        correction R of the steps that they left, and the rest with that of the path so far. The
-        correction of their own step may rest on a run that has died out.
-        """
-        corrected, before, after = (t.paths.astype(float) for t in (self, without, planned))
-        correction = corrected / (before + HALF_A_CASE)
-        fewer, more = (before - after).clip(min=0), (after - before).clip(min=0)
-        unseen = HALF_A_CASE * (1 - _share_kept(before, after))
-
-        averted = fewer.cumsum(axis=2)
-        put_off = (averted - (more.cumsum(axis=2) - more)).clip(0, more)
-        when_left = (fewer * correction).cumsum(axis=2) / np.maximum(averted, HALF_A_CASE)
-        so_far = (corrected.cumsum(axis=2) + HALF_A_CASE) / (before.cumsum(axis=2) + HALF_A_CASE)
-        added = put_off * when_left + (more - put_off) * so_far
-        # Rounding the running sum keeps an effect that is less than a case at every step.
-        running = (corrected - correction * (fewer + unseen) + added).cumsum(axis=2).round()
-        counts = np.diff(running, axis=2, prepend=0)
-        return replace(self, people=planned.people)._with_counts(counts)
+        return self.with_counts(ordered.take(starts + ranks).transpose(2, 0, 1))
 
     def times(self, factors: NDArray[np.floating]) -> Trajectories:
         """Multiply the paths by `factors`, and round them to whole cases."""
-        return self._with_counts(self.paths * factors)
+        return self.with_counts(self.paths * factors)
 
-    def _with_counts(self, paths: NDArray[np.floating]) -> Trajectories:
+    def with_counts(self, paths: NDArray[np.floating]) -> Trajectories:
+        """Take other paths, rounded to whole cases, and cut where they pass the `people`."""
         counts = np.round(np.maximum(paths, 0))
         for row in np.flatnonzero(counts.sum(axis=2).max(axis=0) > self.people):
             within(counts[:, row].T, np.full(len(counts), self.people[row]), self.series)
@@ -160,17 +134,3 @@ def _among_levels(draws: int) -> tuple[NDArray[np.intp], Array]:
     knots, scores = ndtri(LEVELS), ndtri((np.arange(draws) + 0.5) / draws)
     left = np.clip(np.searchsorted(knots, scores) - 1, 0, len(knots) - 2)
     return left, (scores - knots[left]) / np.diff(knots)[left]
-
-
-def _share_kept(before: Array, after: Array) -> Array:
-    """Estimate from all runs the share (series, steps) of cases that a plan leaves, up to 1.
-
-    No run weighs more than 1, or the few that explode would decide. The step before weighs as one
-    run, so its share stands once every run has died out.
-    """
-    weights = 1 / (before + after + 1)
-    kept, had = (after * weights).sum(axis=0), (before * weights).sum(axis=0)
-    share = np.ones(len(kept))
-    for step in range(kept.shape[1]):
-        share = kept[:, step] = np.minimum((kept[:, step] + share) / (had[:, step] + 1), 1)
-    return kept

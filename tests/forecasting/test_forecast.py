@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from outbreak_tools import daily, exponential, towns
 
 import abm_sandwich as sw
+from abm_sandwich.forecasting.effects import Effect
 from abm_sandwich.forecasting.levels import MEDIAN
 
 HORIZON = 21
@@ -127,10 +128,10 @@ def test_a_delayed_epidemic_outlives_the_corrected_baseline():
         return sw.Trajectories(np.array([[counts]], float), np.zeros(1, int), 7, np.full(1, np.inf))
 
     # The ABM averts 5% of the cases and delays the rest, and so must the corrected paths.
-    delayed = paths(2000, 0).with_effect(paths(1000, 0), paths(50, 900))
+    delayed = Effect(paths(1000, 0), paths(50, 900)).on(paths(2000, 0))
     assert delayed.paths[0, 0] == pytest.approx([100, 1800], abs=2)
     # A second wave adds as much to the corrected paths, in proportion, as to the ABM's.
-    added = paths(2000, 30).with_effect(paths(1000, 0), paths(1000, 900))
+    added = Effect(paths(1000, 0), paths(1000, 900)).on(paths(2000, 30))
     assert added.paths[0, 0] == pytest.approx([2000, 30 + 900 * 2.03], abs=2)
 
 
@@ -143,6 +144,6 @@ def test_an_effect_is_carried_over_however_few_cases_the_abm_has(seed, mean, cor
         sw.Trajectories(paths * 1.0, np.zeros(1, int), 7, np.full(1, np.inf))
         for paths in (rng.poisson(1 + correction * mean, before.shape), before, after)
     )
-    planned = corrected.with_effect(before, after).paths
+    planned = Effect(before, after).on(corrected).paths
     assert np.array_equal(planned[..., :4], corrected.paths[..., :4])
     assert planned[..., 4:].sum() / corrected.paths[..., 4:].sum() == pytest.approx(kept, abs=0.1)

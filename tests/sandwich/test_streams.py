@@ -218,7 +218,7 @@ def test_a_total_is_shared_out_whole_and_fairly(seed, size):
     rng = np.random.default_rng(seed)
     total = rng.poisson(size, (2_000, 1, 2)) * 1.0
     parts = np.array([np.full(total.shape, part) for part in (1.0, 0, 3, 16)])
-    shares = apportioned(total, parts)
+    shares = np.array(apportioned(total, parts))
     assert np.array_equal(shares.sum(axis=0), total) and shares.min() == shares[1].max() == 0
     assert shares.sum(axis=(1, 2, 3)) / total.sum() == pytest.approx([0.05, 0, 0.15, 0.8], abs=0.06)
     assert np.array_equal(apportioned(total, shares), shares)
