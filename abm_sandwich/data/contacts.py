@@ -45,8 +45,8 @@ def read_contacts(source: PathLike | pd.DataFrame) -> Contacts:
     if isinstance(source, pd.DataFrame) and not isinstance(source.index, pd.RangeIndex):
         source = source.reset_index(drop=pd.api.types.is_integer_dtype(source.index))
     table = read_table(source)
+    cells = _cells(table)
     try:
-        cells = _cells(table)
         names = age_group_names([*cells["age"], *cells["contact_age"]])
         refuse_overlap(names.values())
         cells[["age", "contact_age"]] = cells[["age", "contact_age"]].map(names.get)
@@ -69,7 +69,7 @@ def _cells(table: pd.DataFrame) -> pd.DataFrame:
         groups = [column for column in table if age_band(column)]
         labels = [c for c in table if c not in groups and all(map(age_band, table[c]))]
         if len(groups) < 2 or not labels:
-            raise InputError(f"there is no matrix. {_LAYOUTS}")
+            raise InputError(f"{table.attrs['source']} holds no contact matrix. {_LAYOUTS}")
         parts = [[table[labels[-1]], group, table[group]] for group in groups]
     cells = pd.concat(
         pd.DataFrame({"setting": setting, "age": age, "contact_age": met, "contacts": contacts})

@@ -84,7 +84,7 @@ class Batch:
 
     def possible(self, contacts: Floats) -> Floats:
         """Cap daily `contacts` at the population. With groups, the engines cap each pair's."""
-        return np.minimum(contacts, self.population) if self.mixing is None else contacts
+        return np.minimum(contacts, self.population) if self.groups == 1 else contacts
 
 
 def seed_count(prevalence: ArrayLike, population: ArrayLike) -> NDArray[np.int64]:

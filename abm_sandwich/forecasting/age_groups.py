@@ -25,6 +25,8 @@ from abm_sandwich.model.contacts.matrices import AgeDistribution
 
 # A total that exceeds its groups by less than this share is taken for their sum, but for rounding.
 LEAST_REMAINDER = 0.01
+# A share of people that is less than one person anywhere.
+NOBODY = 1e-10
 # Groups may have this many times their total's people, as when they are of another year's census.
 _MOST_PEOPLE = 1.25
 
@@ -43,17 +45,22 @@ def bands_between(bands: Iterable[AgeBand]) -> list[AgeBand]:
 def shares_of_people(
     bands: Sequence[AgeBand], curves: Sequence[Epicurve], ages: AgeDistribution
 ) -> Array:
-    """Share a location's people among `bands` as its `curves` do, and otherwise as `ages` do."""
+    """Share a location's people among `bands` as its `curves` do, and otherwise as `ages` do.
+
+    Ages that no group holds get what is left of the total's people, which may be next to none.
+    """
     shares = ages.within(bands)
     for rows in rows_by(curves, "stream").values():
         own = [curves[row] for row in rows]
         people = {band: c.population for c in own if (band := band_of(c)) and c.population}
-        total = next((c.population for c in own if c.age_group == ALL_AGES), None) or np.inf
-        if people and sum(people.values()) <= _MOST_PEOPLE * total:
+        total = next((c.population for c in own if c.age_group == ALL_AGES), None)
+        if people and total and sum(people.values()) <= _MOST_PEOPLE * total:
             holds = np.array([[group.holds(band) for band in bands] for group in people])
-            given, usual = np.array(list(people.values()), float), holds @ shares
-            factors = given / given.sum() * usual.sum() / usual
-            shares = np.where(holds.any(axis=0), shares * (factors @ holds), shares)
+            holds = np.vstack([holds, ~holds.any(axis=0)])
+            given = np.array([*people.values(), max(total - sum(people.values()), 0)]) / total
+            usual = holds @ shares
+            factors = np.divide(given, usual, out=np.zeros_like(usual), where=usual > 0)
+            shares = np.maximum(shares * (factors @ holds), NOBODY)
     return shares / shares.sum()
 
 

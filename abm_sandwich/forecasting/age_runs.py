@@ -30,6 +30,7 @@ from abm_sandwich.process.by_age import ByAge
 from abm_sandwich.process.observe import other_cases
 from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import State
+from abm_sandwich.workers import in_parallel
 
 # Half a year holds the present wave. Its reports tell who is counted now, by a weight that halves
 # in a fortnight.
@@ -112,9 +113,11 @@ class AgeRun:
         weights = np.array([self._weights(row) for row in (self.lead, *rows)])
         others = other_cases(self.values, kind.model.observe[0], kind.model.step_days)
         baseline = kind.baseline(state, steps, random, plans, ages)
-        for plan in (None, *plans):
-            is_run = plan is not None and (plan.wanted is None or plan.wanted.any())
-            flows = kind.under(plan, baseline, state, random, ages) if plan and is_run else baseline
+
+        def projected(plan: Plan | None) -> tuple[Projection, NDArray[np.float32]]:
+            flows = baseline
+            if plan is not None and (plan.wanted is None or plan.wanted.any()):
+                flows = kind.under(plan, baseline, state, random, ages)
             cases = kind.by_step(flows, steps).reshape(steps, *weights.shape[1:])
             seen = np.zeros((len(weights), steps, len(state)))
             for series, band in np.argwhere(weights.any(axis=2)):
@@ -122,7 +125,9 @@ class AgeRun:
             vaccinated = np.reshape(flows.vaccinated, weights.shape[1:]).sum(axis=0)
             whole = np.floor(seen[0] + rounding.uniform(steps))
             courses = (seen[1:] + others) * state.reports_per_case
-            yield kind.reported(state, whole, random, vaccinated), courses.astype(np.float32)
+            return kind.reported(state, whole, random, vaccinated), courses.astype(np.float32)
+
+        return in_parallel(projected, [None, *plans])
 
     @property
     def _place(self) -> AgeStructure:

@@ -14,7 +14,7 @@ from abm_sandwich.data.keys import rows_by
 from abm_sandwich.data.panel import Array, Panel
 from abm_sandwich.engine.groups import MAX_GROUPS
 from abm_sandwich.errors import InputError
-from abm_sandwich.forecasting.age_groups import band_of, bands_between, shares_of_people
+from abm_sandwich.forecasting.age_groups import NOBODY, band_of, bands_between, shares_of_people
 from abm_sandwich.forecasting.planning import choices, each_action, is_for
 from abm_sandwich.model.age_groups import ALL_AGES, AgeBand, age_band
 from abm_sandwich.model.age_profiles import AGE_PROFILES, AgeProfile
@@ -143,6 +143,12 @@ def _structure(
                 f"for {band.name}."
             )
     bands = [band for band in bands_between(cuts) if known.overlaps(band)]
+    is_peopled = shares_of_people(bands, curves, contacts.ages) > 2 * NOBODY
+    bands = [
+        band
+        for band, has_people in zip(bands, is_peopled, strict=True)
+        if has_people or any(map(band.overlaps, needed))
+    ]
     if len(bands) > MAX_GROUPS:
         raise InputError(
             f"There may be {MAX_GROUPS} age groups at most, and {curves[0].name} has {len(bands)}. "

@@ -31,6 +31,8 @@ SUSCEPTIBILITY_SPREAD = 0.3
 _ITERATIONS, _WEEKLY_ITERATIONS = 24, 6
 # Part of each iterate is kept, or bands that meet only each other would take turns for ever.
 _KEPT = 0.15
+# A band that hardly meets the others keeps this part of the mean risk, for its reports to rest on.
+_LEAST_RISK = 0.02
 _OLD_AGE = 90
 _TINY = 1e-300
 
@@ -70,6 +72,8 @@ class ByAge:
             force /= np.maximum((force * sizes).sum(axis=0) / everyone, _TINY)
             left, pressure = _escaped(before, force, pressure, whole.susceptible)
             infected = _next_generation(infected, left * force)
+        infected = np.maximum(infected, _LEAST_RISK * shares[:, None])
+        infected /= infected.sum(axis=0)
 
         infectious = _in_whole_people(_within(infected * whole.infectious, sizes), chance[1])
         exposed = _in_whole_people(_within(infected * whole.exposed, sizes - infectious), chance[2])

@@ -9,8 +9,10 @@ import pytest
 
 import abm_sandwich as sw
 from abm_sandwich.calibrating import calibration_for
+from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.forecasting.age_groups import with_age_totals
+from abm_sandwich.forecasting.ages import Ages
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.model.age_groups import age_band
 from abm_sandwich.model.mixing import Mixing
@@ -201,3 +203,31 @@ def test_a_total_gives_its_groups_their_people_and_its_rest_to_unknown_ages():
     assert [curve.population for curve in groups] == pytest.approx(FLU.people, rel=1e-4)
     assert unknown.age_group == "unknown"
     assert (unknown.counts == 3).all()
+
+
+def test_a_file_of_some_ages_simulates_the_people_that_its_total_has():
+    def shares(*curves):
+        panel = with_age_totals(sw.Panel.of(curves))
+        ages = Ages.of(panel, sw.Model.preset("daily"), Knowledge(), None)
+        return ages.places["all"].shares
+
+    adults = FLU.people[2:]
+    assert shares(*GROUPS[2:]) == pytest.approx(adults / adults.sum())
+    assert shares(TOTAL, *GROUPS[2:])[1:] == pytest.approx(adults / TOTAL.population)
+
+
+def test_worker_processes_give_the_same_paths(result, large_jobs):
+    curves = [forecast.curve for forecast in result.forecasts]
+    again = sw.run_sandwich(curves, DAYS, scenarios=PLANS, **QUICK)
+    for ours, theirs in zip(result.forecasts, again.forecasts, strict=True):
+        assert np.array_equal(*(f.trajectories()["schools"].paths for f in (ours, theirs)))
+
+
+def test_ages_that_never_meet_do_not_protect_each_other(tmp_path):
+    (path := tmp_path / "apart.csv").write_text("age,<20,20+\n<20,9,0\n20+,0,7\n")
+    plan = {"children": PLANS["children"]}
+    done = sw.run_sandwich(GROUPS, DAYS, scenarios=plan, **QUICK | {"contacts": path})
+    _, _, pupils, _, _, old = done.forecasts
+    assert shares_averted(pupils)["children"] > 0.1
+    assert shares_averted(old)["children"] == pytest.approx(0, abs=0.01)
+    assert np.median(old.abm.paths[:, 0, :3]) > GROUPS[4].counts[-7:].mean() / 2
