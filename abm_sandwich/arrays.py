@@ -19,9 +19,11 @@ class Namespace:
     layer_norm: Callable[..., Tensor]
     silu: Callable[..., Tensor]
     softplus: Callable[..., Tensor]
+    elu: Callable[..., Tensor]
     tanh: Callable[..., Tensor]
     exp: Callable[..., Tensor]
     concatenate: Callable[..., Tensor]
+    asarray: Callable[..., Tensor]
 
     def dense(self, weights: Weights, name: str, values: Tensor) -> Tensor:
         """Apply the linear layer `name` to the last axis of `values`."""
@@ -48,7 +50,7 @@ def _linear(values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return (rows + bias).reshape(*values.shape[:-1], len(bias))
 
 
-def _layer_norm(values: Tensor, _: tuple[int], scale: Tensor, shift: Tensor) -> Tensor:
+def _layer_norm(values: Tensor, _: tuple[int], scale: Tensor = 1, shift: Tensor = 0) -> Tensor:
     centred = values - values.mean(axis=-1, keepdims=True)
     return centred / np.sqrt(np.mean(centred**2, axis=-1, keepdims=True) + 1e-5) * scale + shift
 
@@ -58,7 +60,9 @@ NUMPY = Namespace(
     layer_norm=_layer_norm,
     silu=lambda values: values / (1 + np.exp(np.minimum(-values, 80))),
     softplus=lambda values: np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values))),
+    elu=lambda values: np.maximum(values, 0) + np.expm1(np.minimum(values, 0)),
     tanh=np.tanh,
     exp=np.exp,
     concatenate=np.concatenate,
+    asarray=np.asarray,
 )

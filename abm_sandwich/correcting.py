@@ -1,7 +1,7 @@
 """From the ABM's hindcasts to the heads' forecasts, with what the heads learn from a file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, fields, replace
 
 import pandas as pd
 
@@ -9,13 +9,14 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Array, Panel
 from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.hindcast import Hindcast
-from abm_sandwich.heads.adaptation import PAST_WEEKS, adapted
+from abm_sandwich.heads.adaptation import PAST_WEEKS, Past
 from abm_sandwich.heads.correcting import corrections, why_not_corrected
 from abm_sandwich.heads.corrector import Corrector, CorrectorSource
+from abm_sandwich.heads.signals import Signal, stream_signals
 
 # Whether the blend adapts to a file's own past, unless the user says.
 ADAPT = True
-SIGNAL_COLUMNS = ["signal", "role", "lead_days", "relative_wis", "used"]
+SIGNAL_COLUMNS = [entry.name for entry in fields(Signal)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,21 +59,35 @@ def corrected(
             unchanged, {"abm": 1.0}, (f"{reason}, so `sandwich` is the ABM's forecast.",)
         )
     first = min(int(done.origins.positions.min()) for done in hindcasts)
-    past = panel.as_of(panel[0].day_at(first - panel.ends.positions[0] + len(panel[0]) - 1))
+    known = panel.as_of(panel[0].day_at(first - panel.ends.positions[0] + len(panel[0]) - 1))
     sources = corrector if isinstance(corrector, list) else [corrector]
     candidates = [Corrector.for_panel(panel, source) for source in sources]
     if model.runs_user_code:
         # The blend was learned for our ABM. With no record of a user's, neither is preferred.
-        candidates = [replace(c, blend=c.blend.averaged_with("abm")) for c in candidates]
-    if history or set(panel.covariates) - set(candidates[0].covariates):
+        candidates = [_averaged_with_abm(candidate) for candidate in candidates]
+    has_more = bool(history or set(panel.covariates) - set(candidates[-1].covariates))
+    past = Past.of(known, calibration) if adapt or has_more or len(candidates) > 1 else None
+    heads = min(reversed(candidates), key=past.wis) if past and candidates[1:] else candidates[-1]
+    notes = heads.caveats(known[0].day_at(max(len(known[0]) - PAST_WEEKS * panel.week, 0)))
+
+    signals, scores = [], pd.DataFrame()
+    if has_more:
         from abm_sandwich.further_training import trained_further
 
-        candidates += trained_further(candidates[0], past, history, calibration, progress)
-    heads, scores = adapted(candidates, past, calibration) if adapt else (candidates[-1], None)
-    first_scored = past[0].day_at(max(len(past[0]) - PAST_WEEKS * panel.week, 0))
+        heads, signals = trained_further(heads, known, history, past, calibration, progress)
+        notes += [signal.note for signal in signals]
+    if adapt and past:
+        heads, scores = past.adapted(heads)
+    signals = stream_signals(heads, known, calibration.knowledge.incomplete) + signals
     return Corrections(
         corrections(heads, panel, hindcasts, ml_alone),
         dict(heads.blend.weights),
-        tuple(candidates[0].caveats(first_scored)),
-        pd.DataFrame() if scores is None else scores,
+        tuple(notes),
+        scores,
+        pd.DataFrame(map(astuple, signals), columns=SIGNAL_COLUMNS),
     )
+
+
+def _averaged_with_abm(heads: Corrector) -> Corrector:
+    weekly = heads.weekly and _averaged_with_abm(heads.weekly)
+    return replace(heads, blend=heads.blend.averaged_with("abm"), weekly=weekly)

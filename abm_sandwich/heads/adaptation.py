@@ -1,7 +1,9 @@
-"""Adapting the heads lightly, by how their hindcasts did on a file's own past."""
+"""How the heads' hindcasts did on a file's own past, and adapting their blend to that."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.forecasting.levels import LEVELS, MEDIAN, level_index
 from abm_sandwich.heads.corrector import USUAL_HORIZON, Corrector
-from abm_sandwich.heads.loss import pinball, task_loss
+from abm_sandwich.heads.loss import pinball
 from abm_sandwich.heads.tasks import PAST_DRAWS, Mechanistic, Tasks
 
 PAST_WEEKS = 52
@@ -21,34 +23,48 @@ MOST_ORIGINS = 400
 FIRST_WEEKS = 2
 
 
-def adapted(
-    candidates: Sequence[Corrector], panel: Panel, calibration: Calibration
-) -> tuple[Corrector, pd.DataFrame]:
-    """Choose the corrector whose hindcasts did best on the panel's past, and refit its blend.
+@dataclass(frozen=True, eq=False)
+class Past:
+    """The ABM's forecasts from the last year of a `panel`, and their `quantiles`."""
 
-    Returns that corrector, and each model's scores on those hindcasts before the refit.
-    """
-    origins = past_origins(panel, PAST_WEEKS, MOST_ORIGINS, calibration.knowledge.incomplete)
-    origins = calibration.replayable(panel, origins, USUAL_HORIZON[panel.step_days])
-    if not len(origins):
-        return candidates[-1], pd.DataFrame()
-    calibration = with_few_draws(calibration)
-    hindcasts = list(hindcast(panel, origins, USUAL_HORIZON[panel.step_days], calibration))
-    mechanistic, trials = Mechanistic.of(hindcasts), []
-    for corrector in candidates:
-        tasks = Tasks.of(panel, mechanistic, calibration.knowledge.disease, corrector.covariates)
-        # Counts that are still being reported are no outcome.
-        last = len(panel.days) - 1 - (calibration.knowledge.incomplete or 0)
-        tasks.outcome[mechanistic.ends.positions[:, None] + mechanistic.steps > last] = np.nan
+    panel: Panel
+    calibration: Calibration
+    mechanistic: Mechanistic
+    quantiles: Array
+
+    @classmethod
+    def of(cls, panel: Panel, calibration: Calibration) -> Past | None:
+        """Forecast the panel's first stream again, if it has a past to forecast."""
+        horizon = USUAL_HORIZON[panel.step_days]
+        origins = past_origins(panel, PAST_WEEKS, MOST_ORIGINS, calibration.knowledge.incomplete)
+        origins = calibration.replayable(panel, origins, horizon)
+        if not len(origins):
+            return None
+        hindcasts = list(hindcast(panel, origins, horizon, with_few_draws(calibration)))
+        quantiles = np.concatenate([done.trajectories.quantiles() for done in hindcasts])
+        return cls(panel, calibration, Mechanistic.of(hindcasts), quantiles)
+
+    def tasks(self, corrector: Corrector) -> Tasks:
+        """Return these heads' tasks. Counts that are still being reported are no outcome."""
+        knowledge, mechanistic = self.calibration.knowledge, self.mechanistic
+        tasks = corrector.tasks(self.panel, mechanistic, knowledge.disease)
+        last = len(self.panel.days) - 1 - (knowledge.incomplete or 0)
+        tasks.outcome[mechanistic.origins.positions[:, None] + mechanistic.steps > last] = np.nan
+        return tasks
+
+    def wis(self, corrector: Corrector) -> float:
+        """Score the blend of these heads."""
+        tasks = self.tasks(corrector)
+        return mean_wis(tasks, corrector.blend(corrector.changes(tasks)))
+
+    def adapted(self, corrector: Corrector) -> tuple[Corrector, pd.DataFrame]:
+        """Refit the blend, and return the result with each model's scores before the refit."""
+        tasks = self.tasks(corrector)
         changes = corrector.changes(tasks)
         changes["sandwich"] = corrector.blend(changes)
-        trials.append((task_loss(tasks, changes["sandwich"]), corrector, tasks, changes))
-    _, best, tasks, changes = min(reversed(trials), key=lambda trial: trial[0])
-
-    quantiles = {model: tasks.as_counts(values).round() for model, values in changes.items()}
-    quantiles["abm"] = np.concatenate([done.trajectories.quantiles() for done in hindcasts])
-    outcome = tasks.as_counts(tasks.outcome[..., None])[..., 0].round()
-    return replace(best, blend=best.blend.fitted(changes, tasks)), _scores(quantiles, outcome)
+        quantiles = {model: tasks.as_counts(values).round() for model, values in changes.items()}
+        scores = _scores(quantiles | {"abm": self.quantiles}, _counts_that_followed(tasks))
+        return replace(corrector, blend=corrector.blend.fitted(changes, tasks)), scores
 
 
 def with_few_draws(calibration: Calibration) -> Calibration:
@@ -57,11 +73,12 @@ def with_few_draws(calibration: Calibration) -> Calibration:
 
 
 def past_origins(panel: Panel, weeks: int, most: int, incomplete: int | None = None) -> Origins:
-    """Choose origins a week apart, in the last `weeks`, with counts before and after them.
+    """Choose the first stream's origins a week apart, in the last `weeks`, between its counts.
 
-    Where there are more than `most`, those of the locations with most cases are kept.
+    Where there are more than `most`, those of the series with most cases are kept.
     """
     incomplete, reported = incomplete or 0, ~np.isnan(panel.counts)
+    reported[[curve.stream != panel[0].stream for curve in panel]] = False
     last = len(panel.days) - 1 - incomplete
     positions = last - panel.week * np.arange(1, min(weeks, last // panel.week) + 1)
     reports = reported.cumsum(axis=1)
@@ -70,6 +87,16 @@ def past_origins(panel: Panel, weeks: int, most: int, incomplete: int | None = N
     cases = np.nansum(panel.counts[:, -weeks * panel.week :], axis=1)
     kept = np.argsort(-cases[rows], kind="stable")[:most]
     return Origins(rows[kept], positions[columns[kept]])
+
+
+def mean_wis(tasks: Tasks, changes: Array) -> float:
+    """Average the weighted interval score of predicted changes, in counts, where it is known."""
+    errors = _counts_that_followed(tasks)[..., None] - tasks.as_counts(changes)
+    return float(2 * np.nansum(pinball(errors, LEVELS)) / max((~np.isnan(errors)).sum(), 1))
+
+
+def _counts_that_followed(tasks: Tasks) -> Array:
+    return tasks.as_counts(tasks.outcome[..., None])[..., 0].round()
 
 
 def _scores(quantiles: Mapping[str, Array], outcome: Array) -> pd.DataFrame:

@@ -4,18 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from abm_sandwich.data.panel import Array, Panel, Positions
+from abm_sandwich.data.panel import Array, Panel
 from abm_sandwich.forecasting.hindcast import Hindcast
-from abm_sandwich.heads.corrector import REACH, Corrector
-from abm_sandwich.heads.levels import Levels
+from abm_sandwich.heads.carrying import carried_on
+from abm_sandwich.heads.corrector import Corrector
 from abm_sandwich.heads.network import HEADS, ML_ALONE
-from abm_sandwich.heads.tasks import Mechanistic, Tasks
+from abm_sandwich.heads.tasks import Mechanistic
 from abm_sandwich.model.kinds import CurveModel
 from abm_sandwich.model.model import Model
-
-# Past the heads' reach, their correction falls by a factor e over this part of that reach.
-FADING = 0.5
-_BATCHES_AT_ONCE = 20
+from abm_sandwich.stored.corrector_network import faded
 
 
 def why_not_corrected(model: Model) -> str:
@@ -32,34 +29,25 @@ def corrections(
     corrector: Corrector, panel: Panel, hindcasts: Sequence[Hindcast], ml_alone: bool = False
 ) -> list[Mapping[str, Array | None]]:
     """Predict, for each origin, the quantiles (steps, 23) of each head and of their blend."""
-    levels, disease = Levels.of(panel), hindcasts[0].posteriors.knowledge.disease
-    reach, by_origin = REACH[panel.step_days], []
-    for start in range(0, len(hindcasts), _BATCHES_AT_ONCE):
-        some = hindcasts[start : start + _BATCHES_AT_ONCE]
-        whole = Mechanistic.of(some)
-        near = whole.at_steps(np.arange(min(whole.steps.shape[1], reach))[None])
-        tasks = Tasks.of(panel, near, disease, corrector.covariates, levels)
-        changes = corrector.changes(tasks, (*HEADS, ML_ALONE) if ml_alone else HEADS)
+    disease, horizon = (
+        hindcasts[0].posteriors.knowledge.disease,
+        hindcasts[0].trajectories.paths.shape[2],
+    )
+    heads = (*HEADS, ML_ALONE) if ml_alone else HEADS
+
+    def quantiles_of(corrector: Corrector, mechanistic: Mechanistic) -> dict[str, Array]:
+        tasks = corrector.tasks(panel, mechanistic, disease)
+        changes = corrector.changes(tasks, heads)
         changes["sandwich"] = corrector.blend(changes)
-        del changes["abm"]
-        quantiles = {model: tasks.as_counts(values) for model, values in changes.items()}
-        if whole.steps.max() > reach:
-            abm = np.concatenate([done.trajectories.quantiles() for done in some])
-            quantiles = {m: _faded(q, abm, whole.steps, panel) for m, q in quantiles.items()}
-        by_origin += [{m: q[row] for m, q in quantiles.items()} for row in range(len(tasks))]
-    return list(by_origin)
+        return {model: tasks.as_counts(changes.pop(model)) for model in (*heads, "sandwich")}
 
-
-def _faded(near: Array, abm: Array, steps: Positions, panel: Panel) -> Array:
-    """Corrected quantiles (forecasts, steps, 23) that pass into the `abm`'s beyond the reach.
-
-    There they are the ABM's, times a fading ratio: that of the two in the last week within reach.
-    """
-    reach, known = REACH[panel.step_days], near.shape[1]
-    is_last_week = (steps > reach - panel.week) & (steps <= reach)
-    ratios = (np.log1p(near) - np.log1p(abm[:, :known])) * is_last_week[:, :known, None]
-    ratio = ratios.sum(axis=1) / np.maximum(is_last_week.sum(axis=1), 1)[:, None]
-    left = np.exp(-np.maximum(steps - reach, 0) / (FADING * reach))
-    quantiles = np.sort(np.expm1(np.log1p(abm) + left[:, :, None] * ratio[:, None])).clip(min=0)
-    np.copyto(quantiles[:, :known], near, where=steps[:, :known, None] <= reach)
-    return quantiles
+    near = Mechanistic.of(hindcasts, corrector.reach)
+    quantiles = quantiles_of(corrector, near)
+    if corrector.weekly and horizon > corrector.reach:
+        weekly = quantiles_of(corrector.weekly, Mechanistic.by_week(hindcasts))
+        quantiles = {m: carried_on(q, weekly[m])[:, :horizon] for m, q in quantiles.items()}
+    elif not corrector.trunk and horizon + near.lags.max() > corrector.reach:
+        abm = np.concatenate([done.trajectories.quantiles() for done in hindcasts])
+        steps = near.lags[:, None] + np.arange(1, horizon + 1)
+        quantiles = {m: faded(q, abm, steps, panel.step_days) for m, q in quantiles.items()}
+    return [{model: q[row] for model, q in quantiles.items()} for row in range(len(near.lags))]

@@ -1,4 +1,4 @@
-"""The loss by which heads are trained and combined."""
+"""The loss by which the trunk and the heads are trained, and the heads combined."""
 
 import numpy as np
 
@@ -8,8 +8,9 @@ from abm_sandwich.heads.tasks import Tasks
 
 # Counts are compared as (count ÷ the year's highest) to this power. At 1, as in WIS, a few peaks
 # would decide everything; in logs, the quiet weeks would.
-POWER = 0.45
-_HIGHEST_LOG_RATIO = 9.0
+POWER = 0.4
+# The part of the loss that is in logs, so that the quantiles of quiet weeks are right too.
+IN_LOGS = 0.04
 
 
 def pinball(errors: Tensor, levels: Tensor) -> Tensor:
@@ -18,9 +19,13 @@ def pinball(errors: Tensor, levels: Tensor) -> Tensor:
 
 
 def on_loss_scale(xp: Namespace, changes: Tensor, highest: Tensor) -> Tensor:
-    """Turn changes of log(1 + count) into ((1 + count) ÷ the year's highest) ** POWER."""
-    ratios = (changes - highest[:, None, None]).clip(max=_HIGHEST_LOG_RATIO)
-    return xp.exp(POWER * ratios)
+    """Turn changes of log(1 + count) into ((1 + count) ÷ the year's highest) ** POWER.
+
+    Above that highest it goes on in logs, or one new outbreak would outweigh all else. The scale
+    rises with the count and is known at the origin, so the best quantiles are still the true ones.
+    """
+    ratios = changes - highest[:, None, None]
+    return xp.elu(POWER * ratios) + IN_LOGS * ratios
 
 
 def task_loss(tasks: Tasks, changes: Tensor) -> float:

@@ -1,22 +1,24 @@
-"""The network of one head: from a task's features to the quantiles of its change."""
+"""The network of one head: from the trunk's summary to the quantiles of a change."""
 
 import numpy as np
 from scipy.special import ndtri
 
 from abm_sandwich.arrays import Namespace, Tensor, Weights
 from abm_sandwich.forecasting.levels import LEVELS
+from abm_sandwich.heads.inputs import ANCHORS
 
 HEADS = ("error_correction", "predictions_as_feature", "mechanistic_penalty")
-# The same network with neither the mechanistic forecast nor a penalty, for comparison.
+# The head that the trunk was trained with. It never saw the ABM, and serves for comparison.
 ML_ALONE = "ml"
 SEE_THE_MECHANISM = HEADS[:2]
-MECHANISTIC_FEATURES = 4
+MECHANISTIC_INPUTS = 4
 
 # Quantile j lies Σ_i gap_i × STAIRS[i, j] from the median. With equal gaps they are a normal's.
 _SCORES = ndtri(LEVELS)
-STAIRS = np.diff(_SCORES)[:, None] * (
-    (_SCORES[:-1, None] < _SCORES).astype(float) - (_SCORES[:-1, None] < 0)
-)
+STAIRS = (
+    np.diff(_SCORES)[:, None]
+    * ((_SCORES[:-1, None] < _SCORES).astype(float) - (_SCORES[:-1, None] < 0))
+).astype(np.float32)
 
 
 def changes(
@@ -29,27 +31,25 @@ def changes(
 ) -> Tensor:
     """Predict ordered quantiles (forecasts, steps, 23) of the change in log(1 + count).
 
-    A residual network sums the origin up once, and a small one turns that into each step's
-    quantiles. `error_correction` gives the mechanistic forecast's error, `predictions_as_feature`
-    has that forecast as an input, and `mechanistic_penalty` met it only in training.
+    `features` (forecasts, features) are the trunk's summary, then the ABM's state and any
+    covariates. `error_correction` predicts the error of the mechanistic forecast, as a share of its
+    distance from the head's own. `predictions_as_feature` has that forecast as an input, and
+    `mechanistic_penalty` met it only in training.
     """
-    origin = xp.residual_blocks(
-        weights, "origin.blocks", xp.dense(weights, "origin.input", features)
-    )
-    low, centre, high = (mechanistic[..., part : part + 1] for part in range(3))
-    if head in SEE_THE_MECHANISM:
-        told = [
-            3 * xp.tanh(centre / 3),
-            xp.tanh(2 * centre),
-            xp.tanh(centre - low),
-            xp.tanh(high - centre),
-        ]
-        step_features = xp.concatenate([step_features, *(2 * values for values in told)], 2)
     step = xp.dense(weights, "step.input", step_features)
-    summary = xp.dense(weights, "origin.output", origin)[:, None]
-    # The product lets the origin say how much each step's features count.
-    width = step.shape[2]
-    hidden = summary[..., :width] + step * (1 + xp.tanh(summary[..., width:]))
-    raw = xp.dense(weights, "quantiles", xp.residual_blocks(weights, "step.blocks", hidden))
-    median = raw[..., :1] + centre if head == "error_correction" else raw[..., :1]
-    return median + xp.softplus(raw[..., 1:2] + raw[..., 2:] - 1) @ weights["stairs"]
+    if head in SEE_THE_MECHANISM:
+        low, centre, high = (mechanistic[..., part : part + 1] for part in range(3))
+        told = [3 * xp.tanh(centre / 3), *map(xp.tanh, (2 * centre, centre - low, high - centre))]
+        step = step + xp.dense(weights, "mechanistic", 2 * xp.concatenate(told, 2))
+    # The product lets the origin say how much each step's inputs count.
+    origin, width = xp.dense(weights, "origin.input", features)[:, None], step.shape[2]
+    hidden = origin[..., :width] + step * (1 + xp.tanh(origin[..., width:]))
+    hidden = xp.residual_blocks(weights, "step.blocks", hidden)
+
+    terms = xp.dense(weights, "quantiles.anchors", hidden) * step_features[..., :ANCHORS]
+    median = xp.dense(weights, "quantiles.median", hidden) + terms.sum(2)[..., None]
+    if head == "error_correction":
+        wrong = 1 / (1 + xp.exp(xp.dense(weights, "quantiles.trust", hidden)))
+        median = centre + wrong * (median - centre)
+    gaps = xp.softplus(xp.dense(weights, "quantiles.gaps", hidden) - 1)
+    return median + gaps @ xp.asarray(STAIRS)

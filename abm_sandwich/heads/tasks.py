@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -10,54 +10,106 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from abm_sandwich.data.panel import Array, Origins, Panel, Positions
+from abm_sandwich.data.panel import Array, Origins, Positions
 from abm_sandwich.forecasting.hindcast import Hindcast
 from abm_sandwich.forecasting.levels import LEVELS
-from abm_sandwich.heads.features import FeatureBuilder
-from abm_sandwich.heads.levels import Levels
-from abm_sandwich.heads.shapes import Features
+from abm_sandwich.model.parameters import community_size
 
 Singles = NDArray[np.float32]
 
 # Past forecasts need only their centre and spread, which few draws give.
 PAST_DRAWS = 48
-_FEATURE_LIMIT = 8
+STATE_FEATURES = 7
 # The mean of the highest quarter of a standard normal.
 _QUARTER_MEAN = 1.2711
 
 
 @dataclass(frozen=True, eq=False)
 class Mechanistic:
-    """A mechanistic model's forecasts from the last usable reports, `ends`.
+    """A mechanistic model's forecasts from `origins`, whose last usable reports are `lags` before.
 
     `logs` (forecasts, steps, 3) are the means of log(1 + count) over the lowest quarter, the middle
-    half and the highest quarter of its distribution, `steps` (forecasts, steps) points later.
+    half and the highest quarter of its distribution, `steps` (forecasts, steps) after the origin.
+    `state` (forecasts, features) describes the model's present, and is 0 where it has none.
     """
 
-    ends: Origins
+    origins: Origins
+    lags: Positions
     steps: Positions
     logs: Array
+    state: Array
 
     @classmethod
-    def of(cls, hindcasts: Iterable[Hindcast]) -> Mechanistic:
-        """Summarise the trajectories of hindcasts, in order."""
+    def of(cls, hindcasts: Iterable[Hindcast], reach: int | None = None) -> Mechanistic:
+        """Summarise the trajectories of hindcasts, in order, up to `reach` steps ahead."""
+        return cls._summarised(hindcasts, lambda paths: paths[:, :, :reach])
+
+    @classmethod
+    def by_week(cls, hindcasts: Iterable[Hindcast]) -> Mechanistic:
+        """Summarise daily trajectories by their weekly sums, with a last part week made whole."""
+
+        def sums(paths: NDArray[np.floating]) -> Singles:
+            starts = np.arange(0, paths.shape[2], 7)
+            days = np.diff(starts, append=paths.shape[2])
+            return np.add.reduceat(paths, starts, 2, np.float32) * (7 / days).astype(np.float32)
+
+        return cls._summarised(hindcasts, sums)
+
+    @classmethod
+    def absent(cls, origins: Origins, horizon: int) -> Mechanistic:
+        """Stand in for a model, where only the head that never saw one is asked."""
+        steps = np.tile(np.arange(1, horizon + 1), (len(origins), 1))
+        logs, state = np.zeros((*steps.shape, 3)), np.zeros((len(steps), STATE_FEATURES))
+        return cls(origins, np.zeros(len(steps), int), steps, logs, state)
+
+    @classmethod
+    def _summarised(cls, hindcasts: Iterable[Hindcast], view: Callable[[Any], Any]) -> Mechanistic:
         parts = []
         for done in hindcasts:
-            origins, lags, paths = (
-                done.origins,
-                done.lags,
-                done.trajectories.paths,
-            )
-            steps = lags[:, None] + np.arange(1, paths.shape[2] + 1)
-            logs = quartile_means(np.moveaxis(paths, 0, -1))
-            parts.append((origins.rows, origins.positions - lags, steps, logs))
-        rows, positions, steps, logs = map(np.concatenate, zip(*parts, strict=True))
-        return cls(Origins(rows, positions), steps, logs)
+            logs = quartile_means(np.moveaxis(view(done.trajectories.paths), 0, -1))
+            steps = np.tile(np.arange(1, logs.shape[1] + 1), (len(logs), 1))
+            parts.append(cls(done.origins, done.lags, steps, logs, _state(done)))
+        return cls.joined(parts)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Mechanistic]) -> Mechanistic:
+        """Concatenate forecasts that have equally many steps."""
+        tables = [
+            (p.origins.rows, p.origins.positions, p.lags, p.steps, p.logs, p.state) for p in parts
+        ]
+        rows, positions, *rest = map(np.concatenate, zip(*tables, strict=True))
+        return cls(Origins(rows, positions), *rest)
+
+    def __getitem__(self, chosen: Any) -> Mechanistic:
+        return Mechanistic(*(getattr(self, entry.name)[chosen] for entry in fields(self)))
 
     def at_steps(self, columns: Positions) -> Mechanistic:
         """Keep only the `columns` (forecasts, some) of the steps."""
         rows = np.arange(len(self.steps))[:, None]
-        return Mechanistic(self.ends, self.steps[rows, columns], self.logs[rows, columns])
+        return replace(self, steps=self.steps[rows, columns], logs=self.logs[rows, columns])
+
+
+def _state(done: Hindcast) -> Array:
+    """Whether the ABM has a state, then its Rt, its susceptibles, its contacts and its seasons."""
+    values, state = done.posteriors.values, np.zeros((len(done.origins), STATE_FEATURES))
+    if not {"Rt", "susceptible", "contact_change", "seasonality"} <= values.keys():
+        return state
+
+    def by_origin(draws: Array) -> Array:
+        return draws.reshape(len(done.posteriors), -1)[done.leads]
+
+    log_rt, contacts = (np.tanh(np.log(done.values(n) + 1e-9)) for n in ("Rt", "contact_change"))
+    susceptible = by_origin(values["susceptible"] / community_size(values))
+    columns = (
+        np.ones(len(state)),
+        4 * log_rt.mean(axis=1),
+        4 * log_rt.std(axis=1),
+        2 * (log_rt > 0).mean(axis=1) - 1,
+        3 * susceptible.mean(axis=1) - 1.5,
+        2 * contacts.mean(axis=1),
+        5 * done.values("seasonality").mean(axis=1),
+    )
+    return np.column_stack(columns)
 
 
 def quartile_means(samples: NDArray[np.floating]) -> Array:
@@ -65,22 +117,22 @@ def quartile_means(samples: NDArray[np.floating]) -> Array:
 
     The last axis of `samples` runs over equally likely draws, and that of the result has length 3.
     """
-    logs, quarter = np.log1p(np.sort(samples), dtype=float), round(samples.shape[-1] / 4)
-    return np.stack([part.mean(axis=-1) for part in np.split(logs, [quarter, -quarter], -1)], -1)
+    logs, quarter = np.array(samples, np.float32, order="C"), round(samples.shape[-1] / 4)
+    logs.sort()
+    parts = np.split(np.log1p(logs, out=logs), [quarter, -quarter], -1)
+    return np.stack([part.mean(axis=-1, dtype=float) for part in parts], -1)
 
 
 @dataclass(frozen=True, eq=False)
 class Tasks:
     """Forecasts for the heads to make, each for several steps.
 
-    `features` are (forecasts, `names`) and `step_features` (forecasts, steps, `step_names`).
-    `level` is log(1 + the present count). Relative to it, and in the same logs, are the
-    `mechanistic` forecast (forecasts, steps, 3), the year's `highest` level, and the `outcome`
-    (forecasts, steps), which is NaN where it is not known. `days` are those of the last reports.
+    `features` are (forecasts, features) and `step_features` (forecasts, steps, features). `level`
+    is log(1 + the present count). Relative to it, and in the same logs, are the `mechanistic`
+    forecast (forecasts, steps, 3), the year's `highest` level, and the `outcome` (forecasts,
+    steps), which is NaN where it is not known. `days` are those of the origins.
     """
 
-    names: tuple[str, ...]
-    step_names: tuple[str, ...]
     features: Singles
     step_features: Singles
     mechanistic: Singles
@@ -91,54 +143,30 @@ class Tasks:
 
     @classmethod
     def of(
-        cls,
-        panel: Panel,
-        mechanistic: Mechanistic,
-        disease: str | None = None,
-        covariates: Mapping[str, tuple[float, float]] | None = None,
-        levels: Levels | None = None,
+        cls, reading: Reading, mechanistic: Mechanistic, counts: Array, days: Positions
     ) -> Tasks:
-        """Compute the features and outcomes of a mechanistic model's forecasts of a panel.
-
-        `covariates` give the mean and spread of each covariate that the heads take.
-        """
-        ends, steps = mechanistic.ends, mechanistic.steps
-        builder = FeatureBuilder(panel, levels or Levels.of(panel), ends)
-        features = builder.at_origin(disease) | builder.covariates(covariates or {})
-        step_features, level = builder.at_steps(steps), builder.level
+        """Set a reading beside a mechanistic model's forecasts, and the `counts` that followed."""
+        level = reading.level
         return cls(
-            names=tuple(features),
-            step_names=tuple(step_features),
-            features=_table(features),
-            step_features=_table(step_features),
+            features=reading.features.astype(np.float32),
+            step_features=reading.step_features.astype(np.float32),
             mechanistic=(mechanistic.logs - level[:, None, None]).astype(np.float32),
             level=level,
-            highest=(builder.highest - level).astype(np.float32),
-            outcome=(np.log1p(panel.at(ends, steps)) - level[:, None]).astype(np.float32),
-            days=panel.days[ends.positions],
+            highest=(reading.highest - level).astype(np.float32),
+            outcome=(np.log1p(counts) - level[:, None]).astype(np.float32),
+            days=days,
         )
 
     @classmethod
     def joined(cls, parts: Sequence[Tasks]) -> Tasks:
         """Concatenate tasks that have the same features."""
-        arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(p, name) for p in parts]) for name in _ARRAYS
-        }
-        return replace(parts[0], **arrays)
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
     def __len__(self) -> int:
         return len(self.level)
 
     def __getitem__(self, chosen: Any) -> Tasks:
-        return replace(self, **{name: getattr(self, name)[chosen] for name in _ARRAYS})
-
-    def without(self, *groups: str) -> Tasks:
-        """Hide these groups of features, by setting them to 0."""
-        return replace(
-            self,
-            features=self.features * ~in_groups(self.names, groups),
-            step_features=self.step_features * ~in_groups(self.step_names, groups),
-        )
+        return Tasks(*(getattr(self, entry.name)[chosen] for entry in fields(self)))
 
     @property
     def mechanistic_quantiles(self) -> Array:
@@ -152,14 +180,19 @@ class Tasks:
         return np.maximum(np.expm1(np.minimum(self.level[:, None, None] + changes, 30)), 0)
 
 
-_ARRAYS = [entry.name for entry in fields(Tasks)][2:]
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What heads read at some origins: `features`, `step_features`, and two logs of 1 + a count."""
 
+    features: NDArray[np.floating]
+    step_features: NDArray[np.floating]
+    level: Array
+    highest: Array
 
-def in_groups(names: Sequence[str], groups: Sequence[str]) -> NDArray[np.bool]:
-    """Mark the feature names that belong to any of the `groups`."""
-    return np.array([name.partition(":")[0] in groups for name in names])
-
-
-def _table(features: Features) -> Singles:
-    table = np.stack(list(features.values()), axis=-1, dtype=np.float32)
-    return np.nan_to_num(table, posinf=0, neginf=0).clip(-_FEATURE_LIMIT, _FEATURE_LIMIT)
+    @classmethod
+    def in_order(cls, parts: Sequence[Reading], numbers: Sequence[Positions]) -> Reading:
+        """Join the readings of the origins with these `numbers`."""
+        order = np.argsort(np.concatenate(numbers))
+        return cls(
+            *(np.concatenate([getattr(p, f.name) for p in parts])[order] for f in fields(cls))
+        )

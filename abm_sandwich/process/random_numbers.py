@@ -18,7 +18,7 @@ class RandomNumbers:
     """
 
     own: Streams
-    common: Streams | None = None
+    common: Streams | RandomNumbers | None = None
     coupling: Array | float = 0.0
 
     def __getitem__(self, purpose: str) -> RandomNumbers:

@@ -15,9 +15,11 @@ TORCH = Namespace(
     layer_norm=functional.layer_norm,
     silu=functional.silu,
     softplus=functional.softplus,
+    elu=functional.elu,
     tanh=torch.tanh,
     exp=torch.exp,
     concatenate=torch.cat,
+    asarray=torch.from_numpy,
 )
 _NOT_TRAINED = (".mean", ".scale", "widening", "stairs")
 
@@ -69,9 +71,9 @@ def as_arrays(weights: Mapping[str, Tensor]) -> Arrays:
 
 
 def device_named(name: str | None) -> torch.device:
-    """Return the named device or, by default, a GPU where there is one."""
+    """Return the named device or, by default, the CPU."""
     try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        device = torch.device(name or "cpu")
         torch.zeros(1, device=device)
     except (RuntimeError, AssertionError) as error:
         reason = str(error).splitlines()[0]

@@ -1,124 +1,151 @@
-"""The real series on which the packaged heads are trained, and variations on them."""
+"""The real series on which the packaged heads are trained."""
 
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from abm_sandwich.heads.weeks import LATENESS
+from abm_sandwich.model.streams import stream_kind
+
 CUTOFF = dt.date(2023, 6, 30)
-# The benchmarks score on these, so training never sees them, nor Italy in the JHU series.
-HELD_OUT = ("italy_covid_daily", "hungary_chickenpox", "haiti_cholera", "puertorico_dengue")
-TOLD_AS = {"influenza": "flu", "ili": "flu", "covid19": "covid"}
-CLEAN_SHARE = 0.35
+# The files of each collection. Those that only repeat another's series are left out.
+COLLECTIONS = {
+    "tycho": ["corpus/tycho_us"],
+    "jhu": ["corpus/jhu_covid_daily"],
+    "canada": ["corpus/canada_covid_daily"],
+    "italy": ["corpus/italy_ili"],
+    "outbreaks": ["corpus/outbreaks_daily", "corpus/outbreaks_weekly"],
+    "us signals": ["signals/us_ili_lab", "signals/us_nssp_nhsn", "signals/us_nwss"],
+    "us covid": ["signals/us_covid_daily"],
+    "us admissions": ["ages/us_flusurv", "ages/us_rsvnet"],
+    "us ages": ["ages/us_ilinet"],
+    "france": ["signals/france_covid_daily"],
+    "germany": ["signals/germany_respiratory", "signals/germany_covid_daily"],
+    "germany ages": ["ages/germany_respinow", "ages/germany_covid"],
+    "hong kong": ["signals/hongkong_flu"],
+    "taiwan": ["ages/taiwan_ili"],
+    "dengue": ["more/opendengue_weekly"],
+    "colombia": ["more/colombia_zika_chik"],
+    "singapore": ["more/singapore_weekly"],
+    "copenhagen": ["more/copenhagen_cholera_1853"],
+}
+# Series are set aside by what they contain, in whichever file: a disease, and a pattern of places.
+# The benchmarks score on these, or on a part of them, so nothing is trained on them.
+SCORED = {
+    "covid19": "IT-|Italy",
+    "dengue": "Puerto Rico|United States",
+    "zika": "CO-Cundinamarca$|.*Girardot",
+}
+# Users' series come from systems that the heads have never met. So the blend is fitted on these,
+# which the trunk never sees, with heads that were fitted without them.
+HELD_OUT = {"covid19": "CA-|Canada|FR|France", "ili": "IT-", "pertussis": "", "": "Singapore"}
+# These do not follow new cases.
+OTHER_STREAMS = "tests|all_visits|discharges|7day_sum|positives_[ab]|icu_occupancy|school"
+SHARES = "share|positivity|per_|wastewater"
+# A series of one of these diseases starts with its outbreak, if it starts before the last date.
+EMERGING = ("ebola", "zika", "chikungunya", "cholera", "mpox", "sars", "covid19")
+LAST_EMERGENCE = {"covid19": dt.date(2020, 3, 15)}
+# An outbreak has begun once it has so many cases in eight weeks, after half a year of almost none.
+OUTBREAK_CASES = 10
 EPOCH = pd.Timestamp(0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
-    """One disease's `counts` (locations, points) from `first_day` (days since 1970) on."""
+    """One disease's `counts` (streams, places, points) from `first_day` (days since 1970) on."""
 
-    name: str
+    collection: str
     disease: str
+    is_held_out: bool
     counts: np.ndarray
+    lateness: np.ndarray
     populations: np.ndarray
     first_day: int
     step_days: int
 
+    @cached_property
     def weekly(self) -> "Source":
-        """Daily counts as the sums of whole weeks."""
-        weeks = self.counts.shape[1] // 7
-        counts = self.counts[:, : 7 * weeks].reshape(-1, weeks, 7).sum(axis=2)
-        return replace(self, counts=counts, first_day=self.first_day + 6, step_days=7)
+        """The same series as the sums of whole weeks."""
+        if self.step_days == 7:
+            return self
+        weeks = self.counts.shape[2] // 7
+        sums = self.counts[..., : 7 * weeks].reshape(*self.counts.shape[:2], weeks, 7).sum(axis=3)
+        return replace(self, counts=sums, first_day=self.first_day + 6, step_days=7)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The mean weekly count (streams, places, weeks) of the year up to each week, or 0."""
+        counts = self.weekly.counts
+        table = pd.DataFrame(counts.reshape(-1, counts.shape[2]).T)
+        return np.nan_to_num(table.rolling(52, min_periods=1).mean().T).reshape(counts.shape)
+
+    @cached_property
+    def onsets(self) -> np.ndarray:
+        """The stream, place and week (onsets, 3) in which each outbreak has begun."""
+        counts = self.weekly.counts
+        starts = np.argmax(~np.isnan(counts), axis=2)[..., None]
+        last = (pd.Timestamp(LAST_EMERGENCE.get(self.disease, CUTOFF)) - EPOCH).days
+        is_new = (self.disease in EMERGING) & (self.first_day + 7 * starts <= last)
+        padded = np.pad(np.nan_to_num(counts), ((0, 0), (0, 0), (35, 0))).cumsum(axis=2)
+        recent, earlier = (
+            padded[..., 35:] - padded[..., 27:-8],
+            padded[..., 27:-8] - padded[..., 1:-34],
+        )
+        reports = np.pad(~np.isnan(counts), ((0, 0), (0, 0), (35, 0))).cumsum(axis=2)
+        was_watched = reports[..., 27:-8] - reports[..., 1:-34] > 13
+        was_watched |= is_new & (np.arange(counts.shape[2]) < starts + 34)
+        has_begun = (recent >= OUTBREAK_CASES) & (earlier < OUTBREAK_CASES) & was_watched
+        return np.argwhere(has_begun & np.diff(has_begun, axis=2, prepend=False))
 
 
 def read_sources(data: Path) -> Iterator[Source]:
-    for path in sorted((data / "corpus").glob("*.parquet")):
-        if path.stem not in HELD_OUT:
-            table = pd.read_parquet(path)
-            table = table[
-                ~((path.stem == "jhu_covid_daily") & table["location"].str.contains("Italy"))
-            ]
-            for disease, rows in table.groupby("disease", observed=True):
-                step_days = int(rows["step_days"].iloc[0])
-                yield from _source(f"{path.stem}/{disease}", disease, rows, step_days)
+    """Read every collection up to the cut-off, without what the benchmarks score on."""
+    for collection, files in COLLECTIONS.items():
+        rows = pd.concat([_rows(data / f"{file}.parquet") for file in files], ignore_index=True)
+        rows = rows[~_contain(rows, SCORED)].assign(held_out=lambda kept: _contain(kept, HELD_OUT))
+        for key, part in rows.groupby(["disease", "held_out", "step_days"]):
+            if part["count"].sum() > 0:
+                yield _source(collection, *key, part)
 
-    flusight = data / "flusight" / "auxiliary-data"
-    places = pd.read_csv(flusight / "locations.csv", dtype={"location": str})
-    # The oldest snapshot holds the fewest revisions from after the cut-off.
-    oldest = min((flusight / "target-data-archive").glob("target-hospital-admissions_*.csv"))
-    admissions = pd.read_csv(oldest, dtype={"location": str})[["date", "location", "value"]]
-    admissions = admissions.merge(places[["location", "population"]]).rename(
-        columns={"value": "count"}
+
+def _rows(path: Path) -> pd.DataFrame:
+    rows = pd.read_parquet(path).rename(columns={"value": "count"})
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes("category"), str))
+    rows["day"] = (pd.to_datetime(rows["date"]) - EPOCH).dt.days
+    if "stream" not in rows:
+        # Such a file gives deaths and admissions as diseases of their own.
+        rows["stream"] = rows["disease"].str.extract("covid19_(.*)")[0].fillna("cases")
+        rows["disease"] = rows["disease"].str.replace("covid19_.*", "covid19", regex=True)
+    rows["place"] = rows["location"] + " " + rows.get("age_group", "")
+    is_kept = rows["day"] <= (pd.Timestamp(CUTOFF) - EPOCH).days
+    return rows[is_kept & ~rows["stream"].str.contains(OTHER_STREAMS)]
+
+
+def _contain(rows: pd.DataFrame, contents: dict[str, str]) -> np.ndarray:
+    marks = [
+        rows["disease"].str.match(d) & rows["location"].str.match(p) for d, p in contents.items()
+    ]
+    return np.any(marks, axis=0)
+
+
+def _source(
+    collection: str, disease: str, is_held_out: bool, step_days: int, rows: pd.DataFrame
+) -> Source:
+    (stream, streams), (place, places) = (pd.factorize(rows[key]) for key in ("stream", "place"))
+    first = int(rows["day"].min())
+    point = ((rows["day"] - first) / step_days).round().astype(int)
+    counts = np.full((len(streams), len(places), point.max() + 1), np.nan, np.float32)
+    counts[stream, place, point] = rows["count"].where(rows["count"] >= 0)
+    for number in np.flatnonzero(streams.str.contains(SHARES)):
+        # As in a forecast, the usual place's highest week stands for some thousands of people.
+        counts[number] *= 3_000 / np.nanmedian(np.fmax.reduce(counts[number], axis=1))
+    lateness = np.array([LATENESS.get(stream_kind(name), 0.0) for name in streams])
+    people = rows.groupby(place)["population"].max().to_numpy(float)
+    return Source(
+        collection, disease, is_held_out, counts.round(), lateness, people, first, step_days
     )
-    yield from _source("flusight/influenza", "influenza", admissions, 7)
-
-    ili = pd.read_csv(data / "ilinet_state.csv").rename(columns={"region": "location"})
-    ili["population"] = ili["location"].map(places.set_index("location_name")["population"])
-    # The share of visits, at each state's usual number of visits, is free of changes in coverage.
-    visits = ili[ili["date"] <= str(CUTOFF)].groupby("location")["total_patients"].median()
-    ili["count"] = (ili["unweighted_ili"] / 100 * ili["location"].map(visits)).round()
-    yield from _source("ilinet/ili", "ili", ili[ili["total_patients"] > 0], 7)
-
-
-def _source(name: str, disease: str, rows: pd.DataFrame, step_days: int) -> Iterator[Source]:
-    days = (pd.to_datetime(rows["date"]) - EPOCH).dt.days
-    rows = rows.assign(day=days)[days <= (pd.Timestamp(CUTOFF) - EPOCH).days]
-    if rows["count"].sum() > 0:
-        first = int(rows["day"].min())
-        rows = rows.assign(point=(rows["day"] - first) // step_days)
-        counts = rows.pivot_table("count", "location", "point", observed=True)
-        counts = counts.reindex(columns=range(rows["point"].max() + 1))
-        people = rows.groupby("location", observed=True)["population"].max().reindex(counts.index)
-        told = TOLD_AS.get(disease.split("_")[0], disease)
-        values = counts.where(counts >= 0).to_numpy()
-        yield Source(name, told, values, people.to_numpy(float), first, step_days)
-
-
-def varied(source: Source, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The same epidemics, as another surveillance system might have seen them.
-
-    Real data hold few independent seasons, which a network would learn by heart. So waves are made
-    steeper or flatter, and are seen through fewer or more cases. A syndrome such as ILI is a
-    disease on top of a background, so it is mostly made steeper.
-    """
-    is_syndrome = source.name.endswith(("/ili", "/ari", "/sari"))
-    if rng.random() < (0.15 if is_syndrome else 0.4):
-        return counts
-    highs = np.nanquantile(np.nan_to_num(counts), 0.95, axis=1, keepdims=True) + 1
-    power = rng.uniform(1, 2) if is_syndrome else np.exp(rng.uniform(-0.35, 0.2))
-    logs = np.log((counts + 0.5) / highs)
-    # Only the wave is made steeper: the noise around it stays as it was.
-    span = 7 if source.step_days == 1 else 3
-    wave = pd.DataFrame(logs.T).rolling(span, center=True, min_periods=1).mean().to_numpy().T
-    noise = np.minimum((counts + 0.02) / highs / np.exp(wave), 50)
-    # Daily counts by date of onset can be as smooth as chance allows, and few in the corpus are.
-    if source.step_days == 1 and rng.random() < CLEAN_SHARE:
-        wave, noise = np.log(smoothed(counts) / highs + 1e-9), np.ones_like(noise)
-    expected = highs * np.exp(power * np.minimum(wave, 1.5)) * noise
-    expected *= np.exp(rng.uniform(-1.5, 1 if is_syndrome else 0.3))
-    return np.where(np.isnan(counts), np.nan, rng.poisson(np.nan_to_num(expected)))
-
-
-def smoothed(counts: np.ndarray) -> np.ndarray:
-    """The mean of the week around each day."""
-    return pd.DataFrame(counts.T).rolling(7, center=True, min_periods=1).mean().to_numpy().T
-
-
-def with_other_past(
-    counts: np.ndarray, stop: int, week: int, rng: np.random.Generator
-) -> np.ndarray:
-    """The counts, with each year before `stop` earlier or later, and larger or smaller.
-
-    The long series of the corpus are mostly regular ones. A user's earlier years may have had
-    other strains, other testing or a pandemic, and the heads must learn when not to trust them.
-    """
-    counts, strength = counts.copy(), rng.uniform(0.3, 1.5)
-    source = counts[:, : max(stop, 0)].copy()
-    for end in range(stop, 0, -52 * week):
-        points = np.arange(max(end - 52 * week, 0), end)
-        moved = np.clip(points + week * round(rng.normal(0, 6 * strength)), 0, stop - 1)
-        counts[:, points] = np.round(source[:, moved] * rng.lognormal(0, 0.6 * strength))
-    return counts

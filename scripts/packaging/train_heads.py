@@ -1,171 +1,163 @@
 """Rebuild the heads that ship in the package, from simulated worlds and from real series.
 
 It reads the real series from the folder in ABM_SANDWICH_DATA, and needs the packaged calibrators.
+One trunk is trained first, for daily and weekly counts and with no ABM in the loop. Then the ABM
+forecasts further panels, and the three heads and their blend are fitted on those forecasts.
 """
 
 import argparse
 import os
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
-import episodes
+import examples
+import joblib
 import numpy as np
-from joblib import Parallel, delayed
+import simulated_series
+from hindcasts import Hindcasts, hindcasts_of
+from panels import RealPanels, SimulatedPanels
 from real_series import CUTOFF, Source, read_sources
 
 import abm_sandwich as sw
 from abm_sandwich.heads.blend import Blend
 from abm_sandwich.heads.corrector import PACKAGED
 from abm_sandwich.heads.network import HEADS, ML_ALONE
-from abm_sandwich.heads.tasks import Tasks
+from abm_sandwich.heads.tasks import STATE_FEATURES, Tasks
 from abm_sandwich.model.model import PRESET_FOR_STEP
-from abm_sandwich.training.heads import Schedule, new_head, trained_head
+from abm_sandwich.progress import progress_bar
+from abm_sandwich.training.heads import Schedule, trained_head, with_features, with_mechanism
+from abm_sandwich.training.trunk import trained_trunk
+from abm_sandwich.weight_files import Arrays
 
-STEP_DAYS = {"weekly": 7, "daily": 1}
-EPISODES = {7: 6_000, 1: 4_500}
-SCHEDULES = {7: Schedule(steps=1_000), 1: Schedule(steps=800)}
-# The share of episodes of each kind, by the days in a step.
-KINDS = {
-    7: {"real": 0.7, "worlds": 0.26, "outbreaks": 0.025, "plain": 0.015},
-    1: {"real": 0.77, "rises": 0.12, "worlds": 0.04, "outbreaks": 0.02, "plain": 0.05},
-}
-# Sources give episodes in proportion to the root of their size, times this. Most forecasts are of
-# respiratory diseases today, and most of the corpus is of other diseases long ago.
-EMPHASIS = {"tycho_us": 0.5, "ilinet": 2.2, "italy_ili": 2, "flusight": 0.6, "jhu_covid_daily": 0.4}
-# Examples of these kinds are drawn more or less often, and so are those of three weeks or less. The
-# simulated outbreaks act as the prior that clean growth goes on.
-WEIGHTS = {
-    "simulated/worlds": 1.7,
-    "simulated/strangers": 2,
-    "simulated/outbreaks": 0.4,
-    "simulated/plain": 0.5,
-}
-YOUNG_WEIGHT = 3
-# Where those fall, nothing real speaks against them, and the real series have few clean falls.
-FALLING_WEIGHT = 3
-EPISODES_A_JOB = 100
-# One job in so many makes places that do not follow those beside them.
-STRANGERS_EVERY = 20
-# Users' data come from systems that the heads have never met. So the blend is fitted on these
-# sources, with heads that were trained without them.
-HELD_OUT = {
-    7: ("flusight", "italy_ili", "canada", "outbreaks", "respinow_syndromic", "tycho_us/pertussis"),
-    1: ("canada", "outbreaks"),
-}
-MOST_HELD_OUT = 20_000
+Result = TypeVar("Result")
+
+TRUNK_STEPS = 6_000
+WORLDS = 3_000
+OUTBREAKS = 20_000
+# The batches of panels that the ABM forecasts, by the days in a step. A sixth are held out.
+BATCHES = {7: 180, 1: 96}
+SCHEDULE = Schedule(steps=500, batch_size=1024, peak_rate=1e-3)
 
 
-def real_sources(step_days: int) -> list[Source]:
-    sources = list(read_sources(Path(os.environ["ABM_SANDWICH_DATA"])))
-    if step_days == 7:
-        return [source if source.step_days == 7 else source.weekly() for source in sources]
-    return [source for source in sources if source.step_days == 1]
+@cache
+def real_sources() -> list[Source]:
+    return list(read_sources(Path(os.environ["ABM_SANDWICH_DATA"])))
 
 
-def make_episodes(step_days: int, sources: list[Source], job: int) -> list[episodes.Episode]:
-    rng = np.random.default_rng([step_days, job])
-    calibrator = sw.calibrator_for(sw.Model.preset(PRESET_FOR_STEP[step_days]))
-    sizes = np.array([np.count_nonzero(s.counts > 0) ** 0.5 for s in sources])
-    sizes *= [EMPHASIS.get(source.name.partition("/")[0], 1) for source in sources]
-    kinds = rng.choice(list(KINDS[step_days]), EPISODES_A_JOB, p=list(KINDS[step_days].values()))
-    if job % STRANGERS_EVERY == STRANGERS_EVERY - 1:
-        kinds = np.full(2 * EPISODES_A_JOB, "strangers")
-    worlds = episodes.simulated_worlds(step_days, max(np.sum(kinds == "worlds"), 1), rng)
-    made = []
-    for kind in kinds:
-        episode = None
-        while episode is None:
-            if kind in ("outbreaks", "plain"):
-                source = episodes.simulated_outbreaks(step_days, kind, rng)
-                episode = episodes.episode_of_outbreaks(source, calibrator, rng)
-            elif kind == "strangers":
-                source = sources[rng.choice(len(sources), p=sizes / sizes.sum())]
-                episode = episodes.episode_of_strangers(source, calibrator, rng)
-            elif kind == "rises":
-                episode = episodes.episode_of_rises(sources, calibrator, rng)
-            else:
-                pool, chances = (sources, sizes / sizes.sum()) if kind == "real" else (worlds, None)
-                episode = episodes.episode_of(
-                    pool[rng.choice(len(pool), p=chances)], calibrator, rng
-                )
-        made.append(episode)
-    return made
+def real_panels(rng: np.random.Generator, held_out: bool = False) -> RealPanels:
+    return RealPanels([source for source in real_sources() if source.is_held_out == held_out], rng)
 
 
-def make_tasks(step_days: int, sources: list[Source], job: int) -> tuple[Tasks, np.ndarray]:
-    """One job's tasks, and the source of each."""
-    made = make_episodes(step_days, sources, job)
-    parts = [episode.tasks() for episode in made]
-    return Tasks.joined(parts), np.repeat([e.source for e in made], list(map(len, parts)))
+def simulated_panels(worlds: int, rng: np.random.Generator) -> SimulatedPanels:
+    made = [w for _ in range(worlds // 100) for w in simulated_series.recurrent_worlds(100, rng)]
+    return SimulatedPanels(made, simulated_series.new_outbreaks(OUTBREAKS, rng), rng)
 
 
-def train(step_days: int, parallel: Parallel) -> sw.Corrector:
-    sources = real_sources(step_days)
-    jobs = range(EPISODES[step_days] // EPISODES_A_JOB)
-    parts, names = zip(
-        *parallel(delayed(make_tasks)(step_days, sources, j) for j in jobs), strict=True
+def train_trunk(steps: int, seed: int, uses_abm: bool) -> tuple[Arrays, Arrays]:
+    """The trunk, and the head that knows no ABM."""
+    rng = np.random.default_rng([seed, 0])
+    simulated = simulated_panels(WORLDS, rng) if uses_abm else None
+    batches = examples.batches(real_panels(rng), simulated, rng)
+    with progress_bar("Training the trunk", steps, True) as advance:
+        return trained_trunk(batches, steps, seed, lambda loss: advance(1))
+
+
+def make_hindcasts(calibrator: sw.Calibrator, batches: int) -> list[list[Hindcasts]]:
+    """The ABM's forecasts of panels to fit the heads on, and of those that are held out."""
+    step_days = calibrator.model.step_days
+    rng = np.random.default_rng([step_days, 1])
+    groups = (
+        (real_panels(rng), simulated_panels(WORLDS // 4, rng), batches - batches // 6),
+        (real_panels(rng, held_out=True), None, batches // 6),
     )
-    return fit(step_days, Tasks.joined(parts), np.concatenate(names), parallel)
+    return [
+        [
+            hindcasts_of(examples.examples(real, simulated, step_days, rng), calibrator, rng)
+            for _ in range(count)
+        ]
+        for real, simulated, count in groups
+    ]
 
 
-def fit(step_days: int, tasks: Tasks, names: np.ndarray, parallel: Parallel) -> sw.Corrector:
-    is_held_out = np.any([np.char.startswith(names, source) for source in HELD_OUT[step_days]], 0)
-    probe = trained(step_days, tasks[~is_held_out], names[~is_held_out], HEADS, parallel)
-    held_out = tasks[is_held_out][:: is_held_out.sum() // MOST_HELD_OUT + 1]
-    blend = probe.blend.fitted(probe.changes(held_out), held_out)
-    return replace(trained(step_days, tasks, names, (*HEADS, ML_ALONE), parallel), blend=blend)
-
-
-def trained(
-    step_days: int, tasks: Tasks, names: np.ndarray, heads: tuple[str, ...], parallel: Parallel
-) -> sw.Corrector:
-    """These heads after training, with an even blend."""
-    schedule, chances = SCHEDULES[step_days], chances_of(tasks, names)
-    networks = parallel(
-        delayed(trained_head)(head, new_head(head, tasks, seed), tasks, schedule, seed, chances)
-        for seed, head in enumerate(heads)
+def fit_heads(alone: sw.Corrector, hindcasts: list[list[Hindcasts]], seed: int) -> sw.Corrector:
+    """Fit the three heads, starting from the one that knows no ABM, and then their blend."""
+    tasks, held_out = (Tasks.joined([h.tasks(alone.trunk) for h in group]) for group in hindcasts)
+    start = alone.networks[ML_ALONE]
+    networks = {
+        head: trained_head(head, with_mechanism(head, start), tasks, SCHEDULE, 3 * seed + number)
+        for number, head in enumerate(HEADS)
+    }
+    heads = replace(alone, networks=networks | {ML_ALONE: start})
+    even = Blend(dict.fromkeys(("abm", *HEADS), 1 / (1 + len(HEADS))))
+    names = Counter(name for h in hindcasts[0] for name in h.examples.names[h.rows].tolist())
+    return replace(
+        heads,
+        blend=even.fitted(heads.changes(held_out), held_out),
+        training={**alone.training, "tasks": dict(names)},
     )
+
+
+def without_abm(step_days: int, trunk: Arrays, head: Arrays) -> sw.Corrector:
+    """A corrector whose heads all give the forecast of the one that knows no ABM."""
+    head = with_features(head, STATE_FEATURES)
     return sw.Corrector(
         step_days=step_days,
-        features=tasks.names,
-        step_features=tasks.step_names,
-        networks=dict(zip(heads, networks, strict=True)),
-        blend=Blend(dict.fromkeys(("abm", *HEADS), 1 / (1 + len(HEADS)))),
+        trunk=trunk,
+        networks={name: with_mechanism(name, head) for name in (*HEADS, ML_ALONE)},
+        blend=Blend({"abm": 0.0, "mechanistic_penalty": 1.0}),
         data_end=CUTOFF,
-        training={
-            "calibrator": sw.calibrator_for(
-                sw.Model.preset(PRESET_FOR_STEP[step_days])
-            ).fingerprint,
-            "tasks": dict(Counter(names.tolist())),
-        },
     )
 
 
-def chances_of(tasks: Tasks, names: np.ndarray) -> np.ndarray:
-    is_young = tasks.features[:, tasks.names.index("own: age")] < np.log(3.5) - 3
-    weights = np.array([WEIGHTS.get(name, 1.0) for name in names.tolist()])
-    is_outbreak = np.isin(names, ["simulated/outbreaks", "simulated/plain", "simulated/strangers"])
-    weights[is_outbreak & (tasks.mechanistic[:, :, 1].mean(axis=1) < -0.25)] = FALLING_WEIGHT
-    weights[is_young] *= YOUNG_WEIGHT
-    return weights / weights.sum()
+def stage(
+    folder: Path | None, name: str, make: Callable[..., Result], *arguments: object
+) -> Result:
+    """Make a stage's result, or take it from the folder if it is there."""
+    if folder and (folder / name).exists():
+        return joblib.load(folder / name)
+    started = time.process_time()
+    result = make(*arguments)
+    print(f"{name}: {time.process_time() - started:.0f} s of CPU time", flush=True)
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        joblib.dump(result, folder / name)
+    return result
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=STEP_DAYS)
     parser.add_argument("--out", type=Path, default=PACKAGED)
-    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--steps", type=int, default=TRUNK_STEPS, help="of the trunk's training")
+    parser.add_argument("--batches", type=float, default=1, help="the share of the hindcasts")
+    parser.add_argument("--no-abm", action="store_true", help="use neither worlds nor hindcasts")
+    parser.add_argument("--cache", type=Path, help="keeps each stage; empty it if the code changes")
+    parser.add_argument("--trunk-only", action="store_true", help="stop once it is in the cache")
     args = parser.parse_args()
     if "ABM_SANDWICH_DATA" not in os.environ:
         raise SystemExit("Set ABM_SANDWICH_DATA to the folder of real data.")
-    with Parallel(n_jobs=args.jobs, mmap_mode="c") as parallel:
-        for name in [args.only] if args.only else STEP_DAYS:
-            started = time.perf_counter()
-            corrector = train(STEP_DAYS[name], parallel)
-            corrector.save(args.out / f"{name}.safetensors")
-            print(f"{corrector}: {corrector.blend}, in {time.perf_counter() - started:.0f} s")
+
+    name = f"trunk-{args.seed}-{args.steps}{'-no-abm' * args.no_abm}"
+    trunk, head = stage(args.cache, name, train_trunk, args.steps, args.seed, not args.no_abm)
+    weekly = None
+    for step_days in () if args.trunk_only else (7, 1):
+        preset, heads = PRESET_FOR_STEP[step_days], without_abm(step_days, trunk, head)
+        if not args.no_abm:
+            calibrator = sw.calibrator_for(sw.Model.preset(preset))
+            batches = round(BATCHES[step_days] * args.batches)
+            name = f"hindcasts-{preset}-{batches}-{calibrator.fingerprint[:12]}"
+            hindcasts = stage(args.cache, name, make_hindcasts, calibrator, batches)
+            heads = replace(heads, training={"calibrator": calibrator.fingerprint})
+            heads = stage(None, f"heads-{preset}", fit_heads, heads, hindcasts, args.seed)
+        args.out.mkdir(parents=True, exist_ok=True)
+        replace(heads, weekly=weekly).save(args.out / f"{preset}.safetensors")
+        print(f"{heads}: {heads.blend}", flush=True)
+        weekly = heads
 
 
 if __name__ == "__main__":

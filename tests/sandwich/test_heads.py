@@ -1,6 +1,11 @@
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import textbook
 from hypothesis import given, settings
@@ -12,6 +17,9 @@ from abm_sandwich.data.history import history_panel
 from abm_sandwich.forecasting.levels import MEDIAN
 from abm_sandwich.heads.corrector import PACKAGED, REACH
 from abm_sandwich.heads.network import HEADS
+from abm_sandwich.training.trunk import new_trunk
+
+FAULTS = Path(__file__).parents[1] / "faults"
 
 
 def wis(result, truth):
@@ -45,30 +53,94 @@ def test_the_packaged_heads_are_small_and_were_trained_on_todays_calibrator(step
     assert (PACKAGED / f"{name}.safetensors").stat().st_size < 5e6
 
 
-@pytest.mark.parametrize(("step", "most"), [(1, 0.86), (7, 0.6)])
-def test_the_packaged_heads_have_skill_and_spoilt_ones_have_not(step, most):
-    curves, heads, rng = seasons(step, 1), sw.Corrector.packaged(step), np.random.default_rng(0)
-    days = [curves[0].day_at((3 * 364 + day) // step) for day in range(28, 170, 21)]
+def untrained(heads):
+    return replace(heads, trunk=new_trunk(heads.trunk["input.weight"].shape[1], seed=0))
 
-    def skill(spoil):
-        networks = {head: weights | spoil(weights) for head, weights in heads.networks.items()}
-        options = {"corrector": replace(heads, networks=networks), "adapt": False, "draws": 100}
-        results = [
-            sw.run_sandwich(sw.Panel.of(curves).as_of(day), 14 // step + 2, **options)
-            for day in days
-        ]
-        scores = sum(wis(result, curves) for result in results)
-        return scores["sandwich"] / scores["abm"]
 
-    assert skill(lambda weights: {}) < most
-    assert (
-        skill(lambda w: {"origin.input.weight": rng.permutation(w["origin.input.weight"], 1)})
-        > most
+def relative_wis(curves, horizon, heads, **dates):
+    done = sw.backtest(curves, horizon, corrector=heads, adapt=False, draws=100, **dates)
+    scores = done.scores().set_index("model")["wis"]
+    return scores["sandwich"] / scores["baseline"]
+
+
+@pytest.mark.parametrize("step", [1, 7])
+def test_the_packaged_heads_have_skill_and_untrained_ones_have_not(step):
+    curves, heads = seasons(step, 1), sw.Corrector.packaged(step)
+    start, end = (curves[0].day_at((3 * 364 + day) // step) for day in (28, 170))
+    dates = {"start": start, "end": end, "every": 21 // step}
+    trained, spoilt = (
+        relative_wis(curves, 14 // step + 2, h, **dates) for h in (heads, untrained(heads))
     )
-    assert (
-        skill(lambda w: {name: 0.7 * values for name, values in w.items() if "weight" in name})
-        > most
+    assert trained < 0.7 < spoilt
+
+
+@pytest.mark.skipif("ABM_SANDWICH_DATA" not in os.environ, reason="needs ABM_SANDWICH_DATA")
+def test_the_packaged_heads_have_skill_on_a_real_season_after_their_cut_off():
+    """The best teams of forecast hubs have about 0.65 of a flat baseline's error."""
+    rows = pd.read_parquet(
+        Path(os.environ["ABM_SANDWICH_DATA"]) / "corpus" / "respinow_survstat.parquet"
     )
+    wide = rows.query("disease == 'influenza'").pivot(
+        index="date", columns="location", values="count"
+    )
+    curves = [
+        sw.Epicurve(c, wide.index[0], 7, name, 6_000_000)
+        for name, c in wide.items()
+        if name != "DE"
+    ]
+    heads, dates = (
+        sw.Corrector.packaged(7),
+        {"start": "2023-11-05", "end": "2024-04-14", "every": 2},
+    )
+    trained, spoilt = (relative_wis(curves, 4, h, **dates) for h in (heads, untrained(heads)))
+    assert trained < 0.65 < spoilt
+
+
+def test_using_the_heads_needs_no_torch():
+    code = (
+        "import sys, abm_sandwich as sw;"
+        "curves = [sw.Epicurve(range(9, 40), population=10**5, stream=s) for s in 'ab'];"
+        "sw.run_sandwich(curves, 40);"
+        "sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def total_of(name, location=None):
+    curves = sw.read_epicurves(FAULTS / f"{name}.csv", population=1_000_000)
+    curves = [curve for curve in curves if location in (None, curve.location)]
+    totals = sw.run_sandwich(curves, 14 if curves[0].step_days == 1 else 4).totals()
+    return totals.query("model == 'sandwich' and total == 'baseline'").iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "truth"), [("irregular_batches", 2_100), ("fortnightly", 2_100), ("flat6", 400)]
+)
+def test_steady_cases_stay_steady_however_they_are_reported(name, truth):
+    assert total_of(name)["median"] == pytest.approx(truth, rel=0.2)
+
+
+def test_a_dip_over_a_holiday_may_end():
+    assert total_of("holiday_dip")["upper"] > 5_600
+
+
+def test_one_unrelated_neighbour_changes_little():
+    alone, beside = total_of("neighbour_up", "A"), total_of("neighbour_up")
+    for part in ("lower", "median", "upper"):
+        assert beside[part] == pytest.approx(alone[part], rel=0.2)
+
+
+def test_a_stream_that_leads_helps_and_random_numbers_do_no_harm():
+    rng, visits = np.random.default_rng(0), [replace(c, stream="visits") for c in seasons(7, 3)]
+    admissions = [
+        replace(c, stream="admissions", counts=rng.poisson(np.r_[c.counts[:2], c.counts[:-2]] / 3))
+        for c in visits
+    ]
+    noise = [replace(c, stream="noise", counts=rng.poisson(80, len(c))) for c in visits]
+    signals = sw.run_sandwich(admissions + visits + noise, 2, draws=50).signals.set_index("signal")
+    assert signals.loc["visits", "lead_days"] == pytest.approx(14, abs=2)
+    assert signals.loc["visits", "relative_wis"] < 0.85
+    assert signals.loc["noise", "relative_wis"] == pytest.approx(1, abs=0.05)
 
 
 def test_every_table_is_a_view_of_the_reported_trajectories():
@@ -102,28 +174,36 @@ def test_no_path_exceeds_the_people_left_to_infect(seed, immune, days):
 
 
 @pytest.mark.parametrize("step", [1, 7])
-def test_past_their_reach_the_heads_pass_smoothly_into_the_abm(step):
+def test_a_year_ahead_is_still_the_heads_forecast(step):
     curve = replace(daily(exponential(0, last=200)), step_days=step, population=10**8)
-    [forecast] = sw.run_sandwich(curve, 371 // step, adapt=False).forecasts
-    [shorter] = sw.run_sandwich(curve, 4, adapt=False).forecasts
-    ours, abm = (
-        np.log1p(forecast.quantiles[model][:, [5, MEDIAN, -6]]) for model in ("sandwich", "abm")
+    heads = sw.Corrector.packaged(step)
+    narrow = replace(heads.weekly or heads, blend=replace(heads.blend, spread=0.3))
+    narrow = replace(heads, weekly=narrow) if heads.weekly else narrow
+    whole, narrowed, shorter = (
+        sw.run_sandwich(curve, horizon, corrector=own, adapt=False)
+        .forecasts[0]
+        .quantiles["sandwich"]
+        for horizon, own in ((371 // step, heads), (371 // step, narrow), (4, heads))
     )
-    week, reach = 7 // step, REACH[step]
-    gaps = np.abs(ours - abm).reshape(-1, week, 3).mean(axis=1)
-    assert np.abs(ours[reach] - ours[reach - week]).max() < 0.25
-    assert gaps[-1].max() < 0.2 * gaps[reach // week - 1].max() + 0.01
-    assert np.array_equal(shorter.quantiles["sandwich"], forecast.quantiles["sandwich"][:4])
+    assert np.ptp(np.log1p(narrowed[-1])) < 0.5 * np.ptp(np.log1p(whole[-1]))
+    assert np.array_equal(shorter, whole[:4])
+    if step == 1:
+        logs = np.log1p(whole[REACH[1] - 1 : REACH[1] + 1, [5, MEDIAN, -6]])
+        assert np.abs(np.diff(logs, axis=0)).max() < 0.25
 
 
-def test_the_heads_are_told_the_disease():
-    curves, heads = towns(), sw.Corrector.packaged(7)
-    periods = {"latent_days": 1, "infectious_days": 2, "corrector": heads, "adapt": False}
-    untold, told = (
-        sw.run_sandwich(curves, 4, disease=d, **periods).forecasts[0] for d in (None, "Flu")
-    )
-    assert np.array_equal(untold.quantiles["abm"], told.quantiles["abm"])
-    assert not np.array_equal(untold.quantiles["sandwich"], told.quantiles["sandwich"])
+def test_daily_counts_and_their_weekly_sums_give_like_totals():
+    days = [curve.between(0, 3 * 364 + 35 + 14 * n) for n, curve in enumerate(seasons(1, 4))]
+    totals = [
+        [
+            np.median(
+                sw.run_sandwich(c, 91 // c.step_days, draws=200).forecasts[0].samples.sum(axis=1)
+            )
+            for c in pair
+        ]
+        for pair in ((curve, curve.by_week(curve.end)) for curve in days)
+    ]
+    assert np.median(np.abs(np.diff(np.log(totals)))) < np.log(1.2)
 
 
 def test_a_blend_that_is_too_narrow_widens_on_the_files_own_past():
@@ -143,8 +223,25 @@ def test_heads_learn_from_history_what_the_packaged_ones_lack():
     curves, history = towns(weeks=16, count=4), towns(weeks=120, count=6, seed=1)
     history = [replace(town, start=town.day_at(-120)) for town in history]
     then = sw.Panel.of(curves).as_of(curves[0].day_at(9))
-    without, learnt = (wis(sw.run_sandwich(then, 4, history=h), curves) for h in ((), history))
-    assert learnt["sandwich"] < 0.7 * without["sandwich"]
+    without, learnt = (sw.run_sandwich(then, 4, history=h) for h in ((), history))
+    assert wis(learnt, curves)["sandwich"] < 0.7 * wis(without, curves)["sandwich"]
+    assert any("The history is used" in note for note in learnt.notes)
+
+
+def test_a_covariate_says_whether_it_helped_and_is_dropped_if_not():
+    rng, results = np.random.default_rng(0), {}
+    warnings = rng.standard_normal((6, 61))
+    curves = [
+        sw.Epicurve(rng.poisson(300 * np.exp(0.4 * warning[:-1])), SATURDAY, 7, str(town), 10**6)
+        for town, warning in enumerate(warnings)
+    ]
+    for name, values in (("warning", warnings[:, 1:]), ("noise", rng.random((6, 60)))):
+        told = [replace(c, covariates={name: v}) for c, v in zip(curves, values, strict=True)]
+        results[name] = sw.run_sandwich(told, 1)
+    assert any("warning helped" in note for note in results["warning"].notes)
+    assert any("noise did not help" in note for note in results["noise"].notes)
+    plain = sw.run_sandwich(curves, 1)
+    assert np.array_equal(results["noise"].forecasts[0].samples, plain.forecasts[0].samples)
 
 
 def test_a_corrector_of_ones_own_uses_its_covariate_and_survives_its_file(tmp_path):

@@ -15,7 +15,7 @@ from abm_sandwich.data.panel import Origins
 from abm_sandwich.evaluation import backtest as replaying
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.heads.network import HEADS
-from abm_sandwich.heads.tasks import Mechanistic, Tasks
+from abm_sandwich.heads.tasks import Mechanistic
 from abm_sandwich.training.widths import widened
 
 
@@ -50,8 +50,9 @@ def test_a_past_forecast_is_the_live_one_on_the_counts_cut_at_its_date(position,
     for row, curve in enumerate(then):
         live = sw.forecast(sw.calibrate(curve, draws=48, incomplete=incomplete), 3)
         assert np.array_equal(live.samples, past.trajectories.paths[:, row])
-    live = Tasks.of(then, Mechanistic.of(hindcast(then, then.ends, 3, calibration)), None, scales)
-    learnt_from = Tasks.of(panel, Mechanistic.of([past]), None, scales)[:3]
+    heads = replace(sw.Corrector.packaged(step), covariates=scales)
+    live = heads.tasks(then, Mechanistic.of(hindcast(then, then.ends, 3, calibration)))
+    learnt_from = heads.tasks(panel, Mechanistic.of([past]))[:3]
     for name in ("features", "step_features", "mechanistic", "level", "highest"):
         np.testing.assert_allclose(getattr(learnt_from, name), getattr(live, name), atol=1e-6)
 

@@ -1,4 +1,4 @@
-"""Features that describe the shape of log levels: their recent changes, waves and earlier years.
+"""Features of format 1 that describe log levels: their recent changes, waves and earlier years.
 
 `weeks` are the levels 0, 1, 2, … weeks before the present, relative to it; NaN if unknown.
 """
@@ -6,8 +6,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from abm_sandwich.data.panel import Array, Positions
-from abm_sandwich.process.advance import YEAR_DAYS
+from abm_sandwich.stored.corrector_counts import YEAR_DAYS, Array, Positions
 
 Features = dict[str, Array]
 

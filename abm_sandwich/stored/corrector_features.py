@@ -1,23 +1,30 @@
-"""What the heads know at a forecast's origin. Nothing here looks past that origin.
+"""What correctors of format 1 know at a forecast's origin. Nothing here looks past that origin.
 
 Levels are in logs and relative to the present one, so features are free of scale. A feature is
-named "group: what", is of the order of 1, and is 0 where it cannot be known. Training hides whole
-groups at random, so the heads do without any group but "own" and "step".
+named "group: what", is of the order of 1, and is 0 where it cannot be known.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from abm_sandwich.calibration.screening import isolated_outliers
-from abm_sandwich.calibration.windows import forward_filled
-from abm_sandwich.data.panel import Array, Origins, Panel, Positions
-from abm_sandwich.heads.levels import Levels, lagged, weekly_means
-from abm_sandwich.heads.shapes import (
+from abm_sandwich.stored.corrector_counts import (
+    YEAR_DAYS,
+    Array,
+    Counts,
+    Levels,
+    Positions,
+    forward_filled,
+    isolated_outliers,
+    lagged,
+    weekly_means,
+)
+from abm_sandwich.stored.corrector_shapes import (
     LAGS,
     MOST_WEEKS_AHEAD,
     WEEKS_IN_YEARS,
@@ -30,7 +37,6 @@ from abm_sandwich.heads.shapes import (
     trend_features,
     wave_features,
 )
-from abm_sandwich.process.advance import YEAR_DAYS
 
 DISEASES = ("flu", "covid", "rsv", "measles", "pertussis", "mpox", "dengue", "ebola")
 # Days from 1 January around which the holidays that end the year change contacts and reports.
@@ -39,11 +45,15 @@ HOLIDAYS = (-36, -11, -4, 3, 10, 17)
 
 @dataclass(frozen=True, eq=False)
 class FeatureBuilder:
-    """Computes features from a panel as it stood at `ends`, some forecasts' last reports."""
+    """Computes features from a panel as it stood at the last reports, `ends`, of some `rows`."""
 
-    panel: Panel
-    levels: Levels
-    ends: Origins
+    panel: Counts
+    rows: Positions
+    ends: Positions
+
+    @cached_property
+    def levels(self) -> Levels:
+        return Levels.of(self.panel)
 
     @cached_property
     def level(self) -> Array:
@@ -60,7 +70,7 @@ class FeatureBuilder:
         features = self._own() | self._others() | self._population()
         features |= earlier_year_features("years", self._own_weeks)
         features |= earlier_year_features("others' years", self._other_weeks)
-        days = self.panel.days[self.ends.positions]
+        days = self.panel.days[self.ends]
         for turns in (1, 2):
             angle = 2 * np.pi * turns * days / YEAR_DAYS
             features[f"season: sine {turns}"] = np.sin(angle) * self.panel.is_dated
@@ -85,7 +95,7 @@ class FeatureBuilder:
         ahead = np.minimum(np.round(weeks), MOST_WEEKS_AHEAD).astype(int)
         features |= earlier_year_changes("years", self._own_weeks, ahead)
         features |= earlier_year_changes("others' years", self._other_weeks, ahead)
-        days = self.panel.days[self.ends.positions][:, None] + steps * self.panel.step_days
+        days = self.panel.days[self.ends][:, None] + steps * self.panel.step_days
         return features | self._holidays(days)
 
     def covariates(self, scales: Mapping[str, tuple[float, float]]) -> Features:
@@ -94,7 +104,7 @@ class FeatureBuilder:
         for name, (mean, spread) in scales.items():
             # A series of the history may lack it.
             table = self.panel.covariates.get(name, self.panel.counts * np.nan)
-            values = self.panel.before(self.ends, 8 * self.panel.week, table)
+            values = self._before(8 * self.panel.week, table)
             last, before = forward_filled((values - mean) / spread)[:, [-1, -1 - self.panel.week]].T
             features[f"covariate: {name}"] = np.clip(last, -4, 4)
             features[f"covariate: change of {name}"] = np.clip(last - before, -4, 4)
@@ -104,7 +114,7 @@ class FeatureBuilder:
     def _counts(self) -> Array:
         """The recent counts, without the outliers that calibration sets aside too."""
         points = LAGS[self.panel.step_days][-1] + 2 * self.panel.week
-        counts = self.panel.before(self.ends, points)
+        counts = self._before(points, self.panel.counts)
         outliers = isolated_outliers(counts, self.panel.step_days)
         outliers[:, -1] = False
         return np.where(outliers, np.nan, counts)
@@ -131,11 +141,14 @@ class FeatureBuilder:
     def _weeks_back(self, table: Array) -> Array:
         """The values 0, 1, 2, … weeks before the last report."""
         return self.panel.at(
-            self.ends, -self.panel.week * np.arange(WEEKS_IN_YEARS[-1] + 10), table
+            self.rows, self.ends, -self.panel.week * np.arange(WEEKS_IN_YEARS[-1] + 10), table
         )
 
+    def _before(self, points: int, table: Array) -> Array:
+        return self.panel.at(self.rows, self.ends, np.arange(1 - points, 1), table)
+
     def _now(self, table: Array) -> Array:
-        return table[self.ends.rows, self.ends.positions]
+        return table[self.rows, self.ends]
 
     def _own(self) -> Features:
         counts, week = self._counts, self.panel.week
@@ -168,7 +181,7 @@ class FeatureBuilder:
     def _others(self) -> Features:
         levels, week = self.levels, self.panel.week
         count = self._now(levels.reporting)
-        recent = self.panel.before(self.ends, self._counts.shape[1], levels.others)
+        recent = self._before(self._counts.shape[1], levels.others)
         features = trend_features("others", recent, self.panel.step_days)
         features |= wave_features("others", self._other_weeks)
         own, others = self._own_weeks, self._other_weeks
@@ -178,7 +191,7 @@ class FeatureBuilder:
             )
             changes = (series[:, :weeks] - series[:, 2 : weeks + 2] for series in (own, others))
             features[f"others: likeness, {weeks} weeks"] = correlation(*changes)
-        rising = self.panel.at(self.ends, -week * np.arange(3), levels.rising)
+        rising = self.panel.at(self.rows, self.ends, -week * np.arange(3), levels.rising)
         features |= {f"others: rising, {lag} weeks ago": rising[:, lag] for lag in range(3)}
         features |= {
             "others: any": np.ones(len(count)),
@@ -189,7 +202,7 @@ class FeatureBuilder:
         return {name: np.where(count > 0, values, 0) for name, values in features.items()}
 
     def _population(self) -> Features:
-        people = np.log(self.panel.populations[self.ends.rows])
+        people = np.log(self.panel.populations[self.rows])
         year = np.nansum(np.expm1(self._own_weeks[:, :52] + self.level[:, None]), axis=1)
         return {
             "population: known": np.isfinite(people) * 1.0,
@@ -208,3 +221,9 @@ class FeatureBuilder:
             * self.panel.is_dated
             for day, distance in distances.items()
         }
+
+
+def as_table(features: Features, names: Sequence[str]) -> NDArray[np.float32]:
+    """Put the features of these names side by side, along a last axis."""
+    table = np.stack([features[name] for name in names], axis=-1, dtype=np.float32)
+    return np.nan_to_num(table, posinf=0, neginf=0).clip(-8, 8)
