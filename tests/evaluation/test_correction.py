@@ -104,12 +104,13 @@ def test_runs_from_the_first_day_come_back_as_runs_from_the_last_count():
 
 
 def test_a_correction_fades_past_the_heads_reach():
-    result = sw.correct(raw_runs(36).query("date > @CURVES[0].day_at(5)"), CURVES)
-    given = sw.read_forecasts(raw_runs(36).query("date > @CURVES[0].day_at(5)"))
-    shift = np.log1p(result.forecasts["value"]) - np.log1p(given["value"])
-    by_horizon = shift.abs().groupby(given["horizon"]).mean()
-    assert 0.8 * by_horizon[26] < by_horizon[27] < by_horizon[26]
-    assert by_horizon[30] < by_horizon[27]
+    reach, seen = sw.Corrector.packaged(7).reach, CURVES[0].between(0, 6)
+    dates = seen.dates_at(6 + np.arange(reach + 4))
+    given = sw.read_forecasts(pd.DataFrame({"date": dates, "value": 20 * seen.counts.max()}))
+    corrected = sw.correct(given, seen).forecasts
+    shift = (np.log1p(corrected["value"]) - np.log1p(given["value"])).abs().to_numpy()
+    assert 0.8 * shift[reach - 1] < shift[reach] < shift[reach - 1]
+    assert shift[reach + 3] < shift[reach]
 
 
 def test_late_reports_are_not_taken_for_the_models_bias():
