@@ -178,9 +178,7 @@ class AgeGroups:
             if self.places and self.total.is_summed(model):
                 self._sum_places(model, groups)
             for name in (name for name in total if all(name in group for group in groups)):
-                shares = apportioned(total[name].paths, [group[name].paths for group in groups])
-                for group, paths in zip(groups, shares, strict=True):
-                    group[name] = replace(group[name], paths=paths)
+                apportion(total[name].paths, [group[name].paths for group in groups])
             yield {own.curve.age_group: g for own, g in zip(self.groups, groups, strict=True)}
 
     def _sum_places(self, model: str, groups: Sequence[ByScenario]) -> None:
@@ -195,25 +193,26 @@ class AgeGroups:
                 group[name] = replace(group[name], paths=sums[own.curve.age_group, name])
 
 
-def apportioned(total: Array, parts: Sequence[Array]) -> list[Array]:
-    """Share whole `total` counts (draws, …) among `parts` of the same shape, by their sizes.
+def apportion(total: Array, parts: Sequence[Array]) -> None:
+    """Share whole `total` counts (draws, …) among `parts` of that shape, in place, by their sizes.
 
     Where no part has a case, their means decide. Each draw rounds at a point of its own, so that
     small parts get their due on average. Parts that add up already stay as they are.
     """
     whole = reduce(partial(np.add, dtype=float), parts)
     if (is_empty := (whole == 0) & (total > 0)).any():
-        parts = [part + is_empty * (part.mean(axis=0) + _NEXT_TO_NONE) for part in parts]
+        for part in parts:
+            np.copyto(part, part.mean(axis=0) + _NEXT_TO_NONE, where=is_empty)
         whole = reduce(partial(np.add, dtype=float), parts)
     offsets = (np.arange(len(total)) * _GOLDEN_RATIO + 0.5) % 1
-    scale, edge = total / np.maximum(whole, _NEXT_TO_NONE), np.zeros_like(whole, float)
+    scale = total / np.where(whole > 0, whole, 1).astype(float)
+    edge, given, upto = (np.zeros_like(scale) for _ in range(3))
     edge += offsets.reshape(-1, *[1] * (total.ndim - 1))
-    shares, given = [], np.zeros_like(edge)
     for part in parts[:-1]:
-        edge += part * scale
-        shares.append(np.floor(edge) - given)
-        given += shares[-1]
-    return [*shares, total - given]
+        edge += np.multiply(part, scale, out=upto)
+        np.subtract(np.floor(edge, out=upto), given, out=part)
+        given, upto = upto, given
+    np.subtract(total, given, out=parts[-1])
 
 
 def paths_of(

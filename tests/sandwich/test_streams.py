@@ -14,7 +14,7 @@ from abm_sandwich.calibrating import calibration_for
 from abm_sandwich.cores import limit_cores
 from abm_sandwich.data.panel import Origins
 from abm_sandwich.forecasting.hindcast import hindcast
-from abm_sandwich.forecasting.paths import apportioned
+from abm_sandwich.forecasting.paths import apportion
 from abm_sandwich.forecasting.request import Request
 
 DAYS = 120
@@ -217,11 +217,12 @@ def test_age_groups_add_up_to_their_total_and_places_to_theirs_on_every_path():
 def test_a_total_is_shared_out_whole_and_fairly(seed, size):
     rng = np.random.default_rng(seed)
     total = rng.poisson(size, (2_000, 1, 2)) * 1.0
-    parts = np.array([np.full(total.shape, part) for part in (1.0, 0, 3, 16)])
-    shares = np.array(apportioned(total, parts))
+    shares = np.array([np.full(total.shape, part) for part in (1.0, 0, 3, 16)])
+    apportion(total, shares)
     assert np.array_equal(shares.sum(axis=0), total) and shares.min() == shares[1].max() == 0
     assert shares.sum(axis=(1, 2, 3)) / total.sum() == pytest.approx([0.05, 0, 0.15, 0.8], abs=0.06)
-    assert np.array_equal(apportioned(total, shares), shares)
+    apportion(total, again := shares.copy())
+    assert np.array_equal(again, shares)
 
 
 def test_two_series_with_one_key_are_refused():
