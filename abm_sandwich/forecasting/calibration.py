@@ -22,6 +22,7 @@ from abm_sandwich.workers import in_batches
 
 Result = TypeVar("Result")
 
+# Enough for ten draws to lie beyond each of the outermost quantiles.
 DRAWS = 1_000
 MAX_DRAWS = 100_000
 # Draws that are made at once. Few enough to stay in the processor's cache.

@@ -249,3 +249,34 @@ def test_only_a_forecast_too_large_for_memory_gets_fewer_draws(places, horizon, 
     request = Request.of(panel, horizon, {}, sw.Model.preset("daily"))
     assert request.draws(None)[0] == draws and len(request.draws(None)[1]) == (draws < 1_000)
     assert request.draws(2_000) == (2_000, [])
+
+
+@st.composite
+def ragged_streams(draw):
+    """Streams of any size and measure, which start and end apart, with gaps and zeros."""
+    rng, step = np.random.default_rng(draw(st.integers(0, 999))), draw(st.sampled_from([1, 7]))
+    curves, points = [], draw(st.integers(2, 120))
+    for name in draw(st.permutations(["cases", "admissions", "deaths", "wastewater"]))[:3]:
+        size = draw(st.sampled_from([0, 0.05, 3, 50_000]))
+        counts = 1.0 * rng.poisson(size * np.exp(np.sin(np.arange(points) * step / 30)))
+        counts[:-1][rng.random(points - 1) < draw(st.sampled_from([0, 0.5]))] = np.nan
+        measure = "concentration" if name == "wastewater" else "count"
+        curve = sw.Epicurve(counts, 1, step, population=10**8, stream=name, measure=measure)
+        first = draw(st.integers(0, points - 1))
+        curves.append(
+            replace(curve.between(first, points), start=1 + step * draw(st.integers(0, 9)))
+        )
+    return curves
+
+
+@settings(max_examples=25)
+@given(ragged_streams())
+def test_any_streams_get_whole_finite_forecasts_that_a_plan_leaves_alone_until_it_starts(curves):
+    start = max(curve.end for curve in curves) + 2 * curves[0].step_days + 1
+    plan = [sw.Intervention(start=start, contact_scale=0.5)]
+    result = sw.run_sandwich(curves, 5, interventions=plan, draws=40, adapt=False)
+    for forecast in result.forecasts:
+        paths = {name: each.paths for name, each in forecast.trajectories().items()}
+        assert all(np.isfinite(each).all() and each.min() >= 0 for each in paths.values())
+        assert np.array_equal(paths["baseline"][..., :2], paths["intervention"][..., :2])
+        assert forecast.scale or not (paths["intervention"] % 1).any()
