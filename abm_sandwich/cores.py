@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from abm_sandwich.errors import whole_number
 
@@ -46,7 +46,11 @@ def limit_cores(n_jobs: int | None) -> Iterator[int]:
     """
     before, _limit.cores = _limit.cores, core_count(n_jobs)
     try:
-        with threadpool_limits(_limit.cores):
+        pools = ThreadpoolController()
+        larger = [
+            pool["num_threads"] for pool in pools.info() if pool["num_threads"] > _limit.cores
+        ]
+        with pools.select(num_threads=larger).limit(limits=_limit.cores):
             yield _limit.cores
     finally:
         _limit.cores = before

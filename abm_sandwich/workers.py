@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from pickle import PicklingError
 from typing import Any, TypeVar
@@ -22,17 +23,30 @@ Result = TypeVar("Result")
 Task = Callable[[int], Result]
 Results = Generator[Result, None, None]
 
-# Python runs on one thread at a time, so more than two gain little and often lose.
-THREADS = 2
-# The seconds of one core's work that repay starting processes, and using those that still run.
-WORTH_STARTING = 4.0
-WORTH_SENDING = 0.5
+# Python runs on one thread at a time. Two give about this speed-up, and more often lose.
+THREADS, THREAD_GAIN = 2, 1.3
+# The seconds that it takes to start processes, and to send a task to those that still run.
+STARTING_SECONDS, SENDING_SECONDS = 0.8, 0.1
 IDLE_SECONDS = 30.0
 # Caches are cold at first, so a job's size is judged only after this much work.
 _TRIAL_SECONDS = 0.15
 _POLL_SECONDS = 0.02
 
-_workers_end_at = 0.0
+
+@dataclass
+class _Recent:
+    """What the latest jobs did. A command has several, which may repay processes only together."""
+
+    ended_at: float = -IDLE_SECONDS
+    has_workers: bool = False
+    seconds_on_threads: float = 0.0
+
+    def forget_if_idle(self) -> None:
+        if time.monotonic() - self.ended_at > IDLE_SECONDS:
+            self.has_workers, self.seconds_on_threads = False, 0.0
+
+
+_recent = _Recent()
 
 
 class WorkerDied(ConnectionError):
@@ -62,6 +76,7 @@ def in_parallel(
     executor = ThreadPoolExecutor(threads, initializer=use_one_core)
     ahead: deque[Future[Result]] = deque()
     submitted, began = 0, time.process_time()
+    _recent.forget_if_idle()
     try:
         # The matrices are small, and BLAS's own threads would only fight with these.
         with threadpool_limits(1, "blas"):
@@ -71,7 +86,7 @@ def in_parallel(
                     submitted += 1
                 begun = submitted - sum(not (f.running() or f.done()) for f in ahead)
                 spent = time.process_time() - began
-                if not is_compiled and _is_large(spent, begun, len(items) - begun):
+                if not is_compiled and _is_large(spent, begun, len(items) - begun, cores):
                     while ahead and ahead[-1].cancel():
                         ahead.pop()
                         submitted -= 1
@@ -79,8 +94,10 @@ def in_parallel(
                     return
                 if wait([ahead[0]], _POLL_SECONDS).done:
                     yield ahead.popleft().result()
+        _recent.seconds_on_threads += (time.process_time() - began) * (not is_compiled)
     finally:
         executor.shutdown(cancel_futures=True)
+        _recent.ended_at = time.monotonic()
 
 
 def in_batches(
@@ -112,10 +129,12 @@ def ahead_of_reader(task: Task[Result], numbers: range, threads: int) -> Results
         executor.shutdown(cancel_futures=True)
 
 
-def _is_large(seconds: float, begun: int, left: int) -> bool:
+def _is_large(seconds: float, begun: int, left: int, cores: int) -> bool:
     """Say whether the tasks `left` repay processes, given the work so far on those `begun`."""
-    worth = WORTH_SENDING if time.monotonic() < _workers_end_at else WORTH_STARTING
-    return seconds >= _TRIAL_SECONDS and seconds * left > worth * max(begun, 1)
+    work, saving = seconds * left / max(begun, 1), 1 / THREAD_GAIN - 1 / cores
+    if seconds < _TRIAL_SECONDS or work * saving < SENDING_SECONDS:
+        return False
+    return _recent.has_workers or (work + _recent.seconds_on_threads) * saving > STARTING_SECONDS
 
 
 def _in_workers(
@@ -127,7 +146,6 @@ def _in_workers(
     """Start `items` in worker processes, and yield the `earlier` results and then theirs."""
     from abm_sandwich.worker_pool import packed, pool, run_parcel
 
-    global _workers_end_at
     ahead: deque[Future[bytes]] = deque()
     with packed(task) as parcel:
         submit = partial(pool(processes, IDLE_SECONDS).submit, run_parcel, parcel.path)
@@ -137,7 +155,7 @@ def _in_workers(
             for following in range(len(ahead), len(ahead) + len(items)):
                 ahead.extend(map(submit, items[following : following + 1]))
                 yield parcel.opened(ahead.popleft().result())
-            _workers_end_at = time.monotonic() + IDLE_SECONDS
+            _recent.has_workers = True
         except BrokenExecutor as error:
             pool.cache_clear()
             raise WorkerDied(

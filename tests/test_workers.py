@@ -93,6 +93,12 @@ def test_a_limit_holds_for_tasks_and_libraries_and_then_ends():
     assert core_count(4) == 4
 
 
+def test_a_limit_never_gives_a_library_more_threads():
+    before = threadpool_info()
+    with sw.limit_cores(4_000):
+        assert threadpool_info() == before
+
+
 @pytest.mark.parametrize("command", SUMMARIES)
 def test_every_command_takes_jobs(command):
     result = CliRunner().invoke(main, [command, "--jobs", "0"])

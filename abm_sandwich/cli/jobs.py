@@ -7,7 +7,7 @@ from functools import partial
 
 import click
 
-from abm_sandwich.cores import MAX_JOBS, THREAD_VARIABLES, limit_cores
+from abm_sandwich.cores import MAX_JOBS, THREAD_VARIABLES, core_count, limit_cores
 
 
 def _limit(context: click.Context, _: click.Parameter, jobs: int | None) -> int | None:
@@ -22,7 +22,8 @@ def _limit(context: click.Context, _: click.Parameter, jobs: int | None) -> int 
 @contextmanager
 def _limiting_later_imports(jobs: int) -> Iterator[None]:
     before = {name: os.environ[name] for name in THREAD_VARIABLES if name in os.environ}
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(jobs)))
+    lower = [int(value) for value in before.values() if value.isdecimal() and int(value)]
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(min(jobs, core_count(), *lower))))
     try:
         yield
     finally:

@@ -3,10 +3,10 @@
 python scripts/benchmarks/cores.py [JOB ...] [--scale 0.2]
 
 Each job runs on one core, and then on all. A few cores hide what would hold many back, so the
-script also gives the *serial share*: the CPU time that the main process spends itself when it has
-workers, over the CPU time on one core. A `sirconn` bank stays on threads, and its share is the time
-for which the interpreter's lock is held, which needs `pip install py-spy`. The last column is what
-Amdahl's law makes of that share on 16 cores. Runs on Linux.
+script also gives the *serial share*: the part of the CPU time on one core that lies outside the
+tasks that processes would share. A `sirconn` bank stays on threads, and its share is the time for
+which the interpreter's lock is held, which needs `pip install py-spy`. The last column is the most
+that Amdahl's law allows on 16 cores, before the cost of starting workers. Runs on Linux.
 """
 
 import argparse
@@ -23,19 +23,36 @@ from pathlib import Path
 from commands import write_many_series
 
 SAMPLES_A_SECOND = 200
-# Runs the command, and then prints the CPU time of this process without its workers.
+# Runs the command. On one core, it then prints its CPU time, and that within its outermost tasks.
 PROGRAM = """
 import sys, time
+from abm_sandwich import workers
+
+in_parallel, shared, depth = workers.in_parallel, 0.0, 0
+
+def timing(task, items, *options, **named):
+    def timed(item):
+        global shared, depth
+        began, depth = time.process_time(), depth + 1
+        result = task(item)
+        depth -= 1
+        shared += 0 if depth else time.process_time() - began
+        return result
+    return in_parallel(timed if len(items) > 1 else task, items, *options, **named)
+
+if sys.argv[-1] == "1":
+    workers.in_parallel = timing
 from abm_sandwich.cli.main import main
 main(sys.argv[1:], standalone_mode=False)
-print(time.process_time())
+print(time.process_time(), shared)
 """
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    own_cpu_seconds: float
+    cpu_seconds: float
+    shared_seconds: float
 
 
 def arguments_of(job: str, scale: float, folder: Path) -> list[object]:
@@ -57,7 +74,7 @@ def run(arguments: list[object], out: Path, cores: int, prefix: tuple[object, ..
 def measure(job: Callable[[], str]) -> Cost:
     started = time.perf_counter()
     printed = job()
-    return Cost(time.perf_counter() - started, float(printed.split()[-1]))
+    return Cost(time.perf_counter() - started, *map(float, printed.split()[-2:]))
 
 
 def seconds_with_lock(arguments: list[object], folder: Path) -> float:
@@ -75,8 +92,8 @@ def report(job: str, scale: float, folder: Path, cores: int) -> None:
     arguments, out = arguments_of(job, scale, folder), folder / "out"
     one = measure(lambda: run(arguments, out, 1))
     many = measure(lambda: run(arguments, out, cores))
-    serial = seconds_with_lock(arguments, folder) if job == "sirconn" else many.own_cpu_seconds
-    share = serial / one.own_cpu_seconds
+    serial = one.cpu_seconds - one.shared_seconds
+    share = (seconds_with_lock(arguments, folder) if job == "sirconn" else serial) / one.cpu_seconds
     print(
         f"{job:<10}{one.seconds:>10.1f} s{many.seconds:>10.1f} s{one.seconds / many.seconds:>8.2f}"
         f"{share:>14.1%}{1 / (share + (1 - share) / 16):>13.1f}",
