@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from abm_sandwich.model.contacts.matrices import Contacts
 from abm_sandwich.model.contacts.packaged import mean_contacts, packaged_contacts
 from abm_sandwich.model.intervention import SETTINGS, listed
 
-ContactSource = PathLike | pd.DataFrame | None
+ContactSource: TypeAlias = PathLike | pd.DataFrame | None
 
 # The one setting of a matrix that is not divided by setting.
 ANYWHERE = "all"

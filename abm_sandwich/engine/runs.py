@@ -200,6 +200,3 @@ def run_batch(
     if engine == "counts":
         return _core.run_counts(batch, _core.supported_lanes()[0], threads, on_progress)
     return run_agents(batch, network, agent_series, threads, on_progress)
-
-
-thread_count = core_count

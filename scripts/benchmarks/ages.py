@@ -29,10 +29,9 @@ CAMPAIGN_DAYS, DOSES_A_PERSON, EFFICACY = 28, 0.004, 0.6
 CUT_OFF = pd.Timestamp("2023-06-30")
 # The file and the disease of each set, and the weeks between its forecasts.
 REAL_SETS = {
-    "German flu": ("germany_respinow", "influenza", 1),
-    "German SARI": ("germany_respinow", "sari", 1),
-    "German flu by state": ("germany_flu_states", "influenza", 4),
-    "US admissions": ("us_nhsn_flu", "influenza", 3),
+    "german-flu": ("germany_respinow", "influenza", 3),
+    "german-sari": ("germany_respinow", "sari", 3),
+    "us-admissions": ("us_nhsn_flu", "influenza", 4),
 }
 WEEKS_AHEAD = 4
 
@@ -128,46 +127,50 @@ def real_curves(file: str, disease: str) -> list[sw.Epicurve]:
     return curves
 
 
-def weighted_interval_score(quantiles: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    misses = outcomes[:, None] - quantiles
-    return 2 * np.maximum(np.multiply(LEVELS, misses), np.subtract(LEVELS, 1) * misses).mean(axis=1)
+def scored(curves: list[sw.Epicurve], known: dict, ages: str | None = None) -> list[dict]:
+    """Score the age groups of a call. Given `ages`, its curves are those, passed off as totals."""
+    rows = []
+    given = [replace(curve, age_group="all") for curve in curves] if ages else curves
+    for forecast in sw.run_sandwich(given, WEEKS_AHEAD).forecasts:
+        key = forecast.curve.key._replace(age_group=ages or forecast.curve.age_group)
+        if key.age_group == "all" or key not in known:
+            continue
+        outcomes = known[key].reindex(forecast.dates).to_numpy()
+        for model in ("abm", "sandwich"):
+            quantiles = forecast.quantiles[model]
+            misses = outcomes[:, None] - quantiles
+            scores = 2 * np.maximum(LEVELS * misses, np.subtract(LEVELS, 1) * misses).mean(axis=1)
+            is_covered = (misses[:, 1] >= 0) & (misses[:, -2] <= 0)
+            rows += [
+                {"way": "alone" if ages else "together", "model": model, "wis": score}
+                | {"task": (*key, curves[0].end, week), "covered": float(covered)}
+                for week, (score, covered) in enumerate(zip(scores, is_covered, strict=True))
+            ]
+    return rows
 
 
-def real() -> None:
-    """Compare the groups' forecasts together with those of each group in a call of its own ages."""
-    for name, (file, disease, every) in REAL_SETS.items():
+def real(names: list[str]) -> None:
+    """Compare the groups' forecasts together with those of each group in a call of its own."""
+    for name in names:
+        file, disease, every = REAL_SETS[name]
         curves = real_curves(file, disease)
         known = {curve.key: pd.Series(curve.counts, curve.dates) for curve in curves}
-        first = max(CUT_OFF, *(pd.Timestamp(c.start) + pd.Timedelta(weeks=5) for c in curves[:6]))
-        dates = known[curves[0].key].index[:-WEEKS_AHEAD]
+        reported = known[curves[0].key].dropna().index
         rows = []
-        for date in dates[dates > first][::every]:
-            seen = list(sw.Panel.of(curves).as_of(date))
-            runs = {"together": [seen]}
-            groups = {curve.age_group for curve in seen} - {"all"}
-            runs["alone"] = [[c for c in seen if c.age_group == ages] for ages in sorted(groups)]
-            for way, calls in runs.items():
-                for own in calls:
-                    ages = own[0].age_group
-                    given = own if way == "together" else [replace(c, age_group="all") for c in own]
-                    for forecast in sw.run_sandwich(given, WEEKS_AHEAD).forecasts:
-                        key = forecast.curve.key
-                        key = key if way == "together" else key._replace(age_group=ages)
-                        if key.age_group in groups and key in known:
-                            outcomes = known[key].reindex(forecast.dates).to_numpy()
-                            quantiles = forecast.quantiles["sandwich"]
-                            scores = weighted_interval_score(quantiles, outcomes)
-                            covered = (quantiles[:, 1] <= outcomes) & (outcomes <= quantiles[:, -2])
-                            rows += [
-                                (way, (*key, date, week), *pair)
-                                for week, pair in enumerate(zip(scores, covered, strict=True))
-                            ]
-        table = pd.DataFrame(rows, columns=["way", "task", "wis", "covered"])
-        means = table.pivot(index="task", columns="way").astype(float).dropna().mean()
-        print(
-            f"{name}: WIS together ÷ alone {means['wis', 'together'] / means['wis', 'alone']:.3f}; "
-            f"95% coverage {means['covered', 'together']:.0%} and {means['covered', 'alone']:.0%}"
-        )
+        for date in reported[reported > CUT_OFF][WEEKS_AHEAD:-WEEKS_AHEAD:every]:
+            seen = [c.until(date) for c in curves if known[c.key].notna().get(date, False)]
+            rows += scored(seen, known)
+            for ages in sorted({curve.age_group for curve in seen} - {"all"}):
+                rows += scored([curve for curve in seen if curve.age_group == ages], known, ages)
+        for model, own in pd.DataFrame(rows).groupby("model"):
+            means = (
+                own.pivot(index="task", columns="way", values=["wis", "covered"]).dropna().mean()
+            )
+            print(
+                f"{name}, {model}: WIS together ÷ alone "
+                f"{means['wis', 'together'] / means['wis', 'alone']:.3f}; 95% coverage "
+                f"{means['covered', 'together']:.0%} and {means['covered', 'alone']:.0%}"
+            )
 
 
 def write_counts(path: Path, places: int, bands: list[str], step_days: int, steps: int) -> None:
@@ -255,11 +258,14 @@ def main() -> None:
     parser.add_argument("part", choices=["plans", "real", "times", "engine"])
     parser.add_argument("--epidemics", type=int, default=48)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--sets", nargs="+", choices=REAL_SETS, default=list(REAL_SETS))
     options = parser.parse_args()
     if options.part == "plans":
         plans(options.epidemics, options.first_seed)
+    elif options.part == "real":
+        real(options.sets)
     else:
-        {"real": real, "times": times, "engine": engine}[options.part]()
+        {"times": times, "engine": engine}[options.part]()
 
 
 if __name__ == "__main__":

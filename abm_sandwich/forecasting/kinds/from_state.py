@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,7 +96,8 @@ class FromState(Kind):
         if not plan.interventions:
             return flows
         both = getattr(baseline, self._series), getattr(flows, self._series)
-        return replace(flows, **{self._series: delays.spread_effect(*both, values)})
+        spread: dict[str, Any] = {self._series: delays.spread_effect(*both, values)}
+        return replace(flows, **spread)
 
     def by_step(self, flows: Flows, steps: int) -> NDArray[np.integer]:
         """Return the true cases (steps, runs) that the model's counts are of."""
@@ -130,7 +132,7 @@ class FromState(Kind):
         flows = advance(self.model, state, -(-int(delay.max()) // 7), random)
         contacts = flows.contacts * Seasons.of(values).on(np.arange(len(flows.contacts))[:, None])
         rt = np.vstack(
-            [values["Rt"], reproduction_number(contacts, 1.0 * flows.susceptible, values)]
+            [values["Rt"], reproduction_number(contacts, flows.susceptible.astype(float), values)]
         )
         rt = rt[np.maximum(delay - np.arange(delay.max() + 1)[:, None], 0), runs]
         infectious = np.vstack([state.infectious, flows.prevalence])[delay, runs]
