@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -69,30 +68,26 @@ class Round:
         return pd.Series(low + (place - below) * (high - low), self.rows.index)
 
 
-@dataclass(frozen=True, eq=False)
 class Rounds:
-    """Makes the round of each origin of a forecast `table`, from the counts that it could know."""
+    """Makes the round of each origin of a forecast `table`, from the counts that it could know.
 
-    table: pd.DataFrame
-    observed: Sequence[Epicurve]
-    snapshots: Snapshots | None
-    calibration: Calibration
-    corrector: Corrector
+    `by_origin` holds the rows within the heads' reach, by day number and in time order.
+    """
 
-    @cached_property
-    def by_origin(self) -> dict[int, pd.DataFrame]:
-        """The rows within the heads' reach, by the day number of their origin, in time order."""
-        table = self.table[self.table["horizon"].between(1, self.corrector.reach)]
-        return dict(iter(table.groupby(day_numbers(table["origin"]))))
-
-    @cached_property
-    def _steps(self) -> int:
-        return max(int(rows["horizon"].max()) for rows in self.by_origin.values())
-
-    @cached_property
-    def _named(self) -> pd.DataFrame:
-        """One row for each of the model's series."""
-        return self.table.drop_duplicates("series")
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        observed: Sequence[Epicurve],
+        snapshots: Snapshots | None,
+        calibration: Calibration,
+        corrector: Corrector,
+    ) -> None:
+        self.observed, self.snapshots = observed, snapshots
+        self.calibration, self.corrector = calibration, corrector
+        table = table[table["horizon"].between(1, corrector.reach)]
+        self.by_origin = dict(iter(table.groupby(day_numbers(table["origin"]))))
+        self._steps = int(table["horizon"].to_numpy().max(initial=0))
+        self._named = table.drop_duplicates("series")
 
     def of(self, origin: int) -> Round | None:
         """Return an origin's round, or None if none of its series had a count by then."""
