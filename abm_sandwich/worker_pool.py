@@ -11,6 +11,7 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,16 @@ def pool(processes: int, idle_seconds: float) -> Executor:
         initializer=_begin_work,
         env=dict.fromkeys(THREAD_VARIABLES, "1"),
     )
+
+
+def prepare_for(task: Callable[[Any], Any], workers: Executor, count: int) -> None:
+    """Have `count` workers start and import the task's module, before the task is sent."""
+    for _ in range(count):
+        workers.submit(_import, getattr(task, "func", task).__module__)
+
+
+def _import(module: str) -> None:
+    import_module(module)
 
 
 def _begin_work() -> None:

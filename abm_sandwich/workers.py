@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from pathlib import Path
 from pickle import PicklingError
 from typing import Any, TypeVar
 
@@ -144,26 +144,34 @@ def _in_workers(
     earlier: Sequence[Future[Result]],
 ) -> Results[Result]:
     """Start `items` in worker processes, and yield the `earlier` results and then theirs."""
-    from abm_sandwich.worker_pool import packed, pool, run_parcel
+    from abm_sandwich.worker_pool import packed, pool, prepare_for, run_parcel
 
+    workers = pool(processes, IDLE_SECONDS)
     ahead: deque[Future[bytes]] = deque()
-    with packed(task) as parcel:
-        submit = partial(pool(processes, IDLE_SECONDS).submit, run_parcel, parcel.path)
-        try:
-            ahead.extend(map(submit, items[: 2 * processes]))
-            yield from (future.result() for future in earlier)
-            for following in range(len(ahead), len(ahead) + len(items)):
-                ahead.extend(map(submit, items[following : following + 1]))
-                yield parcel.opened(ahead.popleft().result())
-            _recent.has_workers = True
-        except BrokenExecutor as error:
-            pool.cache_clear()
-            raise WorkerDied(
-                "A worker process died, perhaps for lack of memory. Use fewer cores, with --jobs."
-            ) from error
-        finally:
-            # No task may outlive its job, since it may write files.
-            wait([future for future in ahead if not future.cancel()])
+
+    def submit(parcel: Path, some: Sequence[Item]) -> None:
+        ahead.extend(workers.submit(run_parcel, parcel, item) for item in some)
+
+    try:
+        prepare_for(task, workers, min(processes, len(items)))
+        # Running tasks fill the caches of what they share, which cannot be pickled meanwhile.
+        wait(earlier)
+        with packed(task) as parcel:
+            try:
+                submit(parcel.path, items[: 2 * processes])
+                yield from (future.result() for future in earlier)
+                for following in range(len(ahead), len(ahead) + len(items)):
+                    submit(parcel.path, items[following : following + 1])
+                    yield parcel.opened(ahead.popleft().result())
+            finally:
+                # No task may outlive its job, since it may write files.
+                wait([future for future in ahead if not future.cancel()])
+        _recent.has_workers = True
+    except BrokenExecutor as error:
+        pool.cache_clear()
+        raise WorkerDied(
+            "A worker process died, perhaps for lack of memory. Use fewer cores, with --jobs."
+        ) from error
 
 
 def in_processes(task: Task[Result], numbers: range, processes: int) -> Results[Result]:

@@ -55,6 +55,19 @@ def test_what_a_task_holds_comes_back_as_itself(large_jobs):
     assert [made.values.sum() for _, made in results] == [10 * n for n in range(12)]
 
 
+def test_a_task_is_sent_only_once_the_threads_have_stopped_filling_its_caches(monkeypatch):
+    monkeypatch.setattr(workers, "_is_large", lambda seconds, begun, *_: begun > 0)
+    parent, cache = os.getpid(), {}
+
+    def fill_slowly(number):
+        if os.getpid() == parent:
+            time.sleep(0.5)
+            cache["filled"] = True
+        return "filled" in cache
+
+    assert all(in_parallel(fill_slowly, range(12), 2))
+
+
 def test_tasks_do_not_share_out_their_own_work(large_jobs):
     assert set(in_parallel(lambda _: core_count(8), range(12), 2)) == {1}
 

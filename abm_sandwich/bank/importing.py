@@ -211,7 +211,7 @@ class _Importer:
             self.doubts.add(
                 "Parameters without a run were left out, which biases the estimates unless runs "
                 "were lost by chance",
-                (index.name(first + row) for row in np.flatnonzero(~has_rows)),
+                (index.name(first + row) for row in map(int, np.flatnonzero(~has_rows))),
             )
             if has_rows.any() and not self.faults.sentences():
                 daily = counts.reshape(size, model.days, -1)[has_rows].transpose(0, 2, 1)
@@ -219,7 +219,7 @@ class _Importer:
                 yield self._records(number, daily, given)
 
     def _first_days(self, first: int, is_faulty: NDArray[np.bool]) -> Iterator[str]:
-        for row in np.flatnonzero(is_faulty.any(axis=1)):
+        for row in map(int, np.flatnonzero(is_faulty.any(axis=1))):
             yield f"{self._index.name(first + row)} (day {is_faulty[row].argmax() + 1})"
 
     def _records(self, number: int, daily: NDArray[Any], given: Values) -> Records:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from numpy.typing import NDArray
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
 
-TableSource = PathLike | pd.DataFrame
+TableSource: TypeAlias = PathLike | pd.DataFrame
 
 # The headers that serve for want of the usual one. They are epiworldR's.
 _OTHER_HEADERS = {"run": "sim_num", "day": "date"}

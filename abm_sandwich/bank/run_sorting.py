@@ -99,7 +99,7 @@ class Piles:
             rows["values"][:, number] = column
         rows, sizes = rows.take(order), np.bincount(shards)
         for shard, end in zip(np.flatnonzero(sizes), sizes.cumsum()[sizes > 0], strict=True):
-            with self._path(shard).open("ab") as file:
+            with self._path(int(shard)).open("ab") as file:
                 file.write(rows[end - sizes[shard] : end].view(np.uint8).data)
 
     def take(self, shard: int, size: int) -> tuple[NDArray[Any], Places]:

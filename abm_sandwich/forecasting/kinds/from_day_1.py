@@ -118,7 +118,7 @@ def _side_by_side(parts: Sequence[Projection]) -> Projection:
 def _far_total(counts: Array, runs: Array) -> str:
     """Say if the sum of `counts` is far from that of every run, as no one small count may be."""
     totals = np.nansum(runs[~np.isnan(runs).all(axis=1)][:, ~np.isnan(counts)], axis=1)
-    total = np.nansum(counts, keepdims=True)
+    total = np.array([np.nansum(counts)])
     if not len(totals) or not far_outside(total, totals.min(), totals.max()).any():
         return ""
     return (
