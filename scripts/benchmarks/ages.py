@@ -110,6 +110,7 @@ def plans(epidemics: int, first: int) -> None:
 def real_curves(file: str, disease: str) -> list[sw.Epicurve]:
     table = pd.read_parquet(data_folder() / "ages" / f"{file}.parquet")
     table = table[table["disease"] == disease].astype({"date": "datetime64[s]"})
+    table = table[table.groupby("location")["population"].transform("count") > 0]
     dates, curves = pd.date_range(table["date"].min(), table["date"].max(), freq="7D"), []
     for (location, ages, stream), own in table.groupby(["location", "age_group", "stream"]):
         people = own["population"].max()
