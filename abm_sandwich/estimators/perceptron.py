@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.arrays import NUMPY, Namespace, Tensor
+from abm_sandwich.ordered_quantiles import stairs
 
 Array = NDArray[np.float64]
 
@@ -75,11 +76,9 @@ def forward(xp: Namespace, layers: Sequence[Tensor], readout: Tensor, inputs: Te
 
 def starting_readout(start: Array, centre: int) -> Array:
     """The readout with which a last layer of zeros gives the ordered outputs `start`."""
-    outputs = np.arange(start.size)
     gaps = np.maximum(np.diff(start), 0.01)  # tied quantiles must be able to part
-    signs = (outputs > outputs[:-1, None]).astype(float) - (centre > outputs[:-1, None])
     return np.vstack(
-        [np.full(start.size, start[centre]), np.ones(start.size), gaps[:, None] * signs]
+        [np.full(start.size, start[centre]), np.ones(start.size), stairs(gaps, centre)]
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from abm_sandwich.arrays import Tensor
 from abm_sandwich.errors import InputError
 from abm_sandwich.estimators.perceptron import Array
+from abm_sandwich.ordered_quantiles import pinball
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Settings:
     random_state: int | None
 
     def __post_init__(self) -> None:
+        # R gives whole numbers as floats.
+        for name in ("hidden", "members", "steps", "batch_size", "random_state"):
+            given = np.asarray(getattr(self, name), object)
+            if given.size and all(isinstance(n, float) and n.is_integer() for n in given.flat):
+                object.__setattr__(self, name, given.astype(int).tolist())
+
         def is_count(value: object) -> bool:
             return isinstance(value, Integral) and int(value) >= 1
 
@@ -84,8 +91,7 @@ class Loss:
         if self.levels is None:
             power, loss = self.p, errors[..., 0].abs() ** self.p
         else:
-            slopes = errors.detach().sign() + errors.new_tensor(2 * self.levels - 1)
-            power, loss = 1, (slopes * errors).sum(-1)
+            power, loss = 1, 2 * pinball(errors, errors.new_tensor(self.levels)).sum(-1)
         if not self.penalty:
             return loss
         distance = (outputs[..., self.centre] - targets[..., 1]).abs() ** power

@@ -19,12 +19,14 @@ from abm_sandwich.estimators.perceptron import (
 )
 from abm_sandwich.estimators.settings import Loss, Settings
 from abm_sandwich.training.tensors import TORCH
+from abm_sandwich.training.threads import torch_threads
 
 _CHECK_EVERY = 20
 _WARM_UP_SHARE = 0.15
 _HELD_OUT_ROWS = range(5, 1025)  # fewer tell nothing, and more only cost time
 
 
+@torch_threads(1)
 def train(
     features: Array, targets: Array, weights: Array, loss: Loss, settings: Settings
 ) -> Perceptron:

@@ -13,8 +13,8 @@ from abm_sandwich.forecasting.calibration import Calibration
 from abm_sandwich.forecasting.hindcast import hindcast
 from abm_sandwich.forecasting.levels import LEVELS, MEDIAN, level_index
 from abm_sandwich.heads.corrector import USUAL_HORIZON, Corrector
-from abm_sandwich.heads.loss import pinball
 from abm_sandwich.heads.tasks import PAST_DRAWS, Mechanistic, Tasks
+from abm_sandwich.ordered_quantiles import pinball
 
 PAST_WEEKS = 52
 # This bounds the time for any number of locations.
@@ -86,6 +86,9 @@ def past_origins(panel: Panel, weeks: int, most: int, incomplete: int | None = N
     rows, columns = np.nonzero(has_before & (reports[:, [last]] > reports[:, positions]))
     cases = np.nansum(panel.counts[:, -weeks * panel.week :], axis=1)
     kept = np.argsort(-cases[rows], kind="stable")[:most]
+    # The age groups of a location share their runs of the ABM, if they stand next to each other.
+    locations = np.unique([curve.location for curve in panel], return_inverse=True)[1]
+    kept = kept[np.lexsort((rows[kept], columns[kept], locations[rows[kept]]))]
     return Origins(rows[kept], positions[columns[kept]])
 
 

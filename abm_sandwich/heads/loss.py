@@ -5,17 +5,13 @@ import numpy as np
 from abm_sandwich.arrays import NUMPY, Namespace, Tensor
 from abm_sandwich.forecasting.levels import LEVELS
 from abm_sandwich.heads.tasks import Tasks
+from abm_sandwich.ordered_quantiles import pinball
 
 # Counts are compared as (count ÷ the year's highest) to this power. At 1, as in WIS, a few peaks
 # would decide everything; in logs, the quiet weeks would.
 POWER = 0.4
 # The part of the loss that is in logs, so that the quantiles of quiet weeks are right too.
 IN_LOGS = 0.04
-
-
-def pinball(errors: Tensor, levels: Tensor) -> Tensor:
-    """Compute the quantile loss of errors y − q, whose last axis runs over `levels`."""
-    return errors * (levels - 0.5) + abs(errors) / 2
 
 
 def on_loss_scale(xp: Namespace, changes: Tensor, highest: Tensor) -> Tensor:

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from abm_sandwich.arrays import Namespace, Tensor, Weights
-from abm_sandwich.forecasting.levels import LEVELS
+from abm_sandwich.forecasting.levels import LEVELS, MEDIAN
 from abm_sandwich.heads.inputs import ANCHORS
+from abm_sandwich.ordered_quantiles import stairs
 
 HEADS = ("error_correction", "predictions_as_feature", "mechanistic_penalty")
 # The head that the trunk was trained with. It never saw the ABM, and serves for comparison.
@@ -13,12 +14,8 @@ ML_ALONE = "ml"
 SEE_THE_MECHANISM = HEADS[:2]
 MECHANISTIC_INPUTS = 4
 
-# Quantile j lies Σ_i gap_i × STAIRS[i, j] from the median. With equal gaps they are a normal's.
-_SCORES = ndtri(LEVELS)
-STAIRS = (
-    np.diff(_SCORES)[:, None]
-    * ((_SCORES[:-1, None] < _SCORES).astype(float) - (_SCORES[:-1, None] < 0))
-).astype(np.float32)
+# With equal factors on these gaps, the quantiles are a normal's.
+STAIRS = stairs(np.diff(ndtri(LEVELS)), MEDIAN).astype(np.float32)
 
 
 def changes(

@@ -11,8 +11,9 @@ from torch import Tensor
 from abm_sandwich.forecasting.levels import LEVELS, MEDIAN
 from abm_sandwich.heads import network
 from abm_sandwich.heads.inputs import ANCHORS
-from abm_sandwich.heads.loss import on_loss_scale, pinball
+from abm_sandwich.heads.loss import on_loss_scale
 from abm_sandwich.heads.tasks import Tasks
+from abm_sandwich.ordered_quantiles import pinball
 from abm_sandwich.training.optimiser import Optimiser, rate_at
 from abm_sandwich.training.tensors import TORCH, Layers, as_arrays, fast_type, trainable
 from abm_sandwich.training.threads import torch_threads

@@ -12,7 +12,7 @@ from abm_sandwich.calibration import network
 from abm_sandwich.calibration.encodings.encoding import Encoding
 from abm_sandwich.calibration.mixture import Mixture
 from abm_sandwich.calibration.network import Architecture
-from abm_sandwich.heads.loss import pinball
+from abm_sandwich.ordered_quantiles import pinball
 from abm_sandwich.training.batches import Examples
 from abm_sandwich.training.optimiser import Optimiser
 from abm_sandwich.training.tensors import TORCH, fast_type

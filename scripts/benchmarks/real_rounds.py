@@ -25,13 +25,15 @@ OUTBREAKS = {
 class Round:
     """The `curves` as they stood, and for (curves, horizon) the `truth` and the `baseline`'s WIS.
 
-    The truth is NaN for a task that is not scored. `ensemble` is the WIS of a hub's ensemble.
+    The truth is NaN for a task that is not scored. `ensemble` is the WIS of a hub's ensemble. The
+    forecaster is also given the series `beside`, which are not scored.
     """
 
     curves: list[sw.Epicurve]
     truth: np.ndarray
     baseline: np.ndarray
     ensemble: np.ndarray | None = None
+    beside: tuple[sw.Epicurve, ...] = ()
 
     @property
     def horizon(self) -> int:
@@ -61,7 +63,8 @@ def flusight(season: int, weeks: int | None = None, every: int = 1) -> Iterator[
         yield _hub_round(hub, "FluSight", day, then, final)
 
 
-def covid_hub() -> Iterator[Round]:
+def covid_hub(skipped: int = 0) -> Iterator[Round]:
+    """The season of 2024–25, without so many of its first rounds."""
     hub = data_folder() / "covid"
     series = pd.read_parquet(hub / "target-data" / "time-series.parquet")
     series = series[series["target"] == "wk inc covid hosp"].rename(
@@ -70,7 +73,7 @@ def covid_hub() -> Iterator[Round]:
     series["date"] = pd.to_datetime(series["target_end_date"])
     vintages = [rows for _, rows in series.groupby("as_of")]
     by_end = {rows["date"].max(): rows for rows in reversed(vintages)}
-    for day in _reference_dates(hub, "CovidHub"):
+    for day in _reference_dates(hub, "CovidHub")[skipped:]:
         if day - WEEK in by_end:
             yield _hub_round(hub, "CovidHub", day, by_end[day - WEEK], vintages[-1])
 
@@ -86,6 +89,47 @@ def corpus(name: str, disease: str, horizon: int, first_week: int) -> Iterator[R
     )
     for end in range(first_week * 7 // step, len(curves[0]) - horizon, 28 // step):
         yield _round_at(curves, end, horizon)
+
+
+def with_visits(rounds: Callable[[], Iterator[Round]], disease: str) -> Iterator[Round]:
+    """A hub's rounds, with the revised share of emergency visits beside the admissions."""
+    rows = pd.read_parquet(data_folder() / "signals" / "us_nssp_nhsn.parquet")
+    rows = rows.query("disease == @disease and stream == 'ed_share'")
+    rows = rows.assign(date=pd.to_datetime(rows["date"]))
+    for done in rounds():
+        people = pd.Series({curve.location: curve.population for curve in done.curves})
+        known = rows[
+            (rows["date"] <= str(done.curves[0].end)) & rows["location"].isin(people.index)
+        ]
+        visits = (replace(c, stream="visits", measure="share") for c in _curves(known, people, 7))
+        yield replace(done, curves=_named(done.curves, "admissions"), beside=tuple(visits))
+
+
+def italy_deaths(has_cases: bool) -> Iterator[Round]:
+    """Deaths 21 days ahead, alone or with the cases beside them."""
+    cases = next(corpus("italy_covid_daily", "covid19", 1, 250)).curves
+    for done in corpus("italy_covid_daily", "covid19_deaths", 21, 4):
+        beside = _named([curve.until(done.curves[0].end) for curve in cases], "cases") * has_cases
+        yield replace(done, curves=_named(done.curves, "deaths"), beside=tuple(beside))
+
+
+def with_random_numbers(rounds: Callable[[], Iterator[Round]]) -> Iterator[Round]:
+    """The same rounds, with a stream of random numbers in every place."""
+    rng = np.random.default_rng(0)
+    for done in rounds():
+        noise = (replace(c, counts=rng.integers(200, size=len(c)), stream="x") for c in done.curves)
+        yield replace(done, beside=tuple(noise))
+
+
+def with_unrelated_place(rounds: Callable[[], Iterator[Round]]) -> Iterator[Round]:
+    """The same rounds, with Hungary's chickenpox as a further place."""
+    rows = pd.read_parquet(data_folder() / "corpus" / "hungary_chickenpox.parquet")
+    counts = rows.query("location == 'HU-Budapest'")["count"].to_numpy()
+    for done in rounds():
+        own = done.curves[0]
+        yield replace(
+            done, beside=(replace(own, counts=np.resize(counts, len(own)), location="x"),)
+        )
 
 
 def outbreak(name: str) -> Iterator[Round]:
@@ -108,7 +152,21 @@ SETS: dict[str, Callable[[], Iterator[Round]]] = {
     "cholera": partial(corpus, "haiti_cholera", "cholera", 4, 52),
     "dengue": partial(corpus, "puertorico_dengue", "dengue", 4, 52),
     **{name.lower(): partial(outbreak, name) for name in OUTBREAKS},
+    "covid-2024-later": partial(covid_hub, skipped=1),
+    "italy-deaths": partial(italy_deaths, False),
+    "italy-deaths-cases": partial(italy_deaths, True),
 }
+SETS |= {
+    "flu-2023-visits": partial(with_visits, SETS["flu-2023"], "influenza"),
+    "flu-2024-visits": partial(with_visits, SETS["flu-2024"], "influenza"),
+    "covid-2024-later-visits": partial(with_visits, SETS["covid-2024-later"], "covid19"),
+    "flu-2024-random": partial(with_random_numbers, SETS["flu-2024"]),
+    "dengue-unrelated": partial(with_unrelated_place, SETS["dengue"]),
+}
+
+
+def _named(curves: list[sw.Epicurve], stream: str) -> list[sw.Epicurve]:
+    return [replace(curve, stream=stream) for curve in curves]
 
 
 def _curves(rows: pd.DataFrame, people: pd.Series, step: int) -> list[sw.Epicurve]:

@@ -6,24 +6,29 @@ Each forecast is given counts and populations, and no option. Scores are WIS ove
 import argparse
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from real_rounds import OUTBREAKS, SETS, Round
 
 import abm_sandwich as sw
+from abm_sandwich.correcting import ADAPT
+from abm_sandwich.model.model import PRESET_FOR_STEP
 
 CONTEXT_WEEKS = 208
 Forecaster = Callable[[Round], dict[str, np.ndarray]]
 
 
-def ours(adapt: bool) -> Forecaster:
+def ours(heads: Path | None, **options: object) -> Forecaster:
     def forecast(done: Round) -> dict[str, np.ndarray]:
-        result = sw.run_sandwich(done.curves, done.horizon, adapt=adapt, ml_alone=True)
-        found = {forecast.curve.location: forecast.quantiles for forecast in result.forecasts}
+        own = heads and heads / f"{PRESET_FOR_STEP[done.curves[0].step_days]}.safetensors"
+        curves = [*done.curves, *done.beside]
+        result = sw.run_sandwich(curves, done.horizon, corrector=own, ml_alone=True, **options)
+        found = {forecast.curve.key: forecast.quantiles for forecast in result.forecasts}
         stale = np.full((done.horizon, len(sw.LEVELS)), np.nan)
         return {
-            model: np.array([found.get(c.location, {}).get(model, stale) for c in done.curves])
+            model: np.array([found.get(c.key, {}).get(model, stale) for c in done.curves])
             for model in ("sandwich", "abm", "ml")
         }
 
@@ -73,9 +78,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=list(SETS), help=", ".join(SETS))
     parser.add_argument("--chronos", action="store_true", help="needs the benchmark extra")
-    parser.add_argument("--no-adapt", action="store_true")
+    parser.add_argument("--adapt", action=argparse.BooleanOptionalAction, default=ADAPT)
+    parser.add_argument("--heads", type=Path, help="a folder that train_heads.py wrote")
+    parser.add_argument("--draws", type=int, default=1_000)
     args = parser.parse_args()
-    forecasters = [ours(not args.no_adapt), *([chronos()] if args.chronos else [])]
+    forecasters = [
+        ours(args.heads, adapt=args.adapt, draws=args.draws),
+        *([chronos()] if args.chronos else []),
+    ]
 
     tasks = {}
     for name in args.sets:

@@ -115,9 +115,9 @@ def examples(
         parts.append(_seen(source.outbreaks(SERIES, step_days), step_days, rng, is_one_file=False))
     weeks = Weeks.joined([part.weeks for part in parts])
     # Some series that are alone get the company of strangers, as a place or as a stream.
-    for groups in (weeks.streams, weeks.places):
-        is_alone = np.bincount(weeks.streams)[weeks.streams] == 1
-        moved = np.flatnonzero(is_alone & (rng.random(len(weeks)) < 0.1))
+    is_alone = np.bincount(weeks.streams)[weeks.streams] == 1
+    for groups, share in ((weeks.streams, 0.25), (weeks.places, 0.08)):
+        moved = np.flatnonzero(is_alone & (rng.random(len(weeks)) < share))
         chances = 1 / np.bincount(groups)[groups]
         groups[moved] = rng.choice(groups, len(moved), p=chances / chances.sum())
     names = ("truth", "names", "populations", "first", "days")
@@ -164,7 +164,7 @@ def _seen(series: Series, step_days: int, rng: np.random.Generator, is_one_file:
         # A whole stream is now and then a week or two behind.
         is_late = np.convolve(rng.random(PRESENT) < 0.06, np.ones(rng.integers(1, 3)), "same") > 0
         seen[np.ix_(stream == number, is_late.repeat(week))] = np.nan
-    file_size = rng.choice((1, 3, places), p=(0.15, 0.1, 0.75)) if is_one_file else 1
+    file_size = rng.choice((1, 3, places), p=(0.18, 0.1, 0.72)) if is_one_file else 1
 
     days = series.last_days[place] - 7 * (WEEKS - PRESENT)
     # Seasons come early or late, and in the south half a year later.
@@ -190,7 +190,7 @@ def _blemished(counts: np.ndarray, step_days: int, rng: np.random.Generator) -> 
     seen, reporting = counts.copy(), law().reporting
     recent = seen[:, -104 * 7 // step_days :]
     if step_days == 7:
-        reporting = replace(reporting, batched_share=reporting.batched_share / 3)
+        reporting = replace(reporting, batched_share=reporting.batched_share / 6)
     is_missing = np.isnan(recent) | schedules.gaps(reporting, None, *recent.T.shape, rng).T
     recent[:] = blemished(reporting, np.nan_to_num(recent.T).astype(float), step_days, rng).T
     recent[is_missing] = np.nan

@@ -36,7 +36,7 @@ from abm_sandwich.weight_files import Arrays
 
 Result = TypeVar("Result")
 
-TRUNK_STEPS = 6_000
+TRUNK_STEPS = 4_000
 WORLDS = 3_000
 OUTBREAKS = 20_000
 # The batches of panels that the ABM forecasts, by the days in a step. A sixth are held out.
