@@ -5,14 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from abm_sandwich.forecasting.heading import LIKELY, MARKED
+from abm_sandwich.forecasting.posterior import INTERVAL
+from abm_sandwich.model.parameters import Values
 from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED
 from abm_sandwich.report import milestones
-from abm_sandwich.report.assumptions import DELAY_DAYS, assumptions, unseen_days
+from abm_sandwich.report.assumptions import DELAY_DAYS, assumptions, last_seen, unseen_days
 from abm_sandwich.report.outlook import Estimate, Outlook
 from abm_sandwich.report.wording import Units, chance, counted, day, ratio, span, stream_label
 
 # The factor by which an interval counts as wide.
 WIDE_RANGE = 10
+# A delay of this share of the horizon hides much of what a plan does.
+LATE_SHARE = 1 / 3
 
 
 class Answer(Outlook):
@@ -63,7 +67,9 @@ class Answer(Outlook):
             replies.append(("What if nothing slows it?", self._describe_unchanged()))
         if self.forecast.planned:
             effects = [self.describe_scenario(name) for name in self.forecast.planned]
-            replies.append(("What would action change?", " ".join(effects)))
+            replies.append(
+                ("What would action change?", " ".join(effects) + self._describe_late_effects())
+            )
         return replies
 
     def asked_replies(self) -> list[tuple[str, str]]:
@@ -118,9 +124,14 @@ class Answer(Outlook):
         return f"{expected} {self._describe_peak('peak_beds', 'peak_beds_date', units)}"
 
     def _describe_unchanged(self) -> str:
+        when = (
+            f"were on {day(last_seen(self.posterior))}"
+            if unseen_days(self.posterior)
+            else "are now"
+        )
         return (
             "The forecast allows that growth slows, as it usually does. If contacts stay as they "
-            f"are now, the model expects about {self.spell(self.outcome(UNCHANGED))}."
+            f"{when}, the model expects about {self.spell(self.outcome(UNCHANGED))}."
         )
 
     def _describe_heading(self) -> str:
@@ -143,40 +154,57 @@ class Answer(Outlook):
         return chance(1 - rise if self.trend == "shrinking" else rise)
 
     def _describe_rt(self) -> str:
+        """Give the last Rt that reports show and, if that is some days old, its projection."""
         if self.rt is None:
             return ""
-        fitted = self.posterior.curve
-        when = day(fitted.day_at(len(fitted) - 1 - self.posterior.lag))
-        lower, median, upper = map(ratio, self.rt)
-        is_projected = unseen_days(self.posterior) > 0
-        return (
-            f" On {when} each case {'is projected to infect' if is_projected else 'infected'} "
-            f"about {median} people (Rt; 90% interval {lower} to {upper}).{self._describe_pace()}"
-        ) + self._describe_lag()
+        posterior, fitted = self.posterior, self.posterior.curve
+        is_delayed = unseen_days(posterior) > 0
+        shown = posterior.state if is_delayed else posterior.draws
+        lower, median, upper = map(
+            ratio, np.quantile(shown["Rt"], INTERVAL) if is_delayed else self.rt
+        )
+        seen = (
+            f" On {day(last_seen(posterior))} each case infected about {median} people "
+            f"(Rt; 90% interval {lower} to {upper}).{self._describe_pace(shown)}"
+        )
+        if is_delayed:
+            lower, median, upper = map(ratio, self.rt)
+            today = day(fitted.day_at(len(fitted) - 1 - posterior.lag))
+            seen += f" For {today} the model projects an Rt of {median} ({lower} to {upper})."
+        if self._days_behind >= DELAY_DAYS and self.forecast.following:
+            seen += (
+                f" Rt comes from {stream_label(self.forecast.following.stream)}, which the model "
+                f"takes {self.units.noun} to follow by about {counted(self._days_behind, 'day')}."
+            )
+        return seen
 
-    def _describe_lag(self) -> str:
-        """Say how far this stream lies behind the one from which Rt comes."""
+    @property
+    def _days_behind(self) -> int:
+        """How far this stream lies behind the one on which the model was calibrated."""
         following = self.forecast.following
-        if following is None or (days := round(following.extra_delay_days[0])) < DELAY_DAYS:
+        return round(following.extra_delay_days[0]) if following else 0
+
+    def _describe_late_effects(self) -> str:
+        """Warn that the horizon is too short for this stream to show what a plan does."""
+        delay = round(self.posterior.delay_days) + self._days_behind
+        if delay < LATE_SHARE * self.forecast.horizon * self.curve.step_days:
             return ""
         return (
-            f" Rt comes from {stream_label(following.stream)}, which {self.units.noun} follow by "
-            f"about {counted(days, 'day')}."
+            f" An effect takes about {counted(delay, 'day')} to reach {self.units.noun}, so much "
+            f"of it comes after {self.last_day}. A longer horizon would show it."
         )
 
-    def _describe_pace(self) -> str:
+    def _describe_pace(self, draws: Values) -> str:
         """Give the doubling time if Rt agrees with the forecast, and a reason if it does not."""
-        above = round(float(np.mean(self.posterior.draws["Rt"] > 1)), 2)
+        above = round(float(np.mean(draws["Rt"] > 1)), 2)
         if self.trend not in ("growing", "shrinking") or max(above, 1 - above) < LIKELY:
             return ""
         is_growing = self.trend == "growing"
         if (above > 0.5) == is_growing:
-            days = np.log(2) / abs(np.median(self.posterior.draws["growth_rate"]))
+            days = max(round(np.log(2) / abs(np.median(draws["growth_rate"]))), 1)
             verb = "double" if is_growing else "halve"
-            return (
-                f" At that pace infections {verb} in about {counted(max(round(days), 1), 'day')}."
-            )
-        if is_growing and np.any(self.posterior.draws.get("imported_share", 0)):
+            return f" At that pace infections {verb} in about {counted(days, 'day')}."
+        if is_growing and np.any(draws.get("imported_share", 0)):
             return " So it is the imported cases that keep the counts rising."
         if is_growing:
             return " So infections may have turned already, though reports are forecast to rise."

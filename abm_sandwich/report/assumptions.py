@@ -7,6 +7,7 @@ import numpy as np
 from abm_sandwich.forecasting.heading import LIKELY
 from abm_sandwich.forecasting.imports import IMPORTED
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
+from abm_sandwich.model.days import Day
 from abm_sandwich.report.wording import capital, counted, day, percent, span, whole
 
 # Something is told if it is `LIKELY` to be at least this large: a change of contacts, a seasonal
@@ -40,6 +41,13 @@ def assumptions(posterior: Posterior, daily_level: float, noun: str, is_count: b
 def unseen_days(posterior: Posterior) -> float:
     """Return the days of infections that no report shows yet, or 0 if they are too few to tell."""
     return posterior.delay_days if posterior.delay_days >= DELAY_DAYS else 0
+
+
+def last_seen(posterior: Posterior) -> Day:
+    """Return the last day whose infections the reports show."""
+    curve, days = posterior.curve, round(unseen_days(posterior))
+    end = curve.day_at(len(curve) - 1 - posterior.lag)
+    return end - days if isinstance(end, int) else end - dt.timedelta(days)
 
 
 def _is_likely(holds: np.ndarray) -> bool:
@@ -119,11 +127,8 @@ def _imports(posterior: Posterior, daily_level: float) -> str:
 def _delay(posterior: Posterior, noun: str) -> str:
     if not (days := round(unseen_days(posterior))):
         return ""
-    curve = posterior.curve
-    end = curve.day_at(len(curve) - 1 - posterior.lag)
-    end = end - days if isinstance(end, int) else end - dt.timedelta(days)
     return (
         f"{capital(noun)} follow infections by about {counted(days, 'day')} "
-        f"(`--delay-days`). So Rt after {day(end)} is a projection, and any action takes about "
+        f"(`--delay-days`). So Rt after {day(last_seen(posterior))} is a projection, and any action takes about "
         "that long to show."
     )

@@ -22,9 +22,9 @@ def _lead(days: float, first: str) -> str:
     if math.isnan(days):
         return ""
     if abs(days) < LEAD_DAYS:
-        return f"It moves together with {first}. "
-    verb = "leads" if days > 0 else "follows"
-    return f"It {verb} {first} by about {counted(round(abs(days)), 'day')}. "
+        return f"So far it has moved together with {first}. "
+    verb = "led" if days > 0 else "followed"
+    return f"So far it has {verb} {first} by about {counted(round(abs(days)), 'day')}. "
 
 
 def _gain(row: pd.Series, first: str) -> str:

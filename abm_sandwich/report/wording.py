@@ -54,7 +54,7 @@ PARAMETERS = {
 }
 SCENARIOS = {
     "baseline": "Forecast",
-    "unchanged_contacts": "If contacts stay as now",
+    "unchanged_contacts": "If contacts do not change",
     "intervention": "Intervention",
 }
 FLAGS = {

@@ -65,6 +65,16 @@ def test_an_rt_that_disagrees_with_the_forecast_is_explained(
     assert words in answer.sentences()[0]
 
 
+def test_delayed_reports_lead_with_the_rt_that_they_show(posterior, forecast):
+    delayed = with_draws(posterior, delay_days=18, Rt=0.9)
+    delayed = replace(delayed, state=with_draws(posterior, Rt=1.8).draws)
+    replies = dict(Answer(delayed, forecast).replies())
+    assert "On 21 Jan 2026 each case infected about 1.80" in replies["Is it growing?"]
+    assert "For 8 Feb 2026 the model projects an Rt of 0.90" in replies["Is it growing?"]
+    assert "much of it comes after 22 Feb 2026" in replies["What would action change?"]
+    assert "comes after" not in str(Answer(posterior, forecast).replies())
+
+
 USUAL = {
     "contact_change": [0.3, 1, 1.1],
     "community": [0.01, 1, 1],

@@ -216,7 +216,7 @@ def test_streams_ages_and_plans_are_shown_side_by_side(locations, tmp_path):
 
     assert page.stands_alone()
     assert "Forecast of cases for" in page.text
-    assert "It follows cases by about 7 days" in page.text
+    assert "it has followed cases by about 7 days" in page.text
     assert "erred 12% less with it" in page.text
     assert all(sentence in page.text for sentence in result.assumptions)
     for figure in ("The streams together", "Rates by age", "What each plan averts by age"):
