@@ -27,9 +27,12 @@ from abm_sandwich.progress import progress_bar
 
 # The quantiles of this many series × steps, with one scenario, take half a gigabyte.
 MAX_FORECAST_STEPS = 200_000
-# The bytes that all draws may take, which leaves the rest of 3 GB to the work and the libraries.
-# A draw of a posterior holds about 40 numbers of 8 bytes, and a step of a path takes 4 at most.
-_BYTES_OF_DRAWS, _POSTERIOR_BYTES, _STEP_BYTES = 1.8e9, 320, 4
+# The bytes that a result may keep, which leaves the rest of 3 GB to the work and the libraries.
+_BYTES_TO_KEEP = 1.8e9
+# Those of a series' counts and summaries, of one draw of a posterior, and of a step of a path.
+_SERIES_BYTES, _POSTERIOR_BYTES, _STEP_BYTES = 30_000, 320, 4
+# With fewer draws, a 90% interval would rest on the two outermost.
+_FEWEST_DRAWS = 50
 # Fewer series are done before a progress bar could be read.
 _SERIES_FOR_PROGRESS = 200
 
@@ -87,9 +90,8 @@ class Request:
         places = len({curve.location for curve in self.panel})
         # Beside the scenarios there are the baseline and unchanged contacts.
         steps = len(self.panel) * self.horizon * (len(self.scenarios) + 2)
-        fitting = (
-            int(_BYTES_OF_DRAWS / (places * _POSTERIOR_BYTES + steps * _STEP_BYTES)) // 10 * 10
-        )
+        free = _BYTES_TO_KEEP - len(self.panel) * _SERIES_BYTES
+        fitting = max(int(free / (places * _POSTERIOR_BYTES + steps * _STEP_BYTES)), _FEWEST_DRAWS)
         if wanted is not None or fitting >= DRAWS:
             return DRAWS if wanted is None else wanted, []
         return fitting, [
