@@ -17,8 +17,11 @@ NEAR_STEPS = {1: 14, 7: 4}
 # A median that moves by less than the first factor is no trend, however sure. One that moves by
 # more than the second is one, however unsure.
 SLIGHT, MARKED = 1.1, 1.25
-# Counts without a trend are steady if half of the paths stay within this factor of them.
-STEADY = 1.5
+# Counts without a trend are steady if their last few weeks, or half of the paths, stay within
+# this factor.
+STEADY, STEADY_WEEKS = 1.5, 4
+# The square root of a count varies by about 0.5 by chance alone, and this is three times that.
+_BEYOND_CHANCE = 1.5
 # A week with fewer cases is mostly chance, so earlier weeks join it, up to this many in all.
 ENOUGH_CASES, MOST_WEEKS = 20, 3
 # At this many cases a day, a day without any was not a day of reporting (the chance is under 1%).
@@ -62,8 +65,23 @@ def heading_of(settled: Epicurve, paths: NDArray[np.floating]) -> Heading:
     if max(change, 1 / change) > (SLIGHT if is_likely else MARKED):
         trend = "growing" if change > 1 else "shrinking"
     else:
-        trend = "steady" if np.mean(np.abs(np.log(changes)) < np.log(STEADY)) >= 0.5 else "unclear"
+        is_narrow = np.mean(np.abs(np.log(changes)) < np.log(STEADY)) >= 0.5
+        trend = "steady" if is_narrow or _has_been_flat(settled) else "unclear"
     return Heading(trend, chance, level, past_steps, ahead, steps)
+
+
+def is_below(low: float, share: float, high: float, is_count: bool) -> bool:
+    """Whether `low` is under this share of `high`, by more than chance explains among counts."""
+    return bool(low < share * high and (not is_count or high**0.5 - low**0.5 > _BEYOND_CHANCE))
+
+
+def _has_been_flat(curve: Epicurve) -> bool:
+    week, counts = 7 // curve.step_days, spread_batches(curve)
+    recent = counts[~np.isnan(counts)][-STEADY_WEEKS * week :]
+    if len(recent) < STEADY_WEEKS * week:
+        return False
+    weeks = recent.reshape(STEADY_WEEKS, week).sum(axis=1)
+    return not is_below(weeks.min(), 1 / STEADY, weeks.max(), curve.measure == "count")
 
 
 def _present_level(curve: Epicurve, steps: int) -> tuple[float, int]:

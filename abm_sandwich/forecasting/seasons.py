@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.forecasting.heading import spread_batches
+from abm_sandwich.forecasting.heading import is_below, spread_batches
 from abm_sandwich.forecasting.trajectories import Array, sample_quantiles
 
 YEAR_DAYS = 364
@@ -16,8 +16,6 @@ PAST_PEAK = 2 / 3
 OVER = 0.05
 # Two waves are apart if the trough between them is under this share of both peaks.
 TROUGH = 1 / 2
-# The square root of a smoothed weekly count varies by about 0.3 by chance alone.
-_BEYOND_CHANCE = 1.5
 _SMOOTHED_DAYS = 35
 
 
@@ -72,11 +70,6 @@ def _troughs(weeks: list[float], is_count: bool) -> list[int]:
         elif value <= weeks[lowest]:
             lowest = number
     return troughs
-
-
-def is_below(low: float, share: float, high: float, is_count: bool) -> bool:
-    """Whether `low` is under this share of `high`, by more than chance explains among counts."""
-    return bool(low < share * high and (not is_count or high**0.5 - low**0.5 > _BEYOND_CHANCE))
 
 
 def _weekly(values: NDArray[np.floating], week: int) -> Array:

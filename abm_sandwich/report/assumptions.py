@@ -129,6 +129,6 @@ def _delay(posterior: Posterior, noun: str) -> str:
         return ""
     return (
         f"{capital(noun)} follow infections by about {counted(days, 'day')} "
-        f"(`--delay-days`). So Rt after {day(last_seen(posterior))} is a projection, and any action takes about "
-        "that long to show."
+        f"(`--delay-days`). So Rt after {day(last_seen(posterior))} is a projection, and any "
+        "action takes about that long to show."
     )

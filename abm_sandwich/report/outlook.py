@@ -10,10 +10,9 @@ import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.forecasting.forecast import Forecast
-from abm_sandwich.forecasting.heading import LIKELY, MARKED, Heading, spread_batches
+from abm_sandwich.forecasting.heading import LIKELY, MARKED, Heading, is_below, spread_batches
 from abm_sandwich.forecasting.levels import level_index
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
-from abm_sandwich.forecasting.seasons import is_below
 from abm_sandwich.forecasting.summary import Findings, Questions
 from abm_sandwich.model.scenarios import BASELINE, averted_by, per_doses_by
 from abm_sandwich.report.wording import Units, day, span

@@ -27,11 +27,16 @@ def bump(weeks, peak, at, width=4):
         ([80, 70, 60, 50], 0.1, "shrinking"),
         ([98, 95, 93, 90], 0.01, "steady"),
         ([95, 90, 85, 80], 0.4, "steady"),
-        ([100, 100, 100, 100], 1.5, "unclear"),
+        ([100, 100, 100, 100], 1.5, "steady"),
     ],
 )
 def test_the_trend_is_that_of_the_paths(median, spread, trend):
     assert heading([100] * 6, median, spread).trend == trend
+
+
+def test_a_wide_forecast_of_erratic_counts_has_no_clear_trend():
+    assert heading([30, 200, 60, 100], [100] * 4, 1.5).trend == "unclear"
+    assert heading([30, 200, 60, 100], [100] * 4, 0.2).trend == "steady"
 
 
 def test_weeks_far_ahead_do_not_change_the_heading():
