@@ -15,7 +15,7 @@ from abm_sandwich.heads.corrector import Corrector, CorrectorSource
 from abm_sandwich.heads.signals import Signal, stream_signals
 
 # Whether the blend adapts to a file's own past, unless the user says.
-ADAPT = True
+ADAPT = False
 SIGNAL_COLUMNS = [entry.name for entry in fields(Signal)]
 
 

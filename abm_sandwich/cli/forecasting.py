@@ -28,8 +28,8 @@ corrector_option = click.option(
 )
 adapt_option = click.option(
     "--adapt/--no-adapt",
-    default=True,
-    help="Adapt the heads' weights to how they did on your past counts.  [default: adapt]",
+    default=False,
+    help="Adapt the heads' weights to how they did on your past counts.  [default: no-adapt]",
 )
 snapshots_option = click.option(
     "--snapshots",

@@ -14,15 +14,17 @@ from abm_sandwich.heads.tasks import Mechanistic, Reading
 from abm_sandwich.heads.trunk import WARM_UP_WEEKS, summaries
 from abm_sandwich.heads.weeks import Peers, Weeks
 from abm_sandwich.stored import corrector_counts, corrector_features
+from abm_sandwich.workers import in_parallel
 
 # Each covariate's mean and spread.
 Scales = Mapping[str, tuple[float, float]]
 
 # Where the last points of all series are of no use, reading ends up to so many points early.
 MOST_POINTS_EARLY = 7
-# One pass reads about so many weeks of all series together, which bounds its memory.
-_SERIES_WEEKS_AT_ONCE = 20_000
-_WEEKS_AT_ONCE = (13, 156)
+# One pass reads about so many series, and dates so many weeks apart, which bounds its memory. To a
+# series, some hundreds of other places tell as much as thousands.
+_SERIES_AT_ONCE = 400
+_WEEKS_AT_ONCE = 52
 
 
 def read_by_trunk(
@@ -43,21 +45,29 @@ def read_by_trunk(
     usable = origins - mechanistic.lags
     has_unusable = latest_reports(panel.counts)[rows, positions] > usable
     is_apart = np.isin(origins, origins[has_unusable])
-    span = panel.week * np.clip(_SERIES_WEEKS_AT_ONCE // len(panel), *_WEEKS_AT_ONCE)
-    shared = (positions.max() - positions) // span * panel.week + positions % panel.week
-    passes = np.where(is_apart, -1 - origins, shared)
+    stretch = (positions.max() - positions) // (_WEEKS_AT_ONCE * panel.week)
+    times = np.where(is_apart, -1 - origins, stretch * panel.week + positions % panel.week)
+    blocks = _blocks(panel)
+    passes = times * (blocks.max() + 1) + blocks[rows]
 
-    parts, numbers = [], [np.flatnonzero(passes == one) for one in np.unique(passes)]
-    for own in numbers:
-        last = positions[own].max()
-        ago = (last - positions[own]) // panel.week
+    def read(own: Positions) -> Reading:
+        shown, last = np.flatnonzero(blocks == blocks[rows[own[0]]]), positions[own].max()
+        asked, ago = np.searchsorted(shown, rows[own]), (last - positions[own]) // panel.week
         length = min(ago.max() + WARM_UP_WEEKS, last // panel.week) + 1
-        weeks = Weeks.of(panel, last, length + HISTORY_WEEKS)
-        for number in own[has_unusable[own]]:
-            weeks.counts[rows[number]].reshape(-1)[usable[number] - last :] = np.nan
+        weeks = Weeks.of(panel, last, length + HISTORY_WEEKS, shown)
+        for row, end in np.column_stack([asked, usable[own]])[has_unusable[own]]:
+            weeks.counts[row].flat[end - last :] = np.nan
         inputs = Inputs(weeks.summed() if by_week else weeks, length)
-        parts.append(reading_of(trunk, inputs, rows[own], length - 1 - ago, steps[own]))
-    return Reading.in_order(parts, numbers)
+        return reading_of(trunk, inputs, asked, length - 1 - ago, steps[own])
+
+    numbers = [np.flatnonzero(passes == one) for one in np.unique(passes)]
+    return Reading.in_order(list(in_parallel(read, numbers)), numbers)
+
+
+def _blocks(panel: Panel) -> Positions:
+    """Deal the locations out to blocks in the order of their names, so each is a fair sample."""
+    locations = np.unique([curve.location for curve in panel], return_inverse=True)[1]
+    return locations % -(-len(panel) // _SERIES_AT_ONCE)
 
 
 def reading_of(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from abm_sandwich.data.panel import Array, Panel, Positions
+from abm_sandwich.model.streams import stream_kind
 
 # The order in which the kinds of stream see an infection. The others see it first.
 LATENESS = {"admissions": 1.0, "deaths": 2.0}
@@ -34,19 +35,19 @@ class Weeks:
     first_seen: Array | None = None
 
     @classmethod
-    def of(cls, panel: Panel, last: int, weeks: int) -> Weeks:
-        """Cut out the `weeks` that end at the position `last` of a panel."""
-        points = weeks * panel.week
-        counts = panel.counts[:, max(last + 1 - points, 0) : last + 1]
+    def of(cls, panel: Panel, last: int, weeks: int, rows: Positions | None = None) -> Weeks:
+        """Cut out the `weeks` that end at the position `last`, of some `rows` or of all."""
+        rows, points = np.arange(len(panel)) if rows is None else rows, weeks * panel.week
+        counts = panel.counts[rows, max(last + 1 - points, 0) : last + 1]
         counts = np.pad(counts, ((0, 0), (points - counts.shape[1], 0)), constant_values=np.nan)
-        day = np.full(len(panel), panel.days[last] if panel.is_dated else np.nan)
-        kinds = {curve.stream: curve for curve in panel}
-        lateness = {stream: LATENESS.get(curve.kind, 0.0) for stream, curve in kinds.items()}
+        day = np.full(len(rows), panel.days[last] if panel.is_dated else np.nan)
+        keys = [panel.keys[row] for row in rows]
+        lateness = {s: LATENESS.get(stream_kind(s), 0.0) for s in {key.stream for key in keys}}
         return cls(
-            counts.reshape(len(panel), weeks, panel.week),
-            _numbered([key.stream for key in panel.keys]),
-            _numbered([(key.location, key.age_group) for key in panel.keys]),
-            np.array([lateness[key.stream] for key in panel.keys]),
+            counts.reshape(len(rows), weeks, panel.week),
+            _numbered([key.stream for key in keys]),
+            _numbered([(key.location, key.age_group) for key in keys]),
+            np.array([lateness[key.stream] for key in keys]),
             day,
             day,
         )

@@ -86,6 +86,15 @@ def test_the_order_of_the_series_does_not_matter_and_their_company_does():
         assert not np.allclose(read(curves, first).features, read(company, first).features)
 
 
+def test_a_large_panel_is_read_in_blocks_that_keep_each_place_whole():
+    curves = waves(7, 30, places=210)
+    block = [curve for curve in curves if curve.location in sorted(map(str, range(210)))[::2]]
+    first = Origins(np.arange(2), np.full(2, 29))
+    assert_same(
+        read(curves, Origins(np.arange(420), np.full(420, 29)), 2)[:2], read(block, first, 2)
+    )
+
+
 @given(st.lists(st.integers(0, 4), min_size=1, max_size=12))
 def test_peers_sum_over_the_others_of_a_group(groups):
     groups, values = np.array(groups), np.random.default_rng(0).random((len(groups), 3))
