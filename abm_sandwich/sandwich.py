@@ -69,6 +69,7 @@ def run_sandwich(
     calibration = calibration_for(
         request.counted, source, draws=draws, seed=seed, progress=progress, **knowledge
     )
+    seed = calibration.seed  # checked, and an integer
     expected = Expected.of(request.panel, earlier, calibration.draws, seed)
     expected = expected.in_counts(request.counted, request.scales)
     hindcasts = request.hindcasts(expected.panel, calibration, progress)

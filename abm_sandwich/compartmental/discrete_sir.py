@@ -1,13 +1,12 @@
 """The deterministic SIR in discrete time."""
 
 import math
-from numbers import Integral
 from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from abm_sandwich.errors import InputError
+from abm_sandwich.errors import InputError, whole_number
 
 # How far round-off may carry a flow or a state out of its range, as a share of the population.
 TOLERANCE = 1e-9
@@ -132,8 +131,7 @@ def reconciled(state: State, population: float) -> State:
 
 def multipliers_by_step(contact_multiplier: ArrayLike, steps: int) -> Array:
     """Check the contact multiplier, and return it for each step."""
-    if not isinstance(steps, Integral) or not 0 <= steps <= MAX_STEPS:
-        raise InputError(f"The steps must be a whole number from 0 to {MAX_STEPS:,}, got {steps}.")
+    steps = whole_number("The steps", steps, 0, MAX_STEPS)
     multipliers = np.asarray(contact_multiplier, dtype=np.float64)
     if multipliers.shape not in ((), (steps,)):
         raise InputError(

@@ -75,6 +75,7 @@ class Epicurve:
             raise InputError(f"population must be at least 1, got {self.population}.")
         counts.flags.writeable = False
         object.__setattr__(self, "counts", counts)
+        object.__setattr__(self, "step_days", int(self.step_days))
         object.__setattr__(self, "start", as_day(self.start))
         for kind in ("companions", "covariates"):
             series = {name: np.array(v, dtype=float) for name, v in getattr(self, kind).items()}

@@ -11,7 +11,7 @@ from abm_sandwich.bank.blocks import Block
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.calibration.windows import Windows
-from abm_sandwich.engine.batch import whole_number
+from abm_sandwich.engine.batch import checked_seed, whole_number
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.kinds import simulate_ahead
@@ -51,6 +51,7 @@ def recovery(
         if runs.model.fingerprint != model.fingerprint:
             raise InputError(f"The bank holds {runs.model}, but the calibrator is for {model}.")
         runs = runs.read(0, len(runs))
+    seed = checked_seed(seed)
     rng = np.random.default_rng(seed)
     encoding = encoding_for(model)
     windows = encoding.windows_of(encoding.as_observed(runs.curves, rng), runs.values)

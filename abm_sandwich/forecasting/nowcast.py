@@ -14,7 +14,8 @@ from abm_sandwich.data.keys import key_table
 from abm_sandwich.data.nowcast.draws import eventual_counts_and_notes
 from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.data.vintages import Floats, last_days, on_days
-from abm_sandwich.errors import InputError
+from abm_sandwich.engine.batch import checked_seed
+from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.forecasting.levels import LEVELS
 
 DRAWS = 1000
@@ -70,8 +71,8 @@ def nowcast(snapshots: Snapshots, *, draws: int = DRAWS, seed: int = 0) -> Nowca
             "of them. Give a table with an 'as_of' or 'report_date' column, or a folder of "
             "snapshots."
         )
-    curves = snapshots[-1]
-    revised, notes = eventual_counts_and_notes(curves, snapshots[:-1], draws, seed)
+    curves, draws = snapshots[-1], whole_number("draws", draws, 1, 10**6)
+    revised, notes = eventual_counts_and_notes(curves, snapshots[:-1], draws, checked_seed(seed))
     month = min(28 // curves[0].step_days, max(map(len, curves)))
     if revised.shape[2] >= month:
         return Nowcast(curves, revised, notes)

@@ -15,6 +15,7 @@ from abm_sandwich.calibration.screening import last_reports, screened_at
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Array, Origins, Panel
 from abm_sandwich.engine.streams import Streams
+from abm_sandwich.errors import whole_number
 from abm_sandwich.forecasting.imports import IMPORTED, local_shares
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.model.days import day_number
@@ -74,6 +75,7 @@ def rt_series(posteriors: Sequence[Posterior], last: int | None = None) -> list[
     """Estimate Rt by date for each posterior whose model has one."""
     posteriors = [posterior for posterior in posteriors if posterior.has_present]
     last = max(MAX_DATES // max(len(posteriors), 1), 1) if last is None else last
+    last = whole_number("last", last, 1, 10**9)
     found: dict[Posterior, RtSeries] = {}
     settings = {p: (id(p.calibrator), id(p.knowledge), p.curve.is_dated) for p in posteriors}
     for setting in set(settings.values()):
