@@ -29,6 +29,14 @@ def one_outbreak(rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame({"date": dates, "cases": rng.negative_binomial(60, 60 / (60 + expected))})
 
 
+def with_admissions(cases: pd.DataFrame) -> pd.DataFrame:
+    """A third of those cases are admitted to hospital, on average six days after their onset."""
+    rng = np.random.default_rng(2)
+    onsets = np.repeat(np.arange(len(cases)), rng.binomial(cases["cases"], 1 / 3))
+    days = onsets + rng.gamma(3, 2, len(onsets)).round().astype(int)
+    return cases.assign(admissions=np.bincount(days, minlength=len(cases))[: len(cases)])
+
+
 def towns(rng: np.random.Generator) -> pd.DataFrame:
     """Three winters with what the ABM lacks: waning immunity, weather, and a holiday's dip."""
     dates = pd.date_range("2022-09-03", periods=WEEKS, freq="7D")
@@ -137,6 +145,7 @@ def main() -> None:
         "data/other_forecasts.csv": other_forecasts(cases),
         "data/vintages.csv": vintages(rng, cases),
     }
+    tables["data/hospital.csv"] = with_admissions(tables["data/cases.csv"])
     tables |= hub_tables(last_years, tables["data/vintages.csv"])
     for name, table in tables.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
