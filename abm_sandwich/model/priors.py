@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -157,6 +158,7 @@ class Prior:
                 below, up_to = below + share, up_to + share
         return below, up_to
 
+    @lru_cache(maxsize=4096)  # noqa: B019 - priors are few and small
     def levels_of(self, low: float, high: float) -> tuple[float, float]:
         """Return the CDF levels between which the values from `low` to `high` lie."""
         below, up_to = self.levels([low, high])

@@ -27,7 +27,9 @@ MAX_ROUNDS = 400
 _POINTS_AT_ONCE = 2**18
 # Reports hardly ever reach this multiple of a small expected number.
 _SURELY_BELOW = 10
-_MATURITY = 0.5
+# As `youth` is for novel outbreaks: under 1, it favours windows with years of reports before them.
+_MATURITY = 0.4
+# The share of windows that begin with a gap, and yet have earlier weeks.
 _RESUMED = 0.1
 _NOISES = ("noise", "slow_noise", "weekday_effect")
 
@@ -227,7 +229,9 @@ def _earlier_weeks(
     law, size, start = model.reporting, len(runs), epidemics.start
     weeks = first_weeks + np.arange(model.earlier_weeks)[:, None]
     is_early = weeks < epidemics.hidden_weeks
-    unseen = (is_early & ~is_watched) | schedules.gaps(law, None, len(weeks), size, rng)
+    unseen = is_early & ~is_watched
+    # Series that go back years are less often patchy.
+    unseen |= schedules.gaps(law, None, len(weeks), size, rng) & (rng.random(size) < 0.5)
     state = replace(
         start,
         parameters=system | {"noise": system["noise"] / np.sqrt(model.week)},

@@ -1,4 +1,4 @@
-"""Rebuild the calibrators that ship in the package."""
+"""Rebuild the calibrators that ship in the package. Each takes under an hour on two cores."""
 
 import argparse
 import tempfile
@@ -8,8 +8,8 @@ import abm_sandwich as sw
 
 # Runs and training steps.
 SIZES = {
-    "daily": (6_000_000, 22_000),
-    "weekly": (5_000_000, 16_500),
+    "daily": (6_000_000, 18_000),
+    "weekly": (6_000_000, 16_000),
     "daily-prevalence": (1_000_000, 2_500),
     "epiworld-sir": (400_000, 4_000),
 }

@@ -256,7 +256,11 @@ class ReportEncoding(Encoding):
         }
 
     def _contacts(self, coordinates: Values, state: Values) -> Values:
-        """Find the contact rate that gives Rt, among enough susceptible people to allow it."""
+        """Find the contact rate that gives Rt, among enough susceptible people to allow it.
+
+        `contact_change` is that rate over the one that the draw's R0 implies. Contacts return to
+        `usual_contact_rate`, which is estimated directly, since R0 is seldom known well.
+        """
         model, people = self.model, community_size(state)
         r0 = state["Rt"] / Seasons.of(state).on(-1)
         fewest = np.floor(r0 * people / np.maximum(model.behaviour.max_R0, state["R0"]))
@@ -270,7 +274,7 @@ class ReportEncoding(Encoding):
             "susceptible": susceptible,
             "present_contact_rate": contacts,
             "usual_contact_rate": contacts / change,
-            "contact_change": change,
+            "contact_change": contacts / state["contact_rate"],
         }
 
     def _other_cases(self, values: Values) -> Array | float:
