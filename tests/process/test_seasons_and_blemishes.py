@@ -93,6 +93,10 @@ def test_only_the_newest_counts_await_revision_and_holidays_are_rare():
 @given(st.lists(st.sampled_from([0, 0, 0, 7, 300]), min_size=32, max_size=32))
 def test_levelling_moves_reports_back_over_zeros_and_keeps_their_sum(counts):
     curves = np.r_[np.full(WEEKLY.earlier_weeks, np.nan), counts[:-1], 1][None, None]
-    levelled = encoding_for(WEEKLY).windows_of(curves, {"population": np.ones(1)}).levelled[0, 0]
+    levelled = (
+        encoding_for(WEEKLY)
+        .windows_of(curves, {"population": np.ones(1), "focus": -np.ones(1)})
+        .levelled[0, 0]
+    )
     assert levelled.sum() == pytest.approx(np.nansum(curves), rel=1e-5)
     assert (levelled.cumsum() >= curves[0, 0, -32:].cumsum() - 1e-2).all()
