@@ -105,9 +105,10 @@ def backtest(
             replay, folder=Path(resume_in).absolute(), key=digest((), key, code_digest())
         )
 
-    tables = []
+    # A user's function may keep global state, so it stays off threads. Its runs share the cores.
+    tables, n_jobs = [], 1 if calibrator.model.runs_user_code else None
     with progress_bar("Replaying", len(dates), progress) as advance:
-        for table in in_parallel(replay.table, dates):
+        for table in in_parallel(replay.table, dates, n_jobs):
             tables += [] if table is None else [table]
             advance(1)
     if not tables:

@@ -1,5 +1,6 @@
 """A user's function with several series, from the file to a forecast of each."""
 
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -141,3 +142,16 @@ def test_the_intervals_of_each_series_hold_the_truth(trained):
         held.append((totals["lower"].to_numpy() <= truth) & (truth <= totals["upper"].to_numpy()))
     # Of 40 intervals at 90%, fewer than 31 hold the truth one time in 200.
     assert (np.sum(held, axis=0) >= 31).all(), np.sum(held, axis=0)
+
+
+def test_a_backtest_calls_the_function_from_the_callers_thread_alone(trained):
+    threads = set()
+
+    def watched(parameters, seed):
+        threads.add(threading.get_ident())
+        return outbreak(parameters, seed)
+
+    calibrator = trained.with_model(replace(trained.model, dynamics=watched))
+    curve = sw.Epicurve(TRUTH[0][:SEEN], companions={"deaths": TRUTH[1][:SEEN]})
+    sw.backtest([curve], 3, start=18, every=3, calibrator=calibrator, draws=20, adapt=False)
+    assert threads == {threading.get_ident()}
