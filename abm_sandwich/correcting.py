@@ -70,7 +70,7 @@ def corrected(
     heads = min(reversed(candidates), key=past.wis) if past and candidates[1:] else candidates[-1]
     notes = heads.caveats(known[0].day_at(max(len(known[0]) - PAST_WEEKS * panel.week, 0)))
 
-    signals, scores = [], pd.DataFrame()
+    signals, scores = list[Signal](), pd.DataFrame()
     if has_more:
         from abm_sandwich.further_training import trained_further
 

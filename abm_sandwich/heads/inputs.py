@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -28,6 +29,8 @@ HOLIDAYS = (-36, -11, -4, 3, 10, 17)
 ANCHORS = 8
 _DAILY_INPUTS = 28
 _LIMIT = 8
+
+Cell = TypeVar("Cell", bound=np.generic)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,9 @@ class Inputs:
         """Compute the inputs (forecasts, steps, inputs) of the points `steps` after some weeks."""
         at, week = (rows[:, None], weeks[:, None]), self.weeks.week
         weeks_ahead = (steps + (week - 1) / 2) / week
-        last_year, usual, spread, level = self._earlier_changes(*at, np.round(weeks_ahead))
+        last_year, usual, spread, level = self._earlier_changes(
+            *at, np.round(weeks_ahead).astype(int)
+        )
         weekdays = [pattern[*at, (steps - 1) % week] for pattern in self._weekdays]
         anchors = [
             *(mean[at] for mean in self._means),
@@ -183,11 +188,11 @@ class Inputs:
         lateness = self.weeks.lateness[:, None] * self.is_current
         yield (lateness * others - peers(lateness)) / np.maximum(others, 1)
 
-    def _earlier_changes(self, rows: Positions, weeks: Positions, ahead: Array) -> list[Array]:
+    def _earlier_changes(self, rows: Positions, weeks: Positions, ahead: Positions) -> list[Array]:
         """From here to `ahead`: last year's change, the usual one, their spread, and the level."""
         now, levels, changes = weeks + self._smooth.shape[1] - self.length, [], []
         for year in YEARS:
-            back = year - ahead.astype(int)
+            back = year - ahead
             # Smoothing looks a week on, so the last two weeks would give the present away.
             level = np.where(back > 1, self._smooth[rows, now - np.maximum(back, 0)], np.nan)
             levels.append(level)
@@ -245,7 +250,8 @@ class Inputs:
     @cached_property
     def _extremes(self) -> dict[np.ufunc, dict[int, Array]]:
         """The highest and the lowest level of 13, 52 and 104 weeks."""
-        logs, found = self._logs[:, -self.length - 104 :], {}
+        logs = self._logs[:, -self.length - 104 :]
+        found: dict[np.ufunc, dict[int, Array]] = {}
         for pick in (np.fmax, np.fmin):
             quarter = reduce(pick, (logs[:, 13 - lag : -lag] for lag in range(1, 14)))
             found[pick] = {
@@ -254,7 +260,7 @@ class Inputs:
                 )
                 for span in (13, 52, 104)
             }
-        return dict(found)
+        return found
 
     def _total(self, span: int) -> Array:
         earlier = np.nan_to_num(self.weeks.sums[:, -self.length - span :])
@@ -280,9 +286,9 @@ class Inputs:
         band = _band(self.length, span, lag, self._logs.dtype)
         return table[:, -len(band) :].astype(band.dtype, copy=False) @ band
 
-    def _ago(self, table: NDArray[np.generic], lag: int) -> Array:
+    def _ago(self, table: NDArray[Cell], lag: int) -> NDArray[Cell]:
         stop = table.shape[-1] - lag
-        return table[..., stop - self.length : stop]  # type: ignore[return-value]
+        return table[..., stop - self.length : stop]
 
     def _stacked(self, columns: list[Array] | tuple[Array, ...]) -> Array:
         table = np.stack(columns, dtype=self._logs.dtype, casting="unsafe")

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from abm_sandwich.arrays import Namespace, Tensor, Weights
-from abm_sandwich.data.panel import Array
 
 BLOCKS = 2
 # A block looks back over this many weeks, so a summary does not depend on where reading began.
@@ -63,7 +63,7 @@ def _along_time(xp: Namespace, weights: Weights, block: str, hidden: Tensor, kep
 
 
 @cache
-def _kernels(weeks: int, kept: int) -> Array:
+def _kernels(weeks: int, kept: int) -> NDArray[np.float32]:
     """The weight of each week in each of the last `kept`, as (kernels, weeks × kept)."""
     back = np.arange(weeks - kept, weeks) - np.arange(weeks)[:, None]
     is_seen = (back >= 1) & (back <= MEMORY_WEEKS)

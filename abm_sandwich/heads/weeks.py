@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from abm_sandwich.arrays import Tensor
 from abm_sandwich.data.panel import Array, Panel, Positions
 from abm_sandwich.model.streams import stream_kind
 
@@ -94,7 +95,7 @@ class Peers:
 
     groups: Positions
 
-    def __call__(self, values: Array) -> Array:
+    def __call__(self, values: Tensor) -> Tensor:
         order, starts, group = self._sorted
         if len(starts) == len(values):
             return np.zeros_like(values)

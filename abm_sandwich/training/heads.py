@@ -47,7 +47,7 @@ def new_head(features: int, step_features: int, seed: int) -> Arrays:
 
 def with_mechanism(head: str, start: Arrays) -> Arrays:
     """Add to the weights `start` the layers by which this head sees the ABM's forecast."""
-    added = {}
+    added: Arrays = {}
     if head in network.SEE_THE_MECHANISM:
         added["mechanistic.weight"] = np.zeros((WIDTH, network.MECHANISTIC_INPUTS))
         added["mechanistic.bias"] = np.zeros(WIDTH)

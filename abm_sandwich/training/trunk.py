@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from abm_sandwich.data.panel import Array, Positions
@@ -90,7 +91,7 @@ def _loss(
 ) -> Tensor:
     inputs, at = batch.inputs, (batch.rows, batch.weeks)
 
-    def tensor(array: Array, dtype: torch.dtype = fast) -> Tensor:
+    def tensor(array: NDArray[np.generic], dtype: torch.dtype = fast) -> Tensor:
         return torch.from_numpy(array).to(dtype, memory_format=torch.contiguous_format)
 
     others = ~np.eye(len(inputs.weeks), dtype=bool)
