@@ -6,11 +6,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import click
+import pandas as pd
 import pytest
 
 import abm_sandwich as sw
 from abm_sandwich import compartmental, report
 from abm_sandwich.cli.main import SUMMARIES, main
+from abm_sandwich.model.diseases import DISEASES, SEVERITY
 
 ROOT = Path(__file__).parents[1]
 manual = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts" / "make_manual.py")))
@@ -30,17 +32,36 @@ def check_picture(source, selector, picture):
         assert tag in source.read_text(encoding="utf-8")
 
 
+def key_columns(folder):
+    """The columns that the reference promises in place of `location`, given a run's counts."""
+    if not (folder / "counts.csv").exists():
+        return "location"
+    values = pd.read_csv(folder / "counts.csv").nunique()
+    return ",".join(["location", *(k for k in ("age_group", "stream") if values.get(k, 0) > 1)])
+
+
 @pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
 def test_the_examples_run_and_write_the_files_that_the_reference_lists(page, tmp_path):
     assert "```text\n```" not in manual.follow(page, tmp_path, check_picture)
     for table in (tmp_path / "out").rglob("*.csv"):
-        header = table.read_text().partition("\n")[0]
+        header, keys = table.read_text().partition("\n")[0], key_columns(table.parent)
         rows = [row for row in REFERENCE.splitlines() if f"`{table.name}`" in row]
         if table.name.startswith("scores"):
             assert rows
             assert set(header.split(",")) <= words_in_code(REFERENCE)
         else:
-            assert any(f"`{header}`" in row for row in rows), f"{table.name}: {header}"
+            promised = [row.replace("location", keys) for row in rows]
+            assert any(f"`{header}`" in row for row in promised), f"{table.name}: {header}"
+
+
+def test_the_reference_gives_each_disease_its_periods_and_severity():
+    def spell(span, percent=False):
+        return "–".join(f"{end * (100 if percent else 1):g}" for end in span) + "%" * percent
+
+    for name, known in DISEASES.items():
+        cells = [spell(known.get(key, ())) for key in ("latent_days", "infectious_days", "R0")]
+        cells += [spell(SEVERITY[name][kind], percent=True) for kind in ("admissions", "deaths")]
+        assert f"| `{name}` | {' | '.join(cells)} |".replace("  ", " ") in REFERENCE
 
 
 def test_the_reference_lists_every_public_name():
