@@ -80,6 +80,12 @@ def project_by_age(
     return [_side_by_side(scenario) for scenario in zip(*parts, strict=True)], courses
 
 
+def _weighted(cases: NDArray[np.integer], weights: Array) -> Array:
+    """Sum `cases` (steps, bands, draws) over the bands, most of whose `weights` are often 0."""
+    bands = np.flatnonzero(weights.any(axis=1))
+    return np.einsum("tbd,bd->td", cases[:, bands], weights[bands])
+
+
 def _side_by_side(parts: Sequence[Projection]) -> Projection:
     return Projection(
         reports=np.hstack([part.reports for part in parts]),
@@ -119,13 +125,12 @@ class AgeRun:
             if plan is not None and (plan.wanted is None or plan.wanted.any()):
                 flows = kind.under(plan, baseline, state, random, ages)
             cases = kind.by_step(flows, steps).reshape(steps, *weights.shape[1:])
-            seen = np.zeros((len(weights), steps, len(state)))
-            for series, band in np.argwhere(weights.any(axis=2)):
-                seen[series] += weights[series, band] * cases[:, band]
+            courses = np.empty((len(rows), steps, len(state)), np.float32)
+            for course, own in zip(courses, weights[1:], strict=True):
+                course[:] = (_weighted(cases, own) + others) * state.reports_per_case
+            whole = np.floor(_weighted(cases, weights[0]) + rounding.uniform(steps))
             vaccinated = np.reshape(flows.vaccinated, weights.shape[1:]).sum(axis=0)
-            whole = np.floor(seen[0] + rounding.uniform(steps))
-            courses = (seen[1:] + others) * state.reports_per_case
-            return kind.reported(state, whole, random, vaccinated), courses.astype(np.float32)
+            return kind.reported(state, whole, random, vaccinated), courses
 
         return in_parallel(projected, [None, *plans])
 

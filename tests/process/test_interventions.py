@@ -20,6 +20,7 @@ TOWN = {
     "infectious_days": 4,
     "latent_days": 2,
     "reported_share": 1,
+    "community": 1,
 }
 DAYS = 21
 shares = st.floats(0, 1)
