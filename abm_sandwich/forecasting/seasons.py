@@ -58,6 +58,13 @@ def present_wave(curve: Epicurve, paths: NDArray[np.floating], is_growing: bool)
     return Wave(position(start), position(later[0] + 1) if later else None)
 
 
+def has_fallen(curve: Epicurve, wave: Wave) -> bool:
+    """Whether the last month is clearly below the wave's highest, which no single spike makes."""
+    counts = _interpolated(spread_batches(curve))[wave.first :]
+    months = np.convolve(counts, np.ones(min(28 // curve.step_days, len(counts))), "valid")
+    return is_below(months[-1], PAST_PEAK, months.max(), curve.measure == "count")
+
+
 def _troughs(weeks: list[float], is_count: bool) -> list[int]:
     """Find the lowest week between each two waves."""
     troughs, highest, lowest = [], 0.0, 0

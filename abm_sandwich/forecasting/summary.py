@@ -265,7 +265,9 @@ class _WholeCurves:
         chance = float(is_reached.mean())
         if chance <= 0.5:
             return self._unanswered(chance, event)
-        median, lower, upper = self._days(np.where(is_reached, positions, np.inf))
+        # A path that is still high has its highest count so far, and may yet have a higher one.
+        median, lower, _ = self._days(positions)
+        upper = self._days(np.where(is_reached, positions, np.inf))[2]
         note = f"{1 - chance:.0%} of paths do not {event} by {self._last_day}, so it may be later."
         return Finding(median, lower, upper, chance, note * (upper is None))
 

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from abm_sandwich.forecasting.heading import LIKELY, MARKED
+from abm_sandwich.forecasting.heading import MARKED
 from abm_sandwich.forecasting.posterior import INTERVAL
+from abm_sandwich.forecasting.seasons import has_fallen
+from abm_sandwich.model.days import day_number
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED
 from abm_sandwich.report import milestones
 from abm_sandwich.report.assumptions import DELAY_DAYS, assumptions, last_seen, unseen_days
-from abm_sandwich.report.outlook import Estimate, Outlook
+from abm_sandwich.report.outlook import VERY_LIKELY, Estimate, Outlook
 from abm_sandwich.report.wording import Units, chance, counted, day, ratio, span, stream_label
 
 # The factor by which an interval counts as wide.
 WIDE_RANGE = 10
 # A delay of this share of the horizon hides much of what a plan does.
 LATE_SHARE = 1 / 3
+# Over this many days, a projected Rt can differ enough from the last one shown to give both.
+LONG_DELAY_DAYS = 7
 
 
 class Answer(Outlook):
@@ -48,20 +54,12 @@ class Answer(Outlook):
 
     def replies(self) -> list[tuple[str, str]]:
         """Pair each question that can be answered with its answer."""
-        found, units = self.findings[BASELINE], self.units
-        questions = ["Is it growing?", "How many?" if units.is_count else "How high?"]
+        questions = ["Is it growing?", "How many?" if self.units.is_count else "How high?"]
         replies = list(zip(questions if self.has_trend else [""], self.sentences(), strict=True))
         if self.trend == "unreliable":
             return replies
         if self.used_counts.any():
-            peak = self._describe_peak("peak_size", "peak_date", units)
-            wave = self.findings.wave
-            end = milestones.describe_end(found, self.curve, wave, units, self.last_day)
-            # Without a peak there is no end either, which need not be said twice.
-            has_peak = found["peak_size"].median is not None
-            replies.append(
-                ("When is the peak, and the end?", f"{peak} {end}" if has_peak else peak)
-            )
+            replies.append(("When is the peak, and the end?", self._describe_wave()))
         replies += self.asked_replies()
         if UNCHANGED in self.findings:
             replies.append(("What if nothing slows it?", self._describe_unchanged()))
@@ -107,6 +105,19 @@ class Answer(Outlook):
             f"(90% interval {self.units.between(outcome)})"
         )
 
+    def _describe_wave(self) -> str:
+        found, wave = self.findings[BASELINE], self.findings.wave
+        peak, date = self._describe_peak("peak_size", "peak_date", self.units), found["peak_date"]
+        if date.median is None:
+            return peak
+        is_old = day_number(date.median) <= day_number(self.curve.end) - 7
+        used = replace(self.curve, counts=self.findings.used)
+        if is_old and self.trend in ("steady", "unclear") and not has_fallen(used, wave):
+            return "The counts have stayed near one level, and show no wave with a peak or an end."
+        return (
+            f"{peak} {milestones.describe_end(found, self.curve, wave, self.units, self.last_day)}"
+        )
+
     def _describe_peak(self, size: str, date: str, units: Units) -> str:
         found, is_growing = self.findings[BASELINE], self.trend == "growing"
         return milestones.describe_peak(
@@ -140,7 +151,7 @@ class Answer(Outlook):
         past = f"the {last} {span(heading.past_steps, unit)}"
         is_part_week = heading.steps < min(7 // self.curve.step_days, heading.past_steps)
         past = f"on the same weekdays of {past}" if is_part_week else f"in {past}"
-        turn = f"The last counts {'fell' if self.trend == 'growing' else 'rose'}, but the"
+        turn = f"The last counts {self.last_move}, but the"
         return (
             f"{turn if self.is_turning else 'The'} forecast averages about "
             f"{units.mean(heading.ahead)}{units.rate} over the next {span(heading.steps, unit)}, "
@@ -158,18 +169,18 @@ class Answer(Outlook):
         if self.rt is None:
             return ""
         posterior, fitted = self.posterior, self.posterior.curve
-        is_delayed = unseen_days(posterior) > 0
+        is_delayed = unseen_days(posterior) >= LONG_DELAY_DAYS
+        today = day(fitted.day_at(len(fitted) - 1 - posterior.lag))
         shown = posterior.state if is_delayed else posterior.draws
         lower, median, upper = map(
             ratio, np.quantile(shown["Rt"], INTERVAL) if is_delayed else self.rt
         )
         seen = (
-            f" On {day(last_seen(posterior))} each case infected about {median} people "
-            f"(Rt; 90% interval {lower} to {upper}).{self._describe_pace(shown)}"
+            f" On {day(last_seen(posterior)) if is_delayed else today} each case infected about "
+            f"{median} people (Rt; 90% interval {lower} to {upper}).{self._describe_pace(shown)}"
         )
         if is_delayed:
             lower, median, upper = map(ratio, self.rt)
-            today = day(fitted.day_at(len(fitted) - 1 - posterior.lag))
             seen += f" For {today} the model projects an Rt of {median} ({lower} to {upper})."
         if self._days_behind >= DELAY_DAYS and self.forecast.following:
             seen += (
@@ -197,7 +208,7 @@ class Answer(Outlook):
     def _describe_pace(self, draws: Values) -> str:
         """Give the doubling time if Rt agrees with the forecast, and a reason if it does not."""
         above = round(float(np.mean(draws["Rt"] > 1)), 2)
-        if self.trend not in ("growing", "shrinking") or max(above, 1 - above) < LIKELY:
+        if self.trend not in ("growing", "shrinking") or max(above, 1 - above) < VERY_LIKELY:
             return ""
         is_growing = self.trend == "growing"
         if (above > 0.5) == is_growing:
@@ -215,6 +226,12 @@ class Answer(Outlook):
         if self.is_summed:
             before = f"in the {span(self.forecast.horizon, self.curve.unit)} before"
         against = f", against {units.observed(self.before)} {before}" * (not np.isnan(self.before))
+        # A total can top the last one while counts fall, if they were far lower a month ago.
+        is_near = self.is_summed and self.forecast.horizon == self.heading.steps
+        if is_near and self.trend == "shrinking" and expected.median > self.before:
+            against += ", when counts were still lower than now"
+        elif is_near and self.trend == "growing" and expected.median < self.before:
+            against += ", when counts were higher than now"
         is_wide = bool(expected.upper > WIDE_RANGE * (expected.lower + units.is_count))
         return (
             f"Expect about {units.value(expected.median)}{units.total} {self.period}{against}. "

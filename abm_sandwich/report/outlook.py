@@ -122,25 +122,33 @@ class Outlook:
 
     @property
     def verdict(self) -> str:
+        turn = " from here" * self.is_turning
         if self.trend not in ("growing", "shrinking"):
-            return TRENDS[self.trend].capitalize()
+            return TRENDS[self.trend].capitalize() + turn
         is_sound = self.posterior.check.flag not in ("misfit", "short", "incomplete")
         odds = "Probably" if self.heading.confidence >= LIKELY else "Possibly"
         if self.heading.confidence >= VERY_LIKELY and is_sound:
             odds = "Very likely"
-        return f"{odds} {self.trend}{' from here' * self.is_turning}"
+        return f"{odds} {self.trend}{turn}"
 
     @cached_property
-    def is_turning(self) -> bool:
-        """Whether the forecast goes against a clear move of the last counts."""
+    def last_move(self) -> str:
+        """Whether the last counts clearly "rose" or "fell", or else nothing."""
         spread = spread_batches(replace(self.curve, counts=self.findings.used))
         steps, used = self.heading.past_steps, spread[~np.isnan(spread)]
-        if self.trend not in ("growing", "shrinking") or len(used) < 2 * steps:
-            return False
-        low, high = used[-steps:].sum(), used[-2 * steps : -steps].sum()
-        if self.trend == "shrinking":
-            low, high = high, low
-        return is_below(low, 1 / MARKED, high, self.units.is_count)
+        last, before = used[-steps:].sum(), used[-2 * steps : -steps].sum()
+        is_clear = is_below(min(last, before), 1 / MARKED, max(last, before), self.units.is_count)
+        return ("rose" if last > before else "fell") * (is_clear and len(used) >= 2 * steps)
+
+    @property
+    def is_turning(self) -> bool:
+        """Whether the forecast does not go on as the last counts went."""
+        goes_on = (self.last_move, self.trend) in (("rose", "growing"), ("fell", "shrinking"))
+        return (
+            bool(self.last_move)
+            and self.trend in ("growing", "steady", "shrinking")
+            and not goes_on
+        )
 
     @cached_property
     def totals(self) -> dict[str, Estimate]:

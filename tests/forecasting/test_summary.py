@@ -51,6 +51,11 @@ def test_a_date_has_no_upper_end_while_some_paths_still_rise():
     assert row["note"].startswith("20% of paths do not peak by 21")
 
 
+def test_the_peaks_date_goes_with_its_size_on_a_plateau():
+    table = summary([10, 100], [[90, 50]] * 4 + [[110, 60]] * 3 + [[90, 80]] * 3)["median"]
+    assert (table["peak_size"], table["peak_date"]) == (100, 7)
+
+
 def test_a_quiet_weekend_is_no_peak():
     weeks = np.tile([9, 9, 9, 9, 9, 0, 0], 3) * np.repeat([1, 2, 3], 7)
     assert summary(weeks[:7], [weeks[7:]], 1).loc["peak_size", "median"] is None

@@ -75,6 +75,13 @@ def test_delayed_reports_lead_with_the_rt_that_they_show(posterior, forecast):
     assert "comes after" not in str(Answer(posterior, forecast).replies())
 
 
+def test_a_batch_among_steady_counts_is_no_peak(posterior):
+    curve = replace(posterior.curve, counts=np.tile([0] * 6 + [700], 5))
+    abm = replace(sw.forecast(posterior, 14).abm, paths=np.tile([135.0] * 7 + [60] * 7, (9, 1, 1)))
+    replies = dict(Answer(posterior, sw.Forecast(curve, abm)).replies())
+    assert "show no wave" in replies["When is the peak, and the end?"]
+
+
 USUAL = {
     "contact_change": [0.3, 1, 1.1],
     "community": [0.01, 1, 1],

@@ -101,7 +101,7 @@ def test_without_scripts_the_overview_leads_to_a_places_answers(browser, pages):
 def test_the_page_opens_with_the_answers_and_last_season_and_prints(browser, pages):
     show(browser, pages["one"])
     [opening] = texts(browser, "header")
-    for words in ("Forecast for Utah", "Is it growing?", "When is the peak", "would avert"):
+    for words in ("stays for Utah", "Is it growing?", "When is the peak", "would avert"):
         assert words in opening
     [picture] = browser.find_elements("css selector", "header img")
     assert b"1 year ago" in base64.b64decode(picture.get_attribute("src").partition(",")[2])
