@@ -9,7 +9,7 @@ import numpy as np
 from abm_sandwich.forecasting.heading import MARKED
 from abm_sandwich.forecasting.posterior import INTERVAL
 from abm_sandwich.forecasting.seasons import has_fallen
-from abm_sandwich.model.days import day_number
+from abm_sandwich.model.days import as_day, day_number
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.model.scenarios import BASELINE, INTERVENTION, UNCHANGED
 from abm_sandwich.report import milestones
@@ -110,7 +110,7 @@ class Answer(Outlook):
         peak, date = self._describe_peak("peak_size", "peak_date", self.units), found["peak_date"]
         if date.median is None:
             return peak
-        is_old = day_number(date.median) <= day_number(self.curve.end) - 7
+        is_old = day_number(as_day(date.median)) <= day_number(self.curve.end) - 7
         used = replace(self.curve, counts=self.findings.used)
         if is_old and self.trend in ("steady", "unclear") and not has_fallen(used, wave):
             return "The counts have stayed near one level, and show no wave with a peak or an end."
