@@ -24,6 +24,7 @@ from abm_sandwich.forecasting.trajectories import Trajectories, compact
 from abm_sandwich.model.intervention import Action, Vaccination
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.model.scenarios import BASELINE, UNCHANGED, Scenarios
+from abm_sandwich.process.observe import most_reports
 
 # The draws × steps of the followers that are simulated at once, which bounds their memory.
 _COUNTS_AT_ONCE = 500_000
@@ -82,6 +83,7 @@ class Simulation:
             for scenario, projection in enumerate(projections):
                 reports = followers.reports(self._followed(projection, courses[scenario], own))
                 counts[scenario, own] = reports.transpose(0, 2, 1)
+                people[scenario, own] = self._followers_left(projection, reports, own)
 
         actions = {BASELINE: (), **{name: plan.interventions for name, plan in plans.items()}}
         simulated = {}
@@ -214,6 +216,13 @@ class Simulation:
         lead, *_ = self.posteriors.calibrator.model.observe
         return lead
 
+    def _followers_left(self, projection: Projection, reports: Array, numbers: Positions) -> Array:
+        """Bound followers' `reports` by their leads' bound, at the highest share of any draw."""
+        leads = self.leads[numbers]
+        led = self._from_origins(projection.reports, numbers).sum(axis=1)
+        shares = ((reports.sum(axis=2) + 1) / (led + 1)).max(axis=1)
+        return np.ceil(shares * (self._people_left(projection)[leads] + 1))
+
     def _people_left(self, projection: Projection) -> Array:
         """Count for each lead the most people that any of its draws may yet report."""
         posteriors, reports = self.posteriors, projection.reports
@@ -226,6 +235,9 @@ class Simulation:
                 simulated = reports.sum(axis=0)
             # A user's model may infect people twice, and then its own runs show how many it can.
             people = np.where(people >= 0, np.maximum(people, simulated), np.inf)
+        elif self._measured != "prevalence":
+            most = most_reports(posteriors.values, len(reports) * self.panel.step_days)
+            people = np.minimum(people, np.maximum(most, reports.sum(axis=0)))
         if np.any(projection.vaccinated):
             # Where immunity wanes, some of the vaccinated become cases after all.
             people = np.clip(reports.sum(axis=0), people - projection.vaccinated, people)

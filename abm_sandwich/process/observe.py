@@ -11,7 +11,7 @@ from abm_sandwich.model.functions import ReportedFunctionModel
 from abm_sandwich.model.kinds import SurveillanceModel
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.process.random_numbers import RandomNumbers
-from abm_sandwich.process.state import Array, State
+from abm_sandwich.process.state import Array, State, people_at_risk
 
 _LEAST_VARIANCE = 1e-12
 # A binomial count with this many trials is a Poisson one.
@@ -73,6 +73,13 @@ def observe(
 def other_cases(values: Values, series: str, step_days: int) -> Array | float:
     """Return the expected cases of other causes in one step of a series."""
     return values.get("other_cases", 0.0) * (1 if series == "prevalence" else step_days)
+
+
+def most_reports(values: Values, days: int) -> Array:
+    """Count the reports of so many `days` if everyone who can be infected in them were."""
+    recurring = people_at_risk(values) * (1 + days * values["waning"])
+    people = np.where(values["waning"] > 0, recurring, values["susceptible"] + values["exposed"])
+    return np.ceil(values["reports_per_case"] * (people + days * values.get("other_cases", 0)))
 
 
 def within(counts: Array, people: Array, series: str = "incidence") -> Array:

@@ -158,3 +158,12 @@ def test_measles_in_a_large_state_needs_no_host_of_unreported_infections():
     curve = sw.Epicurve(school.reports, population=31_000_000)
     shares = sw.calibrate(curve, disease="measles").draws["reported_share"]
     assert (school.reports.sum() / shares).max() < 500
+
+
+def test_corrected_paths_keep_within_the_reported_share_in_every_stream():
+    cases = replace(daily(exponential(0.08, last=300), population=100_000), stream="cases")
+    admissions = replace(cases, counts=np.round(cases.counts / 10), stream="admissions")
+    result = sw.run_sandwich([cases, admissions], 120, reported_share=(0.1, 0.3), draws=200)
+    most_cases, most_admissions = result.trajectories().totals().max(axis=0)
+    assert most_cases <= max(30_000, result.trajectories(model="abm").totals().max()) < 50_000
+    assert most_admissions < most_cases / 2

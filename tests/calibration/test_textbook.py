@@ -129,7 +129,7 @@ def test_a_latent_period_is_allowed_for_and_narrows_rt_when_given():
 @pytest.mark.parametrize("name", ["constant_10", "flat_weekly"])
 def test_flat_counts_have_no_trend(name):
     result = sw.run_sandwich(read(name), 4)
-    assert Answer(result.posteriors[0], result.forecasts[0]).verdict == "No clear trend"
+    assert Answer(result.posteriors[0], result.forecasts[0]).verdict == "Steady"
 
 
 def test_a_quiet_place_among_growing_ones_stays_quiet():

@@ -14,6 +14,7 @@ from abm_sandwich.calibration.windows import Array, Windows, latest_reports
 from abm_sandwich.data.incomplete import incomplete_points
 from abm_sandwich.data.panel import Origins
 from abm_sandwich.engine.streams import Streams
+from abm_sandwich.data.readers.messages import counted
 from abm_sandwich.forecasting.fit_check import CHECK_DRAWS, Inspection
 from abm_sandwich.forecasting.kinds.kind import Projection
 from abm_sandwich.model.parameters import Values
@@ -74,7 +75,7 @@ def _flag_short(found: Inspection) -> None:
     reports, unit = found.windows.reported[:, 0].sum(axis=1), found.calibrator.model.unit
     is_short = found.has_cases & (reports < MIN_POINTS[found.panel.step_days])
     for row in np.flatnonzero(is_short).tolist():
-        warning = f"With reports for only {reports[row]} {unit}s, the prior weighs heavily."
+        warning = f"With reports for only {counted(reports[row], unit)}, the prior weighs heavily."
         found.warn(row, "short", warning)
 
 
