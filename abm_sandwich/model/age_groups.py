@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import calendar
+import datetime as dt
 import math
 import re
 import unicodedata
@@ -25,18 +25,25 @@ _UNKNOWN = re.compile(
     r"|null|none|\?|-|(age )?not (known|stated|reported|specified|available|recorded|given)"
 )
 _FILLER = re.compile(
-    r"(?<![a-z])(age[ds]?|groups?|of|old|a|y|yrs?|years?|jahren?|ans?|anos|anni)\b"
+    r"(?<![a-z])(age[ds]?|groups?|of|old|a|y|yrs?|years?|jahren?|jaar|ar|ans?|anos|anni"
+    r"|(?<!moins )de)\b"
 )
 _AGE = r"(\d{1,3}(?:[.,]\d+)?) ?(m|mos?|mths?|months?)?"
-_RANGE = re.compile(rf"\[?{_AGE}(?:(?: ?(?:-+|\.\.|to|bis|,) ?| )(< ?|under )?{_AGE})? ?(\)|\])?")
+_TO = r" ?(?:-+|\.\.|to|bis|tot|t/m|,) ?| "
+_RANGE = re.compile(rf"\[?{_AGE}(?:(?:{_TO})(< ?|under )?{_AGE})? ?(\)|\])?")
 _BELOW = re.compile(rf"(?:<|under|unter|below|lt|less than|younger than|moins de) ?{_AGE}")
 _UP_TO = re.compile(rf"(?:<=|≤|up to) ?{_AGE}|{_AGE} (?:and|or|&) (?:under|younger|less)")
 _FROM = re.compile(
-    rf"(?:>=|≥|ge|ab|over) ?{_AGE}|{_AGE} ?(?:\+|(?:and|or|&|und|et|y|e)? ?"
-    r"(?:over|older|above|up|more|plus|alter|mehr|mas|oltre))"
+    rf"(?:>=|≥|ge|ab|over) ?{_AGE}|{_AGE} ?(?:\+|(?:and|or|&|und|et|ou|y|en?)? ?"
+    r"(?:over|older|above|up|more|plus|alter|mehr|mas|mais|ouder|oltre))"
 )
 _ABOVE = re.compile(rf"(?:>|older than) ?{_AGE}")
-_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_abbr) if name}
+# As spreadsheets shorten them in English, German, Dutch, French, Spanish, Portuguese and Italian.
+_MONTHS = (
+    "jan|ene|gen", "fe[bv]", "ma?rz?|mrt", "a[pbv]r", "ma[iyg]|mei", "jui?n|giu", "jui?l|lug",
+    "aug|ago|aou", "se[pt]", "o[ckut]t", "nov", "de[cz]|dic",
+)  # fmt: skip
+_SERIAL_ZERO = dt.date(1899, 12, 30)
 _OLDEST = 120
 
 
@@ -72,9 +79,11 @@ def age_band(text: str) -> AgeBand | None:
     if _ALL.fullmatch(text):
         return AgeBand(0, math.inf)
     # A spreadsheet turns 5-9 into 9-May, and 10-14 into Oct-14.
-    parts = [str(_MONTHS.get(part, part)) for part in text.split("-")]
-    if len(parts) == 2 and all(map(str.isdecimal, parts)) and re.search("[a-z]", text):
-        text = "-".join(sorted(parts, key=int))
+    if date := re.fullmatch(r"(\d\d?)[-. /]+([a-z]+)\.?|([a-z]+)[-. /]+(\d\d?)", text):
+        word, number = date[2] or date[3], int(date[1] or date[4])
+        for month, start in enumerate(_MONTHS, 1):
+            if re.fullmatch(f"(?:{start})[a-z]?", word):
+                text = f"{min(month, number)}-{max(month, number)}"
     text = " ".join(_FILLER.sub(" ", re.sub(r"\b[ay](?=\d)", "", text)).split())
     if match := _RANGE.fullmatch(text):
         first, first_unit, is_below, last, last_unit, bracket = match.groups()
@@ -108,13 +117,14 @@ def age_group_name(text: str) -> str | None:
 def age_group_names(texts: Iterable[str]) -> dict[str, str]:
     """Name each of one file's groups, from the youngest on. Refuse a text that names no ages.
 
-    "Over 65" starts at 65 or at 66, wherever the band before it ends.
+    "Over 65" starts at 65 or at 66, wherever the band before it ends. A band that a spreadsheet
+    has stored as a date is the one that fits between the others.
     """
     names = {}
-    bands = {text: age_band(text) for text in texts}
+    bands = _bands(texts)
     ends = {band.high for band in bands.values() if band}
     for text, band in bands.items():
-        if (name := age_group_name(text)) is None:
+        if (name := band.name if band else age_group_name(text)) is None:
             raise InputError(f"{text!r} is not an age group such as 0-4, <5, 65+, all or unknown.")
         if band and band.low not in ends and re.match(r"\D*(>(?!=)|over|older)", _plain(text)):
             low = next((end for end in ends if abs(end - band.low) == 1), band.low)
@@ -125,7 +135,7 @@ def age_group_names(texts: Iterable[str]) -> dict[str, str]:
 
 def are_age_groups(texts: Iterable[str]) -> bool:
     """Tell whether several of these texts name bands of ages, and are not merely numbers."""
-    bands = (age_band(text) for text in texts if not text.isdecimal())
+    bands = _bands(text for text in texts if not text.isdecimal()).values()
     return sum(band.name != ALL_AGES and band.high != band.low + 1 for band in bands if band) > 1
 
 
@@ -145,10 +155,37 @@ def refuse_overlap(names: Iterable[str]) -> None:
             )
 
 
+def _bands(texts: Iterable[str]) -> dict[str, AgeBand | None]:
+    """Each text's band. A date's is the one of its readings that best meets its neighbours."""
+    bands = {text: age_band(text) for text in texts}
+    plain = [band for band in bands.values() if band and band.name != ALL_AGES]
+    dated = {text: _dated_bands(text) for text, band in bands.items() if plain and not band}
+    every = plain + [band for own in dated.values() for band in own]
+    starts, ends = {band.low for band in every}, {band.high for band in every}
+    for text, own in dated.items():
+        free = [band for band in own if not any(map(band.overlaps, plain))]
+        fits = {band: (band.low in ends) + (band.high in starts) for band in free}
+        best = [band for band, fit in fits.items() if fit == max(1, *fits.values())]
+        bands[text] = best[0] if len(best) == 1 else None
+    return bands
+
+
+def _dated_bands(text: str) -> set[AgeBand]:
+    """What may have been typed for a date: `5-14` for 14 May, or `10-14` for October 2014."""
+    if re.fullmatch(r"\d{5}", text):
+        text = str(_SERIAL_ZERO + dt.timedelta(int(text)))
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-](\d\d){1,2}", text):
+        return set()
+    *pair, year = map(int, re.findall(r"\d+", text)[:: -1 if text[:4].isdecimal() else 1])
+    typed = [sorted(pair), *([[max(pair), year % 100]] if 1 in pair else [])]
+    return {AgeBand(low, last + 1) for low, last in typed if low < last}
+
+
 def _plain(text: str) -> str:
     letters = unicodedata.normalize("NFKD", str(text)).casefold()
     text = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    text = re.sub(r"(?<=\d)(?=[a-z])", " ", re.sub(r"[\u2010-\u2015\u2212~]", "-", text))
+    text = re.sub(r"(?<=\d)(?=[a-z])", " ", re.sub(r"[\u2010-\u2015\u2212~〜]", "-", text))
+    text = re.sub("""["'=](?<![<>]=)|[歳岁歲]""", "", text).replace("以上", "+")
     return " ".join(text.replace("_", " ").split())
 
 

@@ -22,6 +22,8 @@ LONGEST_DELAY = {1: 84, 7: 16}
 NEGLIGIBLE = 0.001
 # A release that adds nothing was skipped if others add this many, when chance gives 0 once in e²⁰.
 BUSY_RELEASE = 20
+# Reports may still trickle in, up to this share of the last five weeks' median release.
+STRAGGLERS = 0.02
 # The most releases in a row that a holiday explains. After more, the silence is believed.
 MOST_SKIPPED = {1: 7, 7: 2}
 
@@ -70,7 +72,8 @@ class Triangle:
         week, news = 7 // self.step_days, _news(self.counts)[::-1]
         # A small series is silent by chance, unless all are silent together.
         news = np.column_stack([news, news.sum(axis=1)])
-        silent = (news > 0).argmax(axis=0)
+        usual = np.median(news[: 5 * week], axis=0)
+        silent = (news > STRAGGLERS * usual).argmax(axis=0)
         week_before = np.minimum(silent + np.arange(week)[:, None], len(news) - 1)
         is_busy = np.take_along_axis(news, week_before, axis=0).mean(axis=0) >= BUSY_RELEASE
         is_recent = silent <= min(MOST_SKIPPED[self.step_days], len(news) - 3)

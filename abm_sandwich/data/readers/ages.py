@@ -15,13 +15,7 @@ from abm_sandwich.data.readers.messages import source_of
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.vintages import last_days, on_days
 from abm_sandwich.errors import InputError
-from abm_sandwich.model.age_groups import (
-    ALL_AGES,
-    UNKNOWN_AGES,
-    age_group_names,
-    age_order,
-    refuse_overlap,
-)
+from abm_sandwich.model.age_groups import ALL_AGES, UNKNOWN_AGES, age_group_names, refuse_overlap
 from abm_sandwich.model.days import day_number
 
 # The CDC's groups, for a line list that gives each case's age in years.
@@ -41,10 +35,9 @@ def age_column(table: pd.DataFrame, options: Options) -> str | None:
 
 def for_one_group(unused: pd.DataFrame, options: Options) -> Options:
     """Narrow a table of populations by age to the one group that all rows are of, if any."""
-    for name in columns.columns_named(unused, columns.AGE_NAMES)[:1]:
-        if unused[name].nunique() == 1:
-            return replace(options, population=options.population.within(unused[name].iloc[0]))
-    return options
+    names = [n for n in columns.columns_named(unused, columns.AGE_NAMES) if unused[n].nunique() < 2]
+    everyone = unused[names[0]].iloc[0] if names else ALL_AGES
+    return replace(options, population=replace(options.population, everyone=everyone))
 
 
 def given_totals(locations: Sequence[Location], options: Options) -> dict[str, int | None]:
@@ -55,45 +48,37 @@ def given_totals(locations: Sequence[Location], options: Options) -> dict[str, i
     return {name: people(replace(each, age_group=ALL_AGES)) for name, each in wholes.items()}
 
 
-def age_groups(cells: pd.Series, options: Options) -> pd.Categorical:
-    """Return each row's group by the name that tables give it, in the order of tables."""
-    codes, texts = pd.factorize(cells)
-    texts, column = texts.astype(str), shlex.quote(str(cells.name))
+def by_age(locations: Sequence[Location], cells: pd.Series, is_line_list: bool) -> list[Location]:
+    """Split each location by age. In a line list, a group without rows had no cases."""
+    split = []
     try:
-        if options.line_list and texts.str.fullmatch(_YEARS).any():
-            years = pd.to_numeric(texts, errors="coerce")
-            groups = pd.cut(years, [0, *_USUAL_GROUPS.values()], False, list(_USUAL_GROUPS))
-            texts = texts.where(years.isna(), groups.astype(str))
-        elif _are_other_numbers(cells):
-            raise InputError("The numbers are not each year of age from 0, nor bands such as 0-4.")
-        names = age_group_names(texts)
+        groups = _groups(cells, is_line_list)
+        names, codes = groups.categories.tolist(), groups.codes
+        for place in locations:
+            own = codes[place.rows]
+            held = range(len(names)) if is_line_list else np.flatnonzero(np.bincount(own))
+            refuse_overlap(names[code] for code in held)
+            split += [replace(place, age_group=names[c], rows=place.rows[own == c]) for c in held]
     except InputError as error:
         raise InputError(
-            f"{source_of(cells)}, column {cells.name!r}: {error} Write the ages so, or keep some "
-            f"rows with --where {column}=VALUE."
+            f"{source_of(cells)}, column {cells.name!r}: {error} Correct the ages, or keep some "
+            f"with --where {shlex.quote(str(cells.name))}=GROUP for each."
         ) from None
-    return pd.Categorical(texts.map(names), sorted(set(names.values()), key=age_order))[codes]
-
-
-def by_age(
-    locations: Sequence[Location], groups: pd.Categorical, cells: pd.Series, is_line_list: bool
-) -> list[Location]:
-    """Split each location by age. In a line list, a group without rows had no cases."""
-    split, names = [], groups.categories.tolist()
-    for location in locations:
-        codes = groups.codes[location.rows]
-        held = range(len(names)) if is_line_list else np.unique(codes)
-        try:
-            refuse_overlap(names[code] for code in held)
-        except InputError as error:
-            raise InputError(
-                f"{source_of(cells)}: {error} Keep groups that do not, with "
-                f"--where {shlex.quote(str(cells.name))}=GROUP for each."
-            ) from None
-        split += [
-            replace(location, age_group=names[c], rows=location.rows[codes == c]) for c in held
-        ]
     return split
+
+
+def _groups(cells: pd.Series, is_line_list: bool) -> pd.Categorical:
+    """Each row's group by the name that tables give it, in the order of tables."""
+    codes, texts = pd.factorize(cells)
+    texts = texts.astype(str)
+    if is_line_list and texts.str.fullmatch(_YEARS).any():
+        years = pd.to_numeric(texts, errors="coerce")
+        groups = pd.cut(years, [0, *_USUAL_GROUPS.values()], False, list(_USUAL_GROUPS))
+        texts = texts.where(years.isna(), groups.astype(str))
+    elif _are_other_numbers(texts):
+        raise InputError("The numbers are not each year of age from 0, nor bands such as 0-4.")
+    names = age_group_names(texts)
+    return pd.Categorical(texts.map(names), list(dict.fromkeys(names.values())))[codes]
 
 
 def with_totals(curves: Sequence[Epicurve], populations: dict[str, int | None]) -> list[Epicurve]:
@@ -133,13 +118,14 @@ def _summed(groups: list[Epicurve]) -> Epicurve | None:
         for name in first.companions
     }
     notes = tuple(note for note in first.notes if all(note in curve.notes for curve in groups))
+    whole = first if len(first) == days.size else first.between(0, days.size)
     return replace(
-        first.between(0, days.size), counts=added(groups), companions=companions, notes=notes,
+        whole, counts=added(groups), companions=companions, notes=notes,
         age_group=ALL_AGES, population=None, suppressed={},
     )  # fmt: skip
 
 
-def _are_other_numbers(cells: pd.Series) -> bool:
+def _are_other_numbers(cells: pd.Series | pd.Index) -> bool:
     """Whether the cells are bare numbers, such as codes or mean ages, but not every year of age."""
     texts = pd.Series(cells.unique()).astype(str)
     numbers = np.unique(texts[texts.str.fullmatch(_YEARS)].astype(float))

@@ -13,10 +13,9 @@ _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_]?(\d\d)[-_]?(\d\d)(?!\d)")
 def snapshot_files(folder: Path) -> dict[Path, dt.date | None]:
     """List the folder's tables in order, each with the date in its name if all have one."""
     names = tables_among(sorted(path.name for path in folder.iterdir() if path.is_file()))
-    files = [folder / name for name in names]
-    if not files:
+    if not names:
         raise InputError(f"{folder} is a folder with no snapshots. Give a case file.")
-    return by_release_date(files)
+    return by_release_date([folder / name for name in names])
 
 
 def by_release_date(files: list[Path]) -> dict[Path, dt.date | None]:

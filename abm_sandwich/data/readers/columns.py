@@ -29,7 +29,7 @@ WEEK_NAMES = names(
     "week, epiweek, mmwr week, iso week, year week, week number, epidemiological week, "
     "woche, kalenderwoche, meldewoche, semana, semaine, settimana"
 )
-YEAR_NAMES = names("year, mmwr year, iso year, epi year, jahr, meldejahr, ano, anno, annee")
+YEAR_NAMES = names("year, mmwr year, iso year, epi year, jahr, meldejahr, ano, anno, annee, 年")
 DAY_NAMES = names("day, days, day number, time, t, timestamp, datetime, tag, dia, jour")
 LOCATION_NAMES = names(
     "location, fips, county fips, fips code, geoid, geo value, location code, location id, "
@@ -44,7 +44,7 @@ POPULATION_NAMES = names(
 )
 AGE_NAMES = names(
     "age group, age groups, age, ages, age band, age class, age category, age range, agegrp, "
-    "altersgruppe, grupo edad, classe age"
+    "age years, age group years, altersgruppe, grupo edad, classe age, faixa etaria"
 )
 COUNT_NAMES = names(
     "cases, case count, case counts, count, counts, incidence, value, observation, observed, n, "
@@ -81,6 +81,11 @@ def columns_named(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
     ranks = {_squeezed(name): rank for rank, name in reversed(list(enumerate(names)))}
     found = [column for column in table.columns if _squeezed(column) in ranks]
     return sorted(found, key=lambda column: ranks[_squeezed(column)])
+
+
+def is_named(column: str, names: Iterable[str]) -> bool:
+    """Tell whether a column bears one of `names`, in any case or punctuation."""
+    return _squeezed(column) in map(_squeezed, names)
 
 
 def find_column(table: pd.DataFrame, names: Sequence[str]) -> str | None:

@@ -1,4 +1,4 @@
-"""Tell running totals from new cases, by their label and by their numbers."""
+"""Tell running totals from new cases, by their label and their numbers, and take their rises."""
 
 import re
 from collections.abc import Iterable
@@ -12,6 +12,9 @@ from abm_sandwich.data.readers.columns import has_word, plain_name, words
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.errors import InputError
 
+# Each kind of repair, with the points that it touched.
+Repairs = dict[str, NDArray[np.bool_]]
+
 TOTAL_WORDS = words("total totals tot totale totali gesamt")
 NEW_WORDS = words("new daily increase neue nuevos nuovi")
 _RUNNING = r"\bcum(?:m?ul|cas|conf|sum|\b)|kumul|ac?cumul|\bto ?date|\bso ?far|\bytd"
@@ -21,6 +24,7 @@ _SHORT_RISE, _LONG_RISE = 14, 21  # points that a real wave may rise for, withou
 _MOST_TESTED_CURVES, _MOST_TESTED_POINTS = 30, 40
 # Log likelihood ratios that earn a note, refuse one series, and refuse several short ones together.
 _SUSPECT, _CLEAR, _CLEAR_TOGETHER = 2, 4, 8
+_STEPS_TO_MAKE_UP_A_FALL = 2  # a slip is mended by then; a total that stays lower was revised
 _REPORTING_NOISE = 0.1  # real counts vary by at least this share, so new cases sometimes fall
 
 
@@ -36,11 +40,8 @@ def says_cumulative(name: str, neighbours: Iterable[str] = ()) -> bool:
 
 def total_label(labels: list[str], neighbours: list[str], title: str) -> str:
     """Say what calls the counts running totals, if one of their labels or the title does."""
-    for label in filter(None, labels):
-        if says_cumulative(label):
-            return f"the label {label!r}"
-        if says_cumulative(label, neighbours):
-            return f"the column of rises beside {label!r}"
+    if label := next((each for each in labels if each and says_cumulative(each, neighbours)), ""):
+        return f"the {'label' if says_cumulative(label) else 'column of rises beside'} {label!r}"
     return "the title" if re.search(_RUNNING, plain_name(title)) else ""
 
 
@@ -142,3 +143,45 @@ def _log_likelihood(counts: NDArray[np.float64], poisson: list[int], given: int)
     errors = np.linalg.solve(roots, logs - logs.mean())
     losses = np.log(np.diagonal(roots, axis1=1, axis2=2)) + errors**2 / 2 + logs
     return -losses[:, given:].sum(axis=1).min()
+
+
+def new_cases(totals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Repairs]:
+    """Return the rises of a running total, and the points that each kind of repair touched.
+
+    A fall counts as 0 and is taken off the next rise, so the counts add up to the total's growth.
+    A fall by more than half, and a second step below the highest total, are missing. From the
+    third, the fall is a revision or a restart, and counting goes on from the lower total.
+    A rise over a gap is shared evenly among the points that it spans.
+    """
+    known = np.flatnonzero(~np.isnan(totals))
+    rises, restarted = np.diff(totals[known], prepend=np.nan), np.zeros(known.size, dtype=bool)
+    if (fell := rises < 0).any():
+        rises, restarted = _rises_above_highest(totals[known].tolist())
+    is_low = np.isnan(rises) & (known > known[:1])
+    spans = np.diff(known, prepend=known[:1] - 1)
+    repairs = {
+        "a fall in the total, read as 0 and taken off the next rise": fell & (rises == 0),
+        "a total below an earlier one, read as missing": is_low,
+        "a total that stayed low, from which counting goes on": restarted,
+        "an even share of a rise over a gap": (spans > 1) & ~is_low,
+    }
+    closing = np.searchsorted(known, np.arange(totals.size))  # each point's next known total
+    counts = np.append(rises / spans, np.nan)[closing]
+    return counts, {what: np.append(made, False)[closing] for what, made in repairs.items()}
+
+
+def _rises_above_highest(totals: list[float]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    rises = np.full(len(totals), np.nan)
+    restarted = np.zeros(len(totals), dtype=bool)
+    highest, steps_below = totals[0], 0
+    for step, total in enumerate(totals[1:], 1):
+        if total < highest and steps_below < _STEPS_TO_MAKE_UP_A_FALL:
+            steps_below += 1
+            is_correction = steps_below == 1 and 2 * total >= highest
+            rises[step] = 0 if is_correction else np.nan
+            continue
+        if total < highest:
+            highest, restarted[step] = totals[step - 1], True
+        rises[step] = total - highest if total >= highest else np.nan
+        highest, steps_below = total, 0
+    return rises, restarted

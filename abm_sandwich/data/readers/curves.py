@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve, Measure
-from abm_sandwich.data.readers import flags, meaning, repairs, strata
-from abm_sandwich.data.readers.imports import IMPORTED, imported_cases
+from abm_sandwich.data.readers import flags, meaning, strata
+from abm_sandwich.data.readers.cumulative import Repairs, new_cases
 from abm_sandwich.data.readers.layouts import LongTable
 from abm_sandwich.data.readers.locations import Location, Rows
 from abm_sandwich.data.readers.messages import cell_at, counted, listing
-from abm_sandwich.data.readers.numbers import scan_numbers
+from abm_sandwich.data.readers.numbers import matches, scan_numbers
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.populations import scan_populations, whole_population
-from abm_sandwich.data.readers.steps import Calendar, Grid, Span
+from abm_sandwich.data.readers.steps import Calendar, Grid, backlogged_days
 from abm_sandwich.data.readers.streams import Stream
+from abm_sandwich.data.vintages import Floats
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.age_groups import UNKNOWN_AGES
 from abm_sandwich.model.days import day_number
@@ -30,9 +30,9 @@ _BACKLOG = "no report, read as 0 since the next report holds the backlog"
 class _Counts:
     """A column of counts, and the rows that each repair touched."""
 
-    def __init__(self, cells: pd.Series, marked: repairs.Repairs, options: Options) -> None:
+    def __init__(self, cells: pd.Series, marked: Repairs, options: Options) -> None:
         unreported = np.logical_or.reduce([np.zeros(len(cells), bool), *marked.values()])
-        self.is_percent = bool(cells.str.endswith("%").mean() > 0.25)
+        self.is_percent = bool(4 * cells.str.endswith("%").sum() > (cells != "").sum())
         cells = cells.str.rstrip(" %") if self.is_percent else cells
         self.numbers = scan_numbers(cells, decimal=options.decimal, counts=True)
         values, hidden = self.numbers.values, self.numbers.suppressed & ~unreported
@@ -60,23 +60,22 @@ class CurveBuilder:
     """Parses the reports' numbers once, then makes an Epicurve of any location's rows."""
 
     def __init__(self, reports: LongTable, stream: Stream, options: Options) -> None:
-        table, roles, populations = reports.table, reports.roles, options.population
+        table, roles, others = reports.table, reports.roles, reports.roles.companions
         self.reports, self.stream, self.options = reports, stream, options
         own = np.where(stream.rows | options.line_list, reports.days.numbers, np.nan)
-        self._calendar = Calendar(replace(reports.days, numbers=own), reports.day_cells, options)
+        self._calendar = Calendar(replace(reports.days, numbers=own), options)
         if options.line_list:
             strata.refuse_overlap(reports)
         marked = {}
         if roles.reported:
-            is_false = table[roles.reported].str.fullmatch(flags.NO).to_numpy(bool)
+            is_false = matches(table[roles.reported], flags.NO)
             marked["a row marked as not reported, read as missing"] = is_false
         if not options.line_list and options.as_of_column is None:  # else they are nowcast
-            late = flags.incomplete_rows(table[roles.unused], reports.days.numbers)
+            late = flags.incomplete_rows(table[roles.unused], own, reports.locations)
             marked["a row marked as incomplete, read as missing"] = late
         self._counts = _Counts(stream.cells, marked, options)
-        self._companions = {
-            n: _Counts(table[c], marked, options) for n, c in roles.companions.items()
-        }
+        self.counts = self._counts.values  # of each row, and NaN where it is missing
+        self._companions = {n: _Counts(table[c], marked, options) for n, c in others.items()}
         self._covariates = {
             name: scan_numbers(table[column], decimal=options.decimal)
             for name, column in roles.covariates.items()
@@ -87,21 +86,13 @@ class CurveBuilder:
         self.measure: Measure = "count"
         if options.cumulative is not False:
             labels = ["%" * self._counts.is_percent, *stream.labels]
-            self.measure = meaning.measure_of(labels, self._counts.values)
+            self.measure = meaning.measure_of(labels, self.counts)
         labels = [] if options.wide else stream.labels
-        self._notes = [
-            *reports.notes,
-            *meaning.notes_on_meaning(labels, self.counts, self.measure),
-        ]
-        for each in (populations, *self._series, self._sizes):
+        self._notes = [*reports.notes, *meaning.notes_on_meaning(labels, self.counts, self.measure)]
+        for each in (options.population, *self._series, self._sizes):
             self._notes += each.notes if each else ()
         self._imported = self._imports(table[roles.imported]) if stream.has_imports else None
         self._omits_zeros = options.line_list or self._lists_only_cases()
-
-    @property
-    def counts(self) -> NDArray[np.float64]:
-        """Each row's count, NaN where it is missing."""
-        return self._counts.values
 
     def build(self, location: Location, beside: Epicurve | None = None) -> Epicurve:
         """Make one series' curve, with a note on each repair.
@@ -120,7 +111,10 @@ class CurveBuilder:
             rows = strata.without_repeats(self.reports, rows, self._series, notes)
         span = self._calendar.whole_span if self._omits_zeros else None
         if is_unknown and not span:
-            rows, span = self._within(rows, beside)
+            own = beside and (day_number(beside.start), day_number(beside.end), beside.step_days)
+            span = own or self._calendar.whole_span
+            days = self.reports.days.numbers[rows]
+            rows = rows[(days >= span[0]) & (days <= span[1])]
         grid = self._calendar.grid(rows, span)
 
         counts = self._observed(self._counts, rows, grid, notes)
@@ -132,29 +126,28 @@ class CurveBuilder:
         }
         if self._imported is not None:
             imported = self._new_cases(self._imported[rows], grid)[0]
-            companions[IMPORTED] = np.minimum(np.nan_to_num(imported).clip(0), counts)
-        people = self.options.population
+            companions[flags.IMPORTED] = np.minimum(np.nan_to_num(imported).clip(0), counts)
         return Epicurve(
             counts,
             start=self.reports.days.day(grid.first),
             step_days=grid.step_days,
             location=location.name,
-            population=None if is_unknown else people.of(location) or self._population(rows, notes),
+            population=None if is_unknown else self._population(location, rows, notes),
             companions=companions,
             covariates={n: grid.spread(c.at(rows)) for n, c in self._covariates.items()},
             notes=tuple(notes),
             measure=self.measure,
             suppressed=self._ranges(rows, grid),
-            label=people.label_of(location),
+            label=self.options.population.label_of(location),
             age_group=location.age_group,
             stream=self.stream.name,
         )
 
-    def _imports(self, cells: pd.Series) -> NDArray[np.float64]:
+    def _imports(self, cells: pd.Series) -> Floats:
         """Each row's imported cases, which are added to the counts if those leave them out."""
         name = self.stream.name
-        imported, are_apart = imported_cases(cells, self.counts, name, self.options)
-        self._counts.values[:] += imported * are_apart
+        imported, are_apart = flags.imported_cases(cells, self.counts, name, self.options)
+        self.counts += imported * are_apart
         verb = f"added them to {name!r}" if are_apart else "took them for part of the count"
         self._notes.append(f"Read the imported cases from {cells.name!r}, and {verb}.")
         return imported
@@ -170,18 +163,12 @@ class CurveBuilder:
         first, last, listed = days.groupby(keys).agg(["min", "max", "nunique"]).to_numpy().T
         gaps = np.diff(np.unique(days.dropna()))
         step = 1 if (gaps % 7).any() else 7
-        return step in gaps and listed.sum() <= (1 - _ABSENT_SHARE) * sum((last - first) / step + 1)
-
-    def _within(self, rows: Rows, other: Epicurve | None) -> tuple[Rows, Span]:
-        if other is None:
-            return rows, self._calendar.whole_span
-        first, last = day_number(other.start), day_number(other.end)
-        days = self.reports.days.numbers[rows]
-        return rows[(days >= first) & (days <= last)], (first, last, other.step_days)
+        is_irregular = step in gaps or np.unique(gaps).size > 3
+        return is_irregular and listed.sum() <= (1 - _ABSENT_SHARE) * sum((last - first) / step + 1)
 
     def _observed(
         self, column: _Counts, rows: Rows, grid: Grid, notes: list[str], prefix: str = ""
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         """The new cases at each point. Adds a note on each kind of repair."""
         made = {
             what: np.bincount(grid.positions, touched[rows], grid.length) > 0
@@ -190,28 +177,23 @@ class CurveBuilder:
         values, repaired = self._new_cases(column.numbers.at(rows), grid)
         if (closed := repaired.get(_BACKLOG)) is not None:
             made = {what: touched & ~closed for what, touched in made.items()}
-        made = repaired | made
-        for what, touched in made.items():
-            if number := np.count_nonzero(touched):
+        for what, touched in (repaired | made).items():
+            if number := int(np.count_nonzero(touched)):
                 when = self.reports.days.name(grid.first + grid.step_days * touched.argmax())
-                points = counted(int(number), "day" if grid.step_days == 1 else "week")
-                notes.append(
-                    f"{prefix}{points} ({'the first ' if number > 1 else ''}{when}) had {what}."
-                )
+                points = counted(number, "day" if grid.step_days == 1 else "week")
+                notes.append(f"{prefix}{points} ({'the first ' * (number > 1)}{when}) had {what}.")
         return values
 
-    def _new_cases(
-        self, values: NDArray[np.float64], grid: Grid
-    ) -> tuple[NDArray[np.float64], repairs.Repairs]:
+    def _new_cases(self, values: Floats, grid: Grid) -> tuple[Floats, Repairs]:
         if self.options.cumulative:
-            return repairs.new_cases(grid.spread(values))
+            return new_cases(grid.spread(values))
         absent = np.bincount(grid.positions, minlength=grid.length) == 0
         if grid.is_complete:
             sums = np.bincount(grid.positions, values, grid.length).astype(float).clip(0)
             return sums, {"no case listed, read as 0": absent}
         values, closed = grid.spread(values), np.zeros_like(absent)
         if grid.step_days == 1 and self.measure == "count" and np.isnan(values).any():
-            closed = repairs.backlogged_days(values)
+            closed = backlogged_days(values)
             values[closed] = 0
         absent &= ~closed
         is_common = absent.sum() > max(_ABSENT_SHARE * grid.length, 7) and not (values == 0).any()
@@ -226,15 +208,13 @@ class CurveBuilder:
         ranges = counts.ranges[np.searchsorted(counts.hidden, rows[is_hidden])].tolist()
         return dict(zip(grid.positions[is_hidden].tolist(), map(tuple, ranges), strict=True))
 
-    def _population(self, rows: Rows, notes: list[str]) -> int | None:
-        if self._sizes is None:
-            return None
+    def _population(self, location: Location, rows: Rows, notes: list[str]) -> int | None:
+        """The population that the user gave, or else the latest in the rows."""
+        if (given := self.options.population.of(location)) or self._sizes is None:
+            return given
         sizes = self._sizes.at(rows)
-        known = sizes[~np.isnan(sizes)]
-        if not known.size:
+        if not (known := sizes[~np.isnan(sizes)]).size:
             return None
         if (known != known[-1]).any():
-            notes.append(
-                f"The population changes from row to row. Took the latest, {known[-1]:,.0f}."
-            )
+            notes.append(f"The population changes. Took the latest, {known[-1]:,.0f}.")
         return whole_population(known[-1], f"The population in column {self._sizes.cells.name!r}")

@@ -1,11 +1,12 @@
-"""Split delimited text, workbooks, Parquet files and DataFrames into cells of text."""
+"""Split delimited text, workbooks, Parquet files and DataFrames into a header and cells of text."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import charset_normalizer
@@ -14,10 +15,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv as pcsv
 from numpy.typing import NDArray
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from abm_sandwich.data.readers.columns import usual_names_in
-from abm_sandwich.data.readers.headers import SAMPLE_ROWS, find_header, is_value
+from abm_sandwich.data.readers.columns import COUNT_NAMES, plain_name, usual_names_in
 from abm_sandwich.data.readers.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_limit
 from abm_sandwich.data.readers.messages import listing
 from abm_sandwich.errors import InputError
@@ -29,8 +29,21 @@ ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 _GARBLED = r"[À-ÿ]{5}"  # no word is spelled so
 CODED = pa.dictionary(pa.int32(), pa.string())  # a long table has few distinct cells
+_csv_rows = partial(csv.reader, skipinitialspace=True)
 _SAMPLE_BYTES = 1_000_000
 _R_MISSING = -(2**31)  # R's NA among whole numbers, as reticulate hands it over
+SAMPLE_ROWS = 200
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}+"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}+"
+_VALUE = re.compile(
+    r"(?!\d\d? ?(?:- ?\d{1,3}|\+)$)"  # an age group is a name
+    rf"[-+<.]?(?:{_WEEKDAY}\W{{1,2}})?(?:{_MONTH}\W{{0,2}})?"
+    rf"\d(?:{_MONTH}|st|nd|rd|th|am|pm|utc|[\d\s.,:/+'%etwz-])*+"
+    r"|\d\d?[. /-]{1,2}(?:de )?[^\W\d]{3,12}[. /-]{1,2}(?:de )?\d{2,4}",
+    re.IGNORECASE,
+)
+_ROWS_THAT_PROVE_DATA = 4
 
 
 @dataclass(frozen=True)
@@ -40,15 +53,15 @@ class Grid:
     header: Sequence[str]
     columns: Sequence[pa.ChunkedArray]
     labels: NDArray[np.int64]
+    titles: Sequence[Sequence[str]] = ()
     label_name: str = "row"
     usual_decimal: str | None = None
-    titles: Sequence[Sequence[str]] = ()
 
 
 def text_grid(data: bytes, source: str) -> Grid:
     """Decode delimited text, find its separator and its header, and split it into cells."""
-    rows = data.count(b"\n") - SAMPLE_ROWS
-    check_limit(rows, MAX_ROWS, "rows", source)
+    breaks = data.count(b"\n") or data.count(b"\r")
+    check_limit(breaks - SAMPLE_ROWS, MAX_ROWS, "rows", source)
     # Judging only the first bytes, the library takes any valid UTF-8, however many signs it has.
     decoded = charset_normalizer.from_bytes(
         data, steps=1, chunk_size=8, cp_isolation=ENCODINGS
@@ -67,10 +80,24 @@ def text_grid(data: bytes, source: str) -> Grid:
     head = [row for _, row in islice(_text_rows(data, separator, source), SAMPLE_ROWS)] or [[]]
     position = find_header(head)
     header = head[position]
-    _check_size(rows, len(header), source)
-    table, numbers = _split(data, separator, len(header) or 1, position + 1, source)
-    columns = table.columns[: len(header)]
-    return Grid(header, columns, numbers, "line", SEPARATORS[separator], head[:position])
+    _check_size(breaks - SAMPLE_ROWS, len(header), source)
+    table, uneven = _split(data, separator, len(header) or 1, source)
+    _check_size(len(table) - position - 1, len(header), source)
+    lines = np.arange(1, len(table) + 1)
+    if b'"' in data and len(table) != breaks + (data[-1] not in b"\r\n"):
+        # A cell spans lines, or a quotation mark is astray.
+        lines = np.array([line for line, _ in _text_rows(data, separator, source)])
+        if len(lines) != len(table):
+            raise InputError(f"{source} has a space before a quoted cell of several lines.")
+    for number, row in uneven.items():
+        # A footnote may hold any number of commas.
+        if number > position and "".join(row[len(header) :]).strip() and any(map(is_value, row)):
+            raise InputError(
+                f"{source}, line {lines[number]} has {len(row)} cells, but the header has "
+                f"{len(header)}. Put quotation marks around a cell that holds the separator."
+            )
+    columns, below = table[position + 1 :].columns[: len(header)], lines[position + 1 :]
+    return Grid(header, columns, below, head[:position], "line", SEPARATORS[separator])
 
 
 def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
@@ -84,25 +111,20 @@ def workbook_grid(data: bytes, source: str, sheet: str | None) -> Grid:
     except CalamineError as error:
         raise InputError(f"{source} cannot be read as a workbook: {error}.") from None
 
-    heads = {
-        name: [list(map(_text, row)) for row in cells.to_python(False, SAMPLE_ROWS)]
-        for name, cells in sheets.items()
-        if cells.height
-    }
-    if not heads:
-        return Grid([], [], np.array([], dtype=np.int64))
+    heads = {name: _sheet_rows(own, SAMPLE_ROWS) for name, own in sheets.items() if own.height}
     tables = [name for name, head in heads.items() if usual_names_in(head[find_header(head)])]
-    name, *rivals = tables or heads
-    if rivals:
-        raise InputError(
-            f"{source} has the sheets {listing([name, *rivals])}. Name one with --sheet."
-        )
+    name, *rivals = tables or heads or sheets
+    if rivals and heads:
+        raise InputError(f"{source} has the sheets {listing(tables or heads)}. Give --sheet.")
     _check_size(sheets[name].total_height, sheets[name].total_width, source)
-    rows = (list(map(_text, row)) for row in sheets[name].to_python(skip_empty_area=False))
-    position = find_header(heads[name])
-    header, below = heads[name][position], list(islice(rows, position + 1, None))
-    numbers = np.arange(len(below)) + position + 2
-    return Grid(header, _table(below, len(header)).columns, numbers, titles=heads[name][:position])
+    rows = _sheet_rows(sheets[name]) or [[]]
+    first = find_header(rows) + 1
+    header, numbers = rows[first - 1], np.arange(first, len(rows)) + 1
+    return Grid(header, _table(rows[first:], len(header)).columns, numbers, rows[: first - 1])
+
+
+def _sheet_rows(sheet: CalamineSheet, most: int | None = None) -> list[list[str]]:
+    return [list(map(_text, row)) for row in sheet.to_python(False, most)]
 
 
 def parquet_grid(data: bytes, source: str) -> Grid:
@@ -121,13 +143,11 @@ def parquet_grid(data: bytes, source: str) -> Grid:
 def frame_grid(frame: pd.DataFrame, source: str) -> Grid:
     """Convert a DataFrame's cells to text. An index of dates or names becomes a column."""
     _check_size(len(frame), len(frame.columns), source)
-    index = frame.index
-    if index.name is None and index.inferred_type in ("datetime64", "datetime", "date", "period"):
-        frame = frame.rename_axis("date")
+    kind = frame.index.inferred_type
+    if frame.index.name is None and kind in ("datetime64", "datetime", "date", "period", "string"):
+        frame = frame.rename_axis("" if kind == "string" else "date")
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    elif index.inferred_type == "string":
-        frame = frame.reset_index(allow_duplicates=True, names="")
     columns = [_text_column(cells) for _, cells in frame.items()]
     return Grid(list(map(_text, frame.columns)), columns, np.arange(1, len(frame) + 1))
 
@@ -135,7 +155,7 @@ def frame_grid(frame: pd.DataFrame, source: str) -> Grid:
 def _fit(lines: list[str], separator: str) -> tuple[int, int]:
     """The right separator sets the most numbers and dates apart."""
     try:
-        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        rows = list(_csv_rows(lines, delimiter=separator))
     except csv.Error:
         return 0, 0
     cells = Counter(cell for row in rows if len(row) > 1 for cell in row)
@@ -145,7 +165,7 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int]:
 def _text_rows(data: bytes, separator: str, source: str) -> Iterator[tuple[int, list[str]]]:
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
     # Without `strict`, a quotation mark that is never closed swallows the rest of the file.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = _csv_rows(lines, delimiter=separator, strict=True)
     line = 1
     try:
         for row in reader:
@@ -159,61 +179,33 @@ def _text_rows(data: bytes, separator: str, source: str) -> Iterator[tuple[int, 
 
 
 def _split(
-    data: bytes, separator: str, width: int, skipped: int, source: str
-) -> tuple[pa.Table, NDArray[np.int64]]:
-    """The rows after the first `skipped`, in `width` columns, and the line on which each starts."""
-    uneven: dict[int, str] = {}
+    data: bytes, separator: str, width: int, source: str
+) -> tuple[pa.Table, dict[int, list[str]]]:
+    """All rows in `width` columns, and by their positions those that had more or fewer cells."""
+    uneven = {}
 
     def set_aside(row: pcsv.InvalidRow) -> str:
-        uneven[row.number - 1] = row.text
+        [uneven[row.number - 1]] = _csv_rows([row.text], delimiter=separator)
         return "skip"
 
     names = list(map(str, range(width)))
-    block = 2**20 + 2**12 * width  # small blocks are quicker, but each must hold whole rows
+    # Small blocks are quicker, but must hold whole rows. Only a single thread numbers the rows.
+    read = pcsv.ReadOptions(column_names=names, use_threads=False, block_size=2**20 + 2**12 * width)
+    parse = pcsv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+    parse.delimiter, parse.invalid_row_handler = separator, set_aside
+    convert = pcsv.ConvertOptions(column_types=dict.fromkeys(names, CODED))
     try:
-        table = pcsv.read_csv(
-            pa.BufferReader(data or b"\n"),
-            # Only a single thread knows the numbers of the rows.
-            pcsv.ReadOptions(column_names=names, use_threads=False, block_size=block),
-            pcsv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pcsv.ConvertOptions(column_types=dict.fromkeys(names, CODED)),
-        )
+        table = pcsv.read_csv(pa.BufferReader(data or b"\n"), read, parse, convert)
     except pa.ArrowInvalid as error:
         raise InputError(f"{source} cannot be split into cells: {error}") from None
-    size = len(table) + len(uneven)
-    _check_size(size - skipped, width, source)
-    lines = np.arange(1, size + 1)
-    if b'"' in data and size != (data.count(b"\n") or data.count(b"\r")) + (
-        data[-1] not in b"\r\n"
-    ):
-        # A cell spans lines, or a quotation mark is astray.
-        lines = np.array([line for line, _ in _text_rows(data, separator, source)])
-        if len(lines) != size:
-            raise InputError(f"{source} has a space before a quoted cell of several lines.")
     if uneven:
-        rows = [
-            next(csv.reader([t], delimiter=separator, skipinitialspace=True))
-            for t in uneven.values()
-        ]
-        for position, row in zip(uneven, rows, strict=True):
-            # A footnote may hold any number of commas.
-            if position >= skipped and any(map(str.strip, row[width:])) and any(map(is_value, row)):
-                raise InputError(
-                    f"{source}, line {lines[position]} has {len(row)} cells, but the header has "
-                    f"{width}. Put quotation marks around a cell that holds the separator."
-                )
-        positions = np.append(np.delete(np.arange(size), list(uneven)), list(uneven))
-        table = pa.concat_tables([table, _table(rows, width)]).combine_chunks()
+        table = pa.concat_tables([table, _table(uneven.values(), width)]).combine_chunks()
+        positions = np.append(np.delete(np.arange(len(table)), list(uneven)), list(uneven))
         table = table.take(np.argsort(positions, kind="stable"))
-    return table.slice(skipped), lines[skipped:]
+    return table, uneven
 
 
-def _table(rows: Sequence[list[str]], width: int) -> pa.Table:
+def _table(rows: Collection[list[str]], width: int) -> pa.Table:
     """The rows, cut or padded to `width` cells."""
     cells = ([row[n] if n < len(row) else "" for row in rows] for n in range(width))
     return pa.table({str(n): pa.array(own, CODED) for n, own in enumerate(cells)})
@@ -244,3 +236,29 @@ def _text(value: object) -> str:
     text = str(value).removesuffix(".0")
     # A fourth decimal keeps a stored 1.234 from being taken for a thousand and more.
     return f"{text}0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+
+
+def is_value(cell: str) -> bool:
+    """Tell whether a cell looks like a number or a date, and so not like a name."""
+    return bool(_VALUE.fullmatch(cell.strip()))
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int:
+    """Return the position of the row with the most usual names, or else the most words."""
+    filled = [[cell for cell in row if cell.strip()] for row in rows[:SAMPLE_ROWS]]
+    widths = sorted(len(cells) for cells in filled if cells)
+    typical_width = widths[len(widths) // 2] if widths else 0
+    best, best_score, data_rows = 0, (-1, 0, 0), 0
+    for position, cells in enumerate(filled):
+        if not cells or 2 * len(cells) < typical_width:
+            continue
+        values = sum(map(is_value, cells))
+        # Before a row of numbers, `cases` is the row's name.
+        names = [c for c in cells if 2 * values <= len(cells) or plain_name(c) not in COUNT_NAMES]
+        score = (usual_names_in(names), len(cells) - values, len(cells))
+        if score > best_score:
+            best, best_score = position, score
+        data_rows = data_rows + 1 if values >= 2 else 0
+        if data_rows == _ROWS_THAT_PROVE_DATA:
+            break
+    return best

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -88,13 +88,12 @@ def find_locations(cells: pd.Series, others: pd.DataFrame, wanted: Sequence[str]
     if not len(wanted):
         return found
 
-    known = [
-        set(map(location_key, [each.name, *more]))
-        for each, more in zip(found, firsts.to_numpy().tolist(), strict=True)
-    ]
-    all_known, wanted_keys = set().union(*known), set(map(location_key, wanted))
-    if unknown := [name for name in wanted if location_key(name) not in all_known]:
-        raise InputError(
-            f"{source_of(others)} has no location {listing(unknown)}. It has {listing(names)}."
-        )
-    return [each for each, own in zip(found, known, strict=True) if own & wanted_keys]
+    def spelled(names: Iterable[object]) -> set[str]:
+        return {plain_name(location_key(name)) or str(name) for name in names}
+
+    known = [spelled([e.name, *more]) for e, more in zip(found, firsts.to_numpy(), strict=True)]
+    everywhere, chosen = set().union(*known), spelled(wanted)
+    if unknown := [name for name in wanted if not spelled([name]) <= everywhere]:
+        held = f"It has {listing(names)}" if cells.name else "Give --location-column"
+        raise InputError(f"{source_of(others)} has no location {listing(unknown)}. {held}.")
+    return [each for each, own in zip(found, known, strict=True) if own & chosen]

@@ -53,12 +53,8 @@ def _is_rolling(label: str) -> bool:
 
 def refuse_rolling_sums(curve: Epicurve, labels: Sequence[str], source: str) -> None:
     """Refuse daily rows that by their label each hold the cases of several days."""
-    for label in filter(_is_rolling, labels):
-        if (
-            curve.step_days == 1
-            and curve.measure == "count"
-            and not has_word(label, _AVERAGE_WORDS)
-        ):
+    for label in filter(_is_rolling, labels) if curve.step_days == 1 else ():
+        if curve.measure == "count" and not has_word(label, _AVERAGE_WORDS):
             raise InputError(
                 f"{source}: {label!r} suggests a sum over several days on each day, which would "
                 "count each case several times. Give daily counts, or keep one row a week. If "

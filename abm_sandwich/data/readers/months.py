@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from functools import cache
 
 from abm_sandwich.data.readers.columns import plain_name, words
 
@@ -25,25 +26,19 @@ def with_month_numbers(texts: list[str]) -> list[list[str]]:
         and max(map(len, numbers)) in (2, 4)
         and (found := re.findall(r"[^\W\d]{3,}", plain_name(text)))
     }
-
-    def reading(language: str) -> list[str]:
+    readings: list[dict[str, str]] = []
+    for language in ["en", *sorted(LANGUAGES)] if named else []:
         months, dates = _months(language), {}
         for text, (found, numbers) in named.items():
             # The last such word, as `mar.` may be a Tuesday before it.
             if month := next((months[word] for word in found[::-1] if word in months), None):
                 day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
                 dates[text] = f"{full_year(year):04}-{month}-{day}"
-        return [dates.get(text, text) for text in texts]
-
-    def unread(rewritten: list[str]) -> int:
-        return sum(text in named for text in rewritten)
-
-    english = reading("en") if named else texts
-    if not unread(english):
-        return [english]
-    readings = [english, *map(reading, sorted(LANGUAGES))]
-    fewest = min(map(unread, readings))
-    return list({tuple(each): each for each in readings if unread(each) == fewest}.values())
+        readings += [dates] * (dates not in readings)
+        if len(readings[0]) == len(named):
+            break
+    best = [dates for dates in readings if len(dates) == max(map(len, readings))] or [{}]
+    return [[dates.get(text, text) for text in texts] for dates in best]
 
 
 def full_year(year: str) -> int:
@@ -51,6 +46,7 @@ def full_year(year: str) -> int:
     return dt.datetime.strptime(f"{int(year):02}", "%y").year if len(year) == 2 else int(year)
 
 
+@cache
 def _months(language: str) -> dict[str, int]:
     """The number of each month by its names, and by any start of one that no other month shares."""
     from babel.dates import get_month_names

@@ -1,7 +1,7 @@
 """Read numbers as people and spreadsheets spell them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from abm_sandwich.data.readers.messages import cell_at, source_of
 from abm_sandwich.errors import InputError
 
-MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|nan|nat|<na>|null|none|missing|unknown|nr|\.+|[-–—]+|\?)"
+MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|nan|nat|<na>|null|none|missing|unknown|n[dr]|\.+|[-–—]+|\?)"
 _SMALL = (
     r"(?i:n? ?(?:[<>]=?|[≤≥]|(?:less|fewer) than|under) ?\d+(?:[.,]\d\d?)?(?:\*| cases)?|[*†‡]+"
-    r"|\d ?(?:-|–|to) ?\d\d?|(?:data )?(?:suppressed|masked|redacted)\*?|\[c\]|\.\.c)"
+    r"|\d ?(?:-|–|to) ?\d\d?|(?:data )?(?:suppressed|masked|redacted)\*?|\[c\]|\.\.c|< ?lo[dq])"
 )
 # Age groups are spelled like these wider ranges, so they do not make a column one of numbers.
 _SUPPRESSED = rf"{_SMALL}|[1-9]\d{{0,2}} ?(?:-|–|to) ?[1-9]\d{{0,2}}|\d+\+"
@@ -34,49 +34,39 @@ class Numbers:
 
     def at(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         """Return the values of these rows, and refuse an unreadable cell among them."""
-        if self._has_unreadable:
-            self._refuse(rows[self.unreadable[rows]])
+        if (wrong := rows[self.unreadable[rows]]).size:
+            raise InputError(
+                f"{cell_at(self.cells, wrong[0])} is not a number, or is not spelled like the "
+                "others. Correct it, or leave the cell empty."
+            )
         return self.values[rows]
 
     def exact(self) -> NDArray[np.float64]:
         """Return all the values, and refuse any unreadable or suppressed cell."""
-        self._refuse(np.flatnonzero(self.unreadable | self.suppressed))
-        return self.values
-
-    @cached_property
-    def _has_unreadable(self) -> bool:
-        return bool(self.unreadable.any())
-
-    def _refuse(self, rows: NDArray[np.intp]) -> None:
-        if rows.size:
-            raise InputError(
-                f"{cell_at(self.cells, rows[0])} is not a number, or is not spelled like the "
-                "others. Correct it, or leave the cell empty."
-            )
+        strict = replace(self, unreadable=self.unreadable | self.suppressed)
+        return strict.at(np.arange(self.values.size))
 
 
-def parse_numbers(
-    cells: pd.Series, *, decimal: str | None = None, counts: bool = False, whole: bool = False
-) -> NDArray[np.float64]:
-    """Parse a column from `read_table` into numbers, NaN where missing. Other text is refused.
-
-    `decimal` is the decimal mark, where the column does not show it. `counts` says that the
-    numbers are usually whole, which speaks for 1,040 being a thousand and forty; `whole` says
-    that they always are, which settles it.
-    """
-    return scan_numbers(cells, decimal=decimal, counts=counts, whole=whole).exact()
+def parse_numbers(cells: pd.Series, **spelling: Any) -> NDArray[np.float64]:
+    """Parse a column as `scan_numbers` does, with NaN where missing, and refuse other text."""
+    return scan_numbers(cells, **spelling).exact()
 
 
 def scan_numbers(
     cells: pd.Series, *, decimal: str | None = None, counts: bool = False, whole: bool = False
 ) -> Numbers:
-    """Parse as `parse_numbers` does, but mark the cells that are not numbers."""
+    """Parse a column from `read_table`, and mark the cells that are not numbers.
+
+    `decimal` is the decimal mark, where the column does not show it. `counts` says that the
+    numbers are usually whole, which speaks for 1,040 being a thousand and forty; `whole` says
+    that they always are, which settles it.
+    """
     if decimal not in (None, *_OTHER_MARK):
         raise InputError(f"The decimal mark must be '.' or ',', got {decimal!r}.")
     codes, distinct = pd.factorize(cells)
     spelled = _normalised(pd.Series(distinct))
     # The mark in 9.8E+02 is a decimal one, whatever the other cells use.
-    is_scientific = _matches(spelled, _SCIENTIFIC)
+    is_scientific = matches(spelled, _SCIENTIFIC)
     texts = spelled.mask(is_scientific, "0")
     notes: tuple[str, ...] = ()
     decimal = decimal or _shown_decimal(texts, cells, counts)
@@ -85,14 +75,14 @@ def scan_numbers(
     elif decimal is None:
         decimal, notes = _likely_decimal(texts, codes, cells, counts)
 
-    is_number = _matches(texts, _spelling(decimal))
+    is_number = matches(texts, _spelling(decimal))
     digits = texts[is_number].str.replace(f"[{_OTHER_MARK[decimal]} ']", "", regex=True)
     values = np.full(len(texts), np.nan)
     values[is_number] = digits.str.replace(decimal, ".").astype(float) + 0.0  # no negative zero
     values[is_scientific] = spelled[is_scientific].str.replace(",", ".").astype(float)
     values[np.isinf(values)] = np.nan
-    suppressed = _matches(texts, _SUPPRESSED)
-    unreadable = np.isnan(values) & ~suppressed & ~_matches(texts, MISSING)
+    suppressed = matches(texts, _SUPPRESSED)
+    unreadable = np.isnan(values) & ~suppressed & ~matches(texts, MISSING)
     return Numbers(cells, values[codes], suppressed[codes], unreadable[codes], notes)
 
 
@@ -102,20 +92,18 @@ def holds_numbers(cells: pd.Series) -> bool:
     if np.mean([*map(str.isdecimal, cells.array[:100].tolist())]) > 0.5:
         return True
     texts = _normalised(pd.Series(cells.unique())).str.rstrip(" %")
-    numeric = _matches(texts, f"{_spelling('.')}|{_spelling(',')}|{_SMALL}").sum()
-    return bool(2 * numeric >= (~_matches(texts, MISSING)).sum())
+    numeric = matches(texts, f"{_spelling('.')}|{_spelling(',')}|{_SMALL}").sum()
+    return bool(2 * numeric >= (~matches(texts, MISSING)).sum())
 
 
 def _normalised(texts: pd.Series) -> pd.Series:
     """With plain digits, spaces and signs in place of their typographic forms."""
-    texts = texts.astype(str)
-    if texts.str.contains(r"[^ -~]").any():
-        plain = texts.str.replace("[⁰¹²³⁴-⁹]", "^", regex=True)  # footnote marks are not digits
-        return plain.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'")
-    return texts
+    plain = texts.astype(str).str.replace("[⁰¹²³⁴-⁹]", "^", regex=True)  # footnotes, not digits
+    return plain.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'")
 
 
-def _matches(texts: pd.Series, pattern: str) -> NDArray[np.bool_]:
+def matches(texts: pd.Series, pattern: str) -> NDArray[np.bool_]:
+    """Mark the cells whose whole text fits the pattern."""
     return texts.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
 
 
@@ -128,9 +116,9 @@ def _spelling(decimal: str) -> str:
 
 def _shown_decimal(texts: pd.Series, cells: pd.Series, counts: bool) -> str | None:
     """The mark under which more cells are numbers; None if cells such as 1.040 stay in doubt."""
-    fits = {mark: _matches(texts, _spelling(mark)) for mark in ".,"}
+    fits = {mark: matches(texts, _spelling(mark)) for mark in ".,"}
     lead = fits["."].sum() - fits[","].sum()
-    doubtful = texts[_matches(texts, _AMBIGUOUS)]
+    doubtful = texts[matches(texts, _AMBIGUOUS)]
     if not lead:
         return None if len(doubtful) else "."
     mark, other = (".", ",") if lead > 0 else (",", ".")
@@ -149,19 +137,14 @@ def _likely_decimal(
     texts: pd.Series, codes: NDArray[np.intp], cells: pd.Series, counts: bool
 ) -> tuple[str, tuple[str, ...]]:
     """Settle whether 1.040 or 1,040 has three decimals or a thousands mark, or else refuse."""
-    is_marked = _matches(texts, _AMBIGUOUS)
-    marked = texts[is_marked]
-    position = int(is_marked[codes].argmax())
-    example = marked.iloc[0]
-    mark = example[-4]
-    usual = cells.attrs.get("usual_decimal")
-    wholes = _matches(texts, r"[-+]?\d+")[codes].sum()
-
+    is_marked = matches(texts, _AMBIGUOUS)
+    marked, position = texts[is_marked], int(is_marked[codes].argmax())
+    example, usual = marked.iloc[0], cells.attrs.get("usual_decimal")
+    mark, wholes = example[-4], matches(texts, r"[-+]?\d+")[codes].sum()
     # A program that writes 980 without decimals does not pad 1.04 to 1.040.
     is_padded = wholes and marked.str.endswith("0").any()
     if mark == ",":
-        is_mostly_whole = wholes > is_marked[codes].sum()
-        groups = usual == "." or (counts and (usual is None or is_mostly_whole))
+        groups = usual == "." or (counts and (usual is None or wholes > is_marked[codes].sum()))
     else:
         groups = counts and usual == ","
     if marked.str[-4].nunique() == 1:

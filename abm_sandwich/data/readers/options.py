@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from abm_sandwich.data.readers.populations import Populations
+from abm_sandwich.data.readers.populations import Populations, read_populations
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day, as_day
 
@@ -15,7 +15,7 @@ from abm_sandwich.model.days import Day, as_day
 class Options:
     """Holds the arguments of `read_epicurves`. Numbers that `may_rise` are not taken for totals."""
 
-    population: Populations = field(default_factory=lambda: Populations(None))
+    population: Populations = field(default_factory=Populations)
     date_column: str | None = None
     count_column: Sequence[str] = ()
     location_column: Sequence[str] = ()
@@ -26,7 +26,7 @@ class Options:
     as_of_column: str | None = None
     companions: Mapping[str, str] = field(default_factory=dict)
     covariates: Sequence[str] = ()
-    where: Mapping[str, object] = field(default_factory=dict)
+    where: Mapping[str, Sequence[object]] = field(default_factory=dict)
     cumulative: bool | None = None
     line_list: bool = False
     wide: bool = False
@@ -54,5 +54,9 @@ class Options:
         """Take arguments that may be None, or a day as text."""
         given = {name: value for name, value in arguments.items() if value is not None}
         given |= {name: as_day(given[name]) for name in given.keys() & {"until", "as_of"}}
-        given["population"] = Populations(given.get("population"))
+        given["population"] = read_populations(given.get("population"))
+        given["where"] = {
+            name: list(values) if isinstance(values, list | tuple | set) else [values]
+            for name, values in given.get("where", {}).items()
+        }
         return cls(**given)

@@ -4,14 +4,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from abm_sandwich.data.readers import columns
 from abm_sandwich.data.readers.locations import Location, is_code, location_key, place_names
@@ -21,13 +21,7 @@ from abm_sandwich.data.readers.numbers import Numbers, holds_numbers, scan_numbe
 from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
-from abm_sandwich.model.age_groups import (
-    ALL_AGES,
-    AgeBand,
-    age_band,
-    age_group_names,
-    are_age_groups,
-)
+from abm_sandwich.model.age_groups import ALL_AGES, age_band, age_group_names, are_age_groups
 
 Population: TypeAlias = float | Mapping[Any, float] | pd.Series | pd.DataFrame | PathLike
 
@@ -40,6 +34,7 @@ _UNITS = {
     r"\b10 ?(k|000s?)\b": 10_000,
     r"\b(thousands?|tausend|tsd|milliers|miles de|k|(x ?)?1? ?000s?)\b": 1000,
 }
+_ANYWHERE = ""
 _OLDEST_LISTED = 100  # a table that ends at this age has left nobody out
 _SMALLEST_ESTIMATE = 10_000  # a smaller population with a fraction is a density, or in thousands
 
@@ -79,103 +74,100 @@ def whole_population(value: object, whose: str) -> int:
     return round(float(value))
 
 
+@dataclass(frozen=True)
 class Populations:
-    """Looks up the populations that a user gave: one for all, or one for each location or group."""
+    """Looks up the `sizes` that a user gave, by age group and then by the key of a location.
 
-    def __init__(self, given: Population | None) -> None:
-        self.notes: tuple[str, ...] = ()
-        self._common: int | None = None
-        self._by_key: dict[str, set[float]] = defaultdict(set)
-        self._labels: dict[str, str] = {}
-        self._by_age: dict[AgeBand, Populations] = {}
-        self._everyone = ALL_AGES
-        entries: Iterable[tuple[object, float]] = ()
-        if isinstance(given, Mapping | pd.Series) and are_age_groups(list(map(str, given.keys()))):
-            given = pd.DataFrame(list(given.items()), columns=["age", "population"])
-        if isinstance(given, str | os.PathLike | pd.DataFrame):
-            entries = self._table_entries(read_table(given))
-        elif isinstance(given, Mapping | pd.Series):
-            entries = given.items()
-        elif given is not None:
-            self._common = whole_population(given, "The population")
-        for name, size in entries:
-            if name != "" and not pd.isna(size):
-                self._by_key[location_key(name)].add(size)
+    `everyone` is the age group that counts are of, if they are not split by age.
+    """
+
+    sizes: Mapping[str, Mapping[str, set[float]]] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    everyone: str = ALL_AGES
 
     def of(self, location: Location) -> int | None:
-        """Return a location's population, matched by any of its names, or None."""
-        if self._by_age or location.age_group != ALL_AGES:
-            return self._of_ages(location) if self._by_age else None
-        names = [location.name, *location.aliases]
-        matches = [self._by_key[key] for key in map(location_key, names) if key in self._by_key]
-        if not matches:
-            return self._common
-        sizes = next((sizes for sizes in matches if len(sizes) == 1), None)
-        sizes = sizes or set.intersection(*matches)
-        if len(sizes) != 1:
-            raise InputError(
-                f"The table of populations gives {names[0]!r} several: "
-                f"{listing(f'{size:,.0f}' for size in sorted(matches[0]))}. Keep one."
-            )
-        return whole_population(min(sizes), f"The population of {names[0]!r}")
-
-    def within(self, ages: str) -> "Populations":
-        """Return the populations for counts that are all of one age group."""
-        narrowed = copy(self)
-        narrowed._everyone = ages
-        return narrowed
-
-    def label_of(self, location: Location) -> str:
-        """Return the name of a location that goes by a code, from its rows or from this table."""
-        if not is_code(location.name):
-            return ""
-        return location.label or self._labels.get(location_key(location.name), "")
-
-    def _of_ages(self, location: Location) -> int | None:
-        """Add up the table's groups that fill the location's age group."""
-        ages = self._everyone if location.age_group == ALL_AGES else location.age_group
-        whole, place = age_band(ages), replace(location, age_group=ALL_AGES)
-        if whole is None:
+        """Return a series' population: the sum of the given groups that fill its ages, or None."""
+        is_narrowed = location.age_group == ALL_AGES and len(self.sizes) > 1
+        whole = age_band(self.everyone if is_narrowed else location.age_group)
+        if whole is None or not self.sizes:
             return None
         people, reached = 0, whole.low
-        for band in sorted(self._by_age, key=lambda band: (band.low, -band.high)):
-            if band.low == reached and whole.holds(band) and (size := self._by_age[band].of(place)):
-                people, reached = people + size, band.high
+        for band in sorted(filter(None, map(age_band, self.sizes)), key=lambda b: (b.low, -b.high)):
+            if band.low == reached and whole.holds(band) and (n := self._in(band.name, location)):
+                people, reached = people + n, band.high
         is_filled = reached == whole.high or (whole.high == np.inf and reached >= _OLDEST_LISTED)
         return people if is_filled else None
 
-    def _table_entries(self, table: pd.DataFrame) -> Iterable[tuple[object, float]]:
-        column = population_column(table)
-        if column is None:
+    def label_of(self, location: Location) -> str:
+        """Return the name of a location that goes by a code, from its rows or from this table."""
+        label = location.label or (self.labels and self.labels.get(location_key(location.name)))
+        return label if label and is_code(location.name) else ""
+
+    def _in(self, ages: str, location: Location) -> int | None:
+        keys = [*map(location_key, filter(None, [location.name, *location.aliases])), _ANYWHERE]
+        if not (found := [self.sizes[ages][key] for key in keys if key in self.sizes[ages]]):
+            return None
+        sizes = next((sizes for sizes in found if len(sizes) == 1), set.intersection(*found))
+        if len(sizes) != 1:
             raise InputError(
-                f"{source_of(table)} needs one column named 'population' that counts all people; "
-                f"a density or a share does not. Its columns are {listing(table.columns)}."
+                f"The table of populations gives {location.name!r} several: "
+                f"{listing(f'{size:,.0f}' for size in sorted(found[0]))}. Keep one."
             )
-        sizes = scan_populations(table[column])
-        people, self.notes = sizes.exact(), sizes.notes
-        rest = table.drop(columns=column)
-        if (age := columns.find_column(rest, columns.AGE_NAMES)) and rest[age].nunique() > 1:
-            rest, bands = rest.drop(columns=age), rest[age].map(age_group_names(rest[age].unique()))
-            for name, rows in rest.assign(population=people).groupby(bands):
-                if band := age_band(name):
-                    own = Populations(rows if rest.shape[1] else rows["population"].sum())
-                    self._by_age[band], self._labels = own, self._labels | own._labels
-            return ()
-        named = columns.columns_named(rest, (*columns.LOCATION_NAMES, "code", "id"))
-        keys = [n for n in rest if n in named or rest.shape[1] == 1 or not holds_numbers(rest[n])]
-        if not keys:
-            raise InputError(f"{source_of(table)} needs a column named 'location'.")
-        names, labels = [table[key] for key in keys], place_names(rest)
-        for codes in (
-            cells for cells in names if cells.is_unique and len(set(labels)) == len(rest)
-        ):
-            self._labels |= zip(map(location_key, codes), labels, strict=True)
-        names += [table[own] + ", " + table[wider] for own, wider in permutations(named, 2)]
-        # A state's own row wins over those of the cities that name it as their state.
-        own_names = set(map(location_key, rest[named[0]])) if named else set()
-        return (
-            (name, size)
-            for cells in names
-            for name, size in zip(cells, people, strict=True)
-            if cells.name in named[:1] or location_key(name) not in own_names
+        return whole_population(min(sizes), f"The population of {location.name!r}")
+
+
+def read_populations(given: Population | None) -> Populations:
+    """Read one population for all, or one for each location, age group or both."""
+    if isinstance(given, Mapping | pd.Series):
+        if not are_age_groups(list(map(str, given.keys()))):
+            return Populations({ALL_AGES: _by_key(given.items())})
+        given = pd.DataFrame(list(given.items()), columns=["age", "population"])
+    if given is None:
+        return Populations()
+    if not isinstance(given, str | os.PathLike | pd.DataFrame):
+        return Populations({ALL_AGES: {_ANYWHERE: {whole_population(given, "The population")}}})
+    table = read_table(given)
+    if (column := population_column(table)) is None:
+        raise InputError(
+            f"{source_of(table)} needs one column named 'population' that counts all people; "
+            f"a density or a share does not. Its columns are {listing(table.columns)}."
         )
+    numbers, places = scan_populations(table[column]), table.drop(columns=column)
+    people, groups = numbers.exact(), pd.Series(ALL_AGES, table.index)
+    if (age := columns.find_column(places, columns.AGE_NAMES)) and places[age].nunique() > 1:
+        groups = places.pop(age).map(age_group_names(table[age].unique()))
+    sizes, labels = {}, dict[str, str]()
+    for ages, rows in groups.groupby(groups).indices.items():
+        if places.shape[1] or not age:
+            sizes[ages], own = _by_place(places.iloc[rows], people[rows])
+            labels |= own
+        else:
+            sizes[ages] = {_ANYWHERE: {np.nansum(people[rows])}}
+    return Populations(sizes, labels, numbers.notes)
+
+
+def _by_place(
+    places: pd.DataFrame, people: NDArray[np.float64]
+) -> tuple[dict[str, set[float]], dict[str, str]]:
+    """The sizes under each code and name of a place, and the names that go with the codes."""
+    named = columns.columns_named(places, (*columns.LOCATION_NAMES, "code", "id"))
+    is_lone = places.shape[1] == 1
+    names = [c for n, c in places.items() if n in named or is_lone or not holds_numbers(c)]
+    if not names:
+        raise InputError(f"{source_of(places)} needs a column named 'location'.")
+    labels = place_names(places)
+    codes = [cells for cells in names if cells.is_unique and len(set(labels)) == len(places)]
+    names += [places[own] + ", " + places[wider] for own, wider in permutations(named, 2)]
+    sizes = _by_key(pair for cells in names for pair in zip(cells, people, strict=True))
+    if named:  # a state's own row wins over those of the cities that name it as their state
+        sizes |= _by_key(zip(places[named[0]], people, strict=True))
+    return sizes, {location_key(c): n for own in codes for c, n in zip(own, labels, strict=True)}
+
+
+def _by_key(entries: Iterable[tuple[object, float]]) -> dict[str, set[float]]:
+    sizes = defaultdict(set)
+    for name, size in entries:
+        if name != "" and not pd.isna(size):
+            sizes[location_key(name)].add(size)
+    return dict(sizes)

@@ -18,7 +18,7 @@ from abm_sandwich.data.readers import ages, streams
 from abm_sandwich.data.readers.archives import snapshot_files
 from abm_sandwich.data.readers.cumulative import total_label, without_totals
 from abm_sandwich.data.readers.curves import CurveBuilder
-from abm_sandwich.data.readers.layouts import dates_to_rows, read_reports, rows_where
+from abm_sandwich.data.readers.layouts import read_reports, rows_where
 from abm_sandwich.data.readers.limits import MAX_POINTS, check_limit
 from abm_sandwich.data.readers.locations import Location, find_locations
 from abm_sandwich.data.readers.meaning import refuse_rolling_sums
@@ -26,12 +26,11 @@ from abm_sandwich.data.readers.messages import source_of
 from abm_sandwich.data.readers.numbers import holds_numbers
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.populations import Population
-from abm_sandwich.data.readers.releases import Releases, split_releases
+from abm_sandwich.data.readers.releases import Versions, split_releases
 from abm_sandwich.data.readers.steps import with_one_step
 from abm_sandwich.data.readers.tables import read_table
 from abm_sandwich.data.readers.targets import one_target
-from abm_sandwich.data.readers.triangles import triangle_to_rows
-from abm_sandwich.data.readers.versions import Versions
+from abm_sandwich.data.readers.wide import to_long
 from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.errors import InputError
 from abm_sandwich.files import PathLike
@@ -137,24 +136,22 @@ def read_cases(source: Source, options: Options) -> Cases:
 def table_cases(table: pd.DataFrame, options: Options) -> Cases:
     """Read the cases in a table from `read_table`."""
     table = one_target(rows_where(table, options.where), options.stream_column)
-    table, options = triangle_to_rows(*dates_to_rows(table, options))
-    return _long_cases(*split_releases(table, options), options)
+    return _long_cases(*to_long(table, options))
 
 
-def _long_cases(table: pd.DataFrame, releases: Releases | None, given: Options) -> Cases:
-    options = given if releases is None else releases.applied_to(given, table)
+def _long_cases(whole: pd.DataFrame, given: Options) -> Cases:
+    table, releases = split_releases(whole, given)
+    options = given if releases is None else releases.options
     reports = read_reports(table, options)
     roles, rows = reports.roles, reports.table
     words = [name for name in roles.unused if rows[name].nunique() <= reports.locations.nunique()]
     names = roles.other_names + [name for name in words if not holds_numbers(rows[name])]
     locations = find_locations(reports.locations, rows[names], options.locations)
-    groups = ages.age_groups(rows[roles.age], options) if roles.age else None
     options = ages.for_one_group(rows[roles.unused], options)
     found, parts = streams.find_streams(reports, options), {}
     for stream in found:
-        own = streams.reporting(locations, stream, reports)
-        if groups is not None:
-            own = ages.by_age(own, groups, rows[roles.age], options.line_list)
+        own = streams.reporting(locations, stream, reports, options)
+        own = ages.by_age(own, rows[roles.age], options.line_list) if roles.age else own
         if not own:
             continue
         builder = CurveBuilder(reports, stream, stream.options(options))
@@ -165,7 +162,7 @@ def _long_cases(table: pd.DataFrame, releases: Releases | None, given: Options) 
         versions = Versions(reports, own, releases, builder.counts)
         if not options.line_list and versions.are_additions():
             added = replace(given, line_list=True, count_column=roles.counts, age_column=roles.age)
-            return _long_cases(table, releases, added)
+            return _long_cases(whole, added)
         parts[stream.name] = _versioned_cases(builder, own, versions)
     if not parts:
         raise InputError(f"{source_of(table)} has no count in any of its streams.")
@@ -176,10 +173,10 @@ def _joined(parts: dict[str, Cases], names: list[str]) -> Cases:
     """The cases of several streams, all in weeks if any is."""
     if len(names) == 1:
         return parts[names[0]]
-    ending = streams.week_ending([part.curves for part in parts.values()])
+    ending = next((p.curves[0].end for p in parts.values() if p.curves[0].step_days == 7), None)
 
     def aligned(curves: list[Epicurve]) -> list[Epicurve]:
-        return curves if ending is None else streams.in_weeks(curves, ending)
+        return [streams.in_weeks(curve, ending) for curve in curves]
 
     curves = [curve for part in parts.values() for curve in aligned(part.curves)]
 
@@ -222,10 +219,8 @@ def _folder_cases(folder: Path, options: Options) -> Cases:
 
 
 def _versioned_cases(builder: CurveBuilder, locations: list[Location], versions: Versions) -> Cases:
-    options = builder.options
-    if not options.line_list:
-        locations = versions.standing()
-    note = versions.note(options.line_list)
+    options, note = builder.options, versions.note()
+    locations = locations if options.line_list else versions.standing()
     curves = [curve.with_note(note) for curve in _curves(builder, locations, options)]
     lenient = replace(options, on_error=lambda *_: None, may_rise=True)
 
@@ -235,7 +230,7 @@ def _versioned_cases(builder: CurveBuilder, locations: list[Location], versions:
         except InputError:  # such as a first release of one row, whose step cannot be told
             return []
 
-    return Cases(curves, cache(lambda: versions.snapshots(curves, options.line_list, build)))
+    return Cases(curves, cache(lambda: versions.snapshots(curves, build)))
 
 
 def _curves(builder: CurveBuilder, locations: list[Location], options: Options) -> list[Epicurve]:
@@ -275,8 +270,7 @@ def _curves(builder: CurveBuilder, locations: list[Location], options: Options) 
 
 def _series_frame(source: pd.Series | ArrayLike) -> pd.DataFrame:
     if not isinstance(source, pd.Series):
-        shape = np.asarray(source, dtype=object).shape
-        if len(shape) != 1:
+        if len(shape := np.asarray(source, dtype=object).shape) != 1:
             raise InputError(
                 "The counts must be a path, a DataFrame, a Series or an array of one dimension, "
                 f"got {type(source).__name__} of shape {shape}."

@@ -9,11 +9,10 @@ from abm_sandwich.data.readers import columns, flags, meaning
 from abm_sandwich.data.readers.ages import age_column
 from abm_sandwich.data.readers.columns import has_word, plain_name, words
 from abm_sandwich.data.readers.cumulative import says_cumulative
-from abm_sandwich.data.readers.dates import is_date, says_start, says_week
-from abm_sandwich.data.readers.imports import imported_column
+from abm_sandwich.data.readers.dates import WEEK_NUMBER, is_date, says_start, says_week
 from abm_sandwich.data.readers.messages import listing, source_of
 from abm_sandwich.data.readers.months import MONTH_WORDS
-from abm_sandwich.data.readers.numbers import holds_numbers
+from abm_sandwich.data.readers.numbers import holds_numbers, matches
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.populations import population_column
 from abm_sandwich.data.readers.tables import UNNAMED
@@ -22,6 +21,9 @@ from abm_sandwich.errors import InputError
 # These describe a row. The names count only alone, for the sake of Long Beach and Day County.
 _ROW_WORDS = words(f"age id index zip code date year month epiweek density flag {UNNAMED}")
 _ROW_NAMES = words("nr no lat latitude lon long longitude week day t time note notes comment")
+_TIME_WORDS = words("date period periodid")
+_BOUND_WORDS = words("lower upper low high up min max ci lcl ucl")
+_YEAR = r"(?:19|20)\d\d(?:\.0|[年년])?"
 
 
 @dataclass(frozen=True)
@@ -48,19 +50,29 @@ class Roles:
 def time_columns(table: pd.DataFrame, options: Options) -> list[str]:
     """Return the column of times, or those of a year and a week, or of a year, month and day."""
     column = _time_column(table, options.date_column)
-    if table[column].head(1000).str.fullmatch(r"(?i)(?:w|week)? ?\d\d?(?:\.0)?").mean() <= 0.5:
+    if matches(table[column].head(1000), WEEK_NUMBER).mean() <= 0.5:
         return [column]
-    # Under --weeks there must be a year, whatever the language of its header.
     rest = table.drop(columns=[column, *options.count_column], errors="ignore")
-    years = [name for name in rest if options.weeks or has_word(name, ["year"])]
-    years = [n for n in years if rest[n].head(1000).str.fullmatch(r"(?:19|20)\d\d").mean() > 0.5]
-    year = columns.find_column(rest, columns.YEAR_NAMES) or (years[0] if len(years) == 1 else None)
+    years = [name for name in rest if _holds_years(rest[name], is_needed=bool(options.weeks))]
+    # `ISO year` goes with `ISO week`.
+    years.sort(key=lambda name: not has_word(name, plain_name(column).split()))
     month = columns.find_column(rest, sorted(MONTH_WORDS)) if plain_name(column) == "day" else None
-    if not year and (month or options.weeks):
+    if not years and (month or options.weeks):
         raise InputError(f"{source_of(table)}: {column!r} has no year. Add a column named 'year'.")
-    if year and (month or says_week(column) or options.weeks):
-        return [year, month, column] if month else [year, column]
-    return [column]
+    if month:
+        return [years[0], month, column]
+    is_week = says_week(column) or options.weeks or not columns.usual_names_in([column])
+    return [*years[:1], column] if is_week else [column]
+
+
+def _holds_years(cells: pd.Series, is_needed: bool) -> bool:
+    """Whether the cells are calendar years. Under an unknown header, they must run on slowly."""
+    name, texts = str(cells.name), pd.Series(cells.unique())
+    if has_word(name, ["season", "saison"]) or matches(texts, _YEAR).mean() < 0.5:
+        return False
+    is_slow = 1 < len(texts) <= 1 + len(cells) / 4 and texts.str[:3].nunique() <= 2
+    is_unknown = not columns.usual_names_in([name])
+    return has_word(name, columns.YEAR_NAMES) or (is_unknown and (is_needed or is_slow))
 
 
 def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles:
@@ -71,21 +83,25 @@ def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles
     companions = {name: columns.require_column(table, c) for name, c in options.companions.items()}
     covariates = {name: columns.require_column(table, name) for name in options.covariates}
     free = table.drop(columns=list({*counts, *times, *companions.values(), *covariates.values()}))
-    places = location_columns(free, options)
+    places = _location_columns(free, options)
     free = free.drop(columns=places)
     named = {
         "stream": columns.named_or_usual(free, options.stream_column, ["stream"]),
         "age": age_column(free, options),
         "population": population_column(free),
         "reported": flags.reported_column(free, options),
-        "imported": imported_column(free, options),
+        "imported": flags.imported_column(free, options),
     }
     geography = columns.columns_named(free, columns.LOCATION_NAMES) if places else []
     free = free[[name for name in free if name not in (*named.values(), *geography)]]
-    notes: list[str] = []
-    if not counts and not options.line_list:
+    # A model's series "deaths 65+" may be in the column `deaths`.
+    series = () if counts or options.line_list else options.observed
+    observed = [columns.find_column(free, [n, re.sub(r"[ _][<\d].*", "", n)]) for n in series]
+    counts, notes = counts or [*dict.fromkeys(filter(None, observed))], []
+    if not options.count_column and not options.line_list and not any(observed[:1]):
         understood = {"date": times, "location": places} | {r: [n] for r, n in named.items() if n}
-        counts, notes = _count_columns(free, options, understood)
+        column, notes = _count_column(free.drop(columns=counts), options, understood)
+        counts = [column, *counts]
     unused = [name for name in free if name not in counts]
     return Roles(
         counts, places, geography, companions=companions, covariates=covariates, unused=unused,
@@ -93,7 +109,7 @@ def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles
     )  # fmt: skip
 
 
-def location_columns(table: pd.DataFrame, options: Options) -> list[str]:
+def _location_columns(table: pd.DataFrame, options: Options) -> list[str]:
     """Return the fewest columns that tell locations apart, such as a county and its state."""
     if options.location_column:
         return [*dict.fromkeys(columns.require_column(table, n) for n in options.location_column)]
@@ -122,7 +138,7 @@ def number_columns(table: pd.DataFrame) -> list[str]:
 
 
 def _describes_row(name: str) -> bool:
-    return plain_name(name) in _ROW_NAMES or has_word(name, _ROW_WORDS | flags.INCOMPLETE_WORDS)
+    return plain_name(name) in _ROW_NAMES or has_word(name, _ROW_WORDS) or flags.says_late(name)
 
 
 def _time_column(table: pd.DataFrame, named: str | None) -> str:
@@ -141,7 +157,7 @@ def _time_column(table: pd.DataFrame, named: str | None) -> str:
     usual = columns.WEEK_NAMES + columns.DAY_NAMES
     if column := dated[0] if dated else columns.find_column(table, usual):
         return column
-    worded = [name for name in table if has_word(name, ["date", "week"])]
+    worded = [name for name in table if says_week(name) or has_word(name, _TIME_WORDS)]
     if len(worded) == 1:
         return worded[0]
     if not worded and any(has_word(name, MONTH_WORDS) for name in table):
@@ -152,24 +168,9 @@ def _time_column(table: pd.DataFrame, named: str | None) -> str:
     )
 
 
-def _count_columns(
-    table: pd.DataFrame, options: Options, understood: dict[str, list[str]]
-) -> tuple[list[str], list[str]]:
-    """The columns of a model's series, as `deaths` for "deaths 65+", or else the one count."""
-    found = [
-        columns.find_column(table, [name, re.sub(r"[ _][<\d].*", "", name)])
-        for name in options.observed
-    ]
-    named = [*dict.fromkeys(filter(None, found))]
-    if named and found[0]:
-        return named, []
-    first, notes = _count_column(table.drop(columns=named), options, understood)
-    return [*first, *named], notes
-
-
 def _count_column(
     table: pd.DataFrame, options: Options, understood: dict[str, list[str]]
-) -> tuple[list[str], list[str]]:
+) -> tuple[str, list[str]]:
     """The one column that is named as a count, or the only one of numbers, and a note. Else ask."""
     numeric = number_columns(table)
     named = [name for name in table if _names_count(name) and not meaning.is_derived(name)]
@@ -177,20 +178,24 @@ def _count_column(
     fitting = [name for name in named if says_cumulative(name, named) == bool(options.cumulative)]
     lists_people = any(has_word(name, ["id", "age"]) for name in table if name not in numeric)
     candidates = fitting or named or ([] if lists_people else numeric)
-    if len(candidates) != 1:
+    shown = [name for name in table if holds_numbers(table[name])] if numeric else []
+    if len(candidates) != 1 or (has_word(candidates[0], _BOUND_WORDS) and len(shown) > 1):
         roles = [f"the {role} in {listing(names)}" for role, names in understood.items() if names]
         raise InputError(
             f"{source_of(table)} has {', '.join(roles)}, and "
-            + (f"numbers in {listing(candidates)}" if candidates else "no plain column of counts")
+            + (f"numbers in {listing(shown)}" if shown else "no plain column of counts")
             + ". Name the count with --count-column, once for each stream. Or give --wide if each "
             "column is a location, or --line-list if each row is one case."
+            + " If they are a reporting triangle's delays, name them d0, d1 and so on."
+            * (sum(bool(re.search(r"\d", name)) for name in shown) > 2)
         )
     [column] = candidates
     if others := [name for name in numeric if name != column]:
-        return [column], [f"Counted {column!r}, not {listing(others)}."]
-    return [column], [] if named else [f"Counted {column!r}, the only column of numbers."]
+        return column, [f"Counted {column!r}, not {listing(others)}."]
+    return column, [] if named else [f"Counted {column!r}, the only column of numbers."]
 
 
 def _names_count(name: str) -> bool:
     stem = plain_name(name).removeprefix("new ").removeprefix("daily ")
-    return stem in columns.COUNT_NAMES or has_word(name, meaning.CASE_WORDS | {"incidence"})
+    is_count = stem in columns.COUNT_NAMES or has_word(name, meaning.CASE_WORDS | {"incidence"})
+    return is_count and not has_word(name, _BOUND_WORDS)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
-from abm_sandwich.data.readers.dates import Days, monthly_error, not_a_day_error
+from abm_sandwich.data.readers.dates import Days, are_weeks, monthly_error
 from abm_sandwich.data.readers.limits import MAX_SPAN_YEARS
 from abm_sandwich.data.readers.locations import Rows
 from abm_sandwich.data.readers.messages import cell_at, counted
@@ -19,8 +19,9 @@ from abm_sandwich.model.days import Day, day_number
 Span = tuple[float, float, int]  # the first day, the last day, and the days in a step
 
 _STRAY_GAP_DAYS, _MOST_STRAY_ROWS = 300, 3  # a few rows about a year away have a mistyped year
-_GAPS_THAT_SHOW_A_STEP = 3  # one or two gaps of a week may be missing days
+_TELLING_GAPS = 3  # one or two gaps of a week may be missing days
 _WEEK_TO_DAY = 7**0.5  # halfway, in logarithms, between a day's count and a week's
+_FEWEST_BACKLOGGED_CASES = 30  # with fewer, a high Monday may be chance
 _FEWEST_CASES = 15  # in a report that shows by its size alone that it covers a week
 
 
@@ -49,112 +50,97 @@ class Calendar:
     """Finds each location's grid from the days of all the table's rows."""
 
     days: Days
-    cells: pd.Series
     options: Options
 
     def in_order(self, rows: Rows) -> Rows:
         """Sort rows by their day, and refuse one that has none."""
-        days = self.days.numbers[rows]
-        if np.isnan(days).any():
-            raise not_a_day_error(self.cells, self.days, rows[np.isnan(days).argmax()])
-        return rows[days.argsort(kind="stable")]
+        return rows[self.days.at(rows).argsort(kind="stable")]
 
     def grid(self, rows: Rows, span: Span | None = None) -> Grid:
         """Return the grid of sorted rows, over their own span, or else complete over this one."""
         days = self.days.numbers[rows]
-        first, last, step = span or self.span(rows)
+        first, last, step = span or (days[0], days[-1], self._step(rows))
         positions = ((days - first) / step).astype(np.intp)
         return Grid(first, step, int(last - first) // step + 1, positions, span is not None)
 
     @cached_property
-    def _row_of_each_day(self) -> Rows:
-        rows = np.flatnonzero(
-            ~pd.Series(self.days.numbers).duplicated() & ~np.isnan(self.days.numbers)
-        )
-        return rows[np.argsort(self.days.numbers[rows])]
-
-    @cached_property
     def _gaps(self) -> set[float]:
-        return set(np.diff(self.days.numbers[self._row_of_each_day]))
+        return set(np.diff(self.days.numbers[row_of_each_day(self.days.numbers)]))
 
     @cached_property
     def whole_span(self) -> Span:
         """The span of the whole table, up to `until`, for rows that list only days with cases."""
-        rows = self._row_of_each_day
-        days = self.days.numbers[rows]
+        days = self.days.numbers[rows := row_of_each_day(self.days.numbers)]
         last = days[-1] if self.options.until is None else day_number(self.options.until)
         self._check_gaps(rows, np.diff(days), last - days[0])
-        shows_weeks = self.days.is_weekly or (
-            7 in self._gaps and rows.size > _GAPS_THAT_SHOW_A_STEP
-        )
-        return days[0], last, 7 if shows_weeks and not (np.diff(days) % 7).any() else 1
-
-    def span(self, rows: Rows) -> Span:
-        """Return the span of sorted rows, one for each day."""
-        days = self.days.numbers[rows]
-        span = days[-1] - days[0]
-        if 0 < span == rows.size - 1 <= 365 * MAX_SPAN_YEARS and not self.days.is_weekly:
-            return days[0], days[-1], 1
-        gaps = np.diff(days)
-        self._check_gaps(rows, gaps, span)
-        return days[0], days[-1], self._step(rows, gaps)
+        shows_weeks = self.days.is_weekly or (7 in self._gaps and days.size > _TELLING_GAPS)
+        return days[0], last, 7 if shows_weeks and are_weeks(days, fewest=1) else 1
 
     def _check_gaps(self, rows: Rows, gaps: NDArray[np.float64], span: float) -> None:
-        widest = int(gaps.argmax()) if gaps.size else -1
-        before, after = widest + 1, gaps.size - widest
-        stray = rows[widest] if 0 < before < after else rows[widest + 1]
-        is_alone = gaps.size and min(before, after) <= _MOST_STRAY_ROWS
-        if is_alone and gaps.min() < _STRAY_GAP_DAYS <= gaps[widest]:
-            raise InputError(
-                f"{cell_at(self.cells, stray)} lies {gaps[widest]:,.0f} days from the other rows. "
-                "Correct its year, or remove the row."
-            )
+        refuse_stray(self.days, rows)
         if span > 365.25 * MAX_SPAN_YEARS:
-            first = self.days.numbers[rows[0]]
             raise InputError(
-                f"{cell_at(self.cells, stray)} is in a series from {self.days.name(first)} to "
-                f"{self.days.name(first + span)}, past the limit of {MAX_SPAN_YEARS} years. "
-                "Check the years, or keep a shorter period."
+                f"{cell_at(self.days.cells, rows[-1])} is in a series that runs "
+                f"past the limit of {MAX_SPAN_YEARS} years. Check them, or keep a shorter period."
             )
-        if _are_months(gaps):
-            raise monthly_error(cell_at(self.cells, rows[0]))
-        if not self.options.line_list and _are_months(gaps[-3:]) and gaps[-3:].max() <= 31:
-            raise monthly_error(cell_at(self.cells, rows[-1]))
+        ends_in_months = _are_months(gaps[-3:]) and gaps[-3:].max() <= 31
+        if _are_months(gaps) or (ends_in_months and not self.options.line_list):
+            raise monthly_error(cell_at(self.days.cells, rows[-1]))
 
-    def _step(self, rows: Rows, gaps: NDArray[np.float64]) -> int:
-        may_be_totals = gaps.max(initial=0) < 28 and not self.days.is_weekly
-        if_totals = " If they are running totals, give --cumulative." if may_be_totals else ""
-        shows_step = gaps.size >= _GAPS_THAT_SHOW_A_STEP
-        # Such as every fortnight or quarter, whatever the other locations do.
-        is_slower = shows_step and gaps.min() > 7 and np.median(gaps) - gaps.min() <= 3
-        if not (gaps % 7).any():
-            if shows_step and (gaps == 7).any():
-                return 7
-            if not is_slower:  # too few rows to tell: the rest of the table does
-                if self.days.is_weekly or (7 in self._gaps and 1 not in self._gaps):
-                    return 7
-                if 1 in self._gaps or not gaps.size:
-                    return 1
-                if not shows_step and gaps.min() <= 14:
-                    return 7
-        elif np.count_nonzero(gaps == 1) >= _GAPS_THAT_SHOW_A_STEP and not self.days.is_weekly:
+    def _step(self, rows: Rows) -> int:
+        """The days between sorted rows. Where they are too few to tell, the whole table does."""
+        days, says_weeks = self.days.numbers[rows], self.days.is_weekly
+        if 0 < days[-1] - days[0] == rows.size - 1 <= 365 * MAX_SPAN_YEARS and not says_weeks:
             return 1
-        elif self.options.cumulative and not self.days.is_weekly:
-            return 1  # each rise is shared among the days that it spans
-        elif self.days.is_weekly or np.mean(gaps == 7) >= (0.5 if shows_step else 1):
-            weekdays = (self.days.numbers[rows] % 7).astype(int)
-            odd = rows[(weekdays != np.bincount(weekdays).argmax()).argmax()]
+        gaps = np.diff(days)
+        self._check_gaps(rows, gaps, days[-1] - days[0])
+        in_weeks, is_few = not (gaps % 7).any(), gaps.size < _TELLING_GAPS
+        may_be_totals = gaps.max(initial=0) < 28
+        remedy = " If they are running totals, give --cumulative." * bool(may_be_totals)
+        if in_weeks and not is_few and 7 in gaps:
+            return 7
+        # Each rise of a total is shared among the days that it spans.
+        is_daily = self.options.cumulative or (gaps == 1).sum() >= _TELLING_GAPS
+        if is_daily and not (in_weeks or says_weeks):
+            return 1
+        if not in_weeks and (says_weeks or (not is_few and np.mean(gaps == 7) >= 0.5)):
+            odd = rows[(days % 7 != np.bincount((days % 7).astype(int)).argmax()).argmax()]
             raise InputError(
-                f"{cell_at(self.cells, odd)} falls on another weekday than most of these weekly "
-                f"rows. Date every week by the same weekday.{if_totals}"
+                f"{cell_at(self.days.cells, odd)} falls on another weekday than most of these "
+                f"weekly rows. Date every week by the same weekday.{remedy}"
             )
-        elif not is_slower and (1 in self._gaps or (gaps.min() < 7 and not shows_step)):
-            return 1
-        if self.options.cumulative and gaps.max() < 28:
-            return 1 if (gaps % 7).any() else 7
+        # Rows of every fortnight or quarter are refused, whatever the other locations do.
+        if is_few or gaps.min() <= 7 or np.median(gaps) - gaps.min() > 3:
+            if not says_weeks and (1 in self._gaps or not (gaps.size or 7 in self._gaps)):
+                return 1
+            if in_weeks and (says_weeks or 7 in self._gaps or (is_few and gaps.min() <= 14)):
+                return 7
+            if is_few and gaps.min() < 7:
+                return 1
+        if self.options.cumulative and may_be_totals:
+            return 7
         raise InputError(
-            f"{cell_at(self.cells, rows[1])} comes {gaps[0]:,.0f} days after the row before it, "
-            f"and no rows are a day or a week apart. Give daily or weekly counts.{if_totals}"
+            f"{cell_at(self.days.cells, rows[1])} comes {gaps[0]:,.0f} days after the row before "
+            "it, and no rows are a day or a week apart. Give daily or weekly counts, or "
+            f"--line-list and --count-column if the other days had no cases.{remedy}"
+        )
+
+
+def row_of_each_day(days: NDArray[np.float64]) -> Rows:
+    """Return the first row of each day, in the order of the days."""
+    return pd.Series(days).drop_duplicates().dropna().sort_values().index.to_numpy()
+
+
+def refuse_stray(days: Days, rows: Rows) -> None:
+    """Refuse the few of these sorted rows that lie about a year or more from the rest."""
+    gaps = np.diff(days.numbers[rows])
+    if not gaps.size or not gaps.min() < _STRAY_GAP_DAYS <= gaps.max():
+        return
+    before = int(gaps.argmax()) + 1
+    if min(before, rows.size - before) <= _MOST_STRAY_ROWS:
+        raise InputError(
+            f"{cell_at(days.cells, rows[before - (2 * before < rows.size)])} lies "
+            f"{gaps.max():,.0f} days from the other rows. Correct its year, or remove the row."
         )
 
 
@@ -241,3 +227,23 @@ def _weekly_reports(counts: NDArray[np.float64]) -> dict[int, range]:
         elif 1 < gap < 7 and counts[first] >= gap**0.5 * level:
             spans = {first: range(first - gap + 1, first + 1), **spans}
     return spans
+
+
+def backlogged_days(counts: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Mark the weekdays that no longer have reports, if the next report holds their cases too."""
+    days, known = np.arange(counts.size), np.flatnonzero(~np.isnan(counts))
+    is_closed = ~np.isin(days % 7, known[known > known.max(initial=0) - 21] % 7)
+    since = known[is_closed[known]].max(initial=-1)
+    closed = is_closed & (days > since) & (days < known.max(initial=0))
+    # A report covers its own day and the closed ones just before it.
+    spans = np.diff(np.cumsum(closed)[known], prepend=0) + 1
+    after, usual = known[spans > 1], known[(spans == 1) & (known > since - 14)]
+    weekly = is_closed[:7].sum()
+    is_weekend = since < 0 and weekly == 2 and (spans == 3).any()
+    is_habit = 0 < weekly <= 4 and (is_weekend or closed.sum() >= 2 * weekly)
+    if is_habit and counts.size > 7 and usual.size:
+        span, level = spans[spans > 1].mean(), counts[usual].mean()
+        is_raised = level * (1 + span) / 2 <= counts[after].mean() <= level * 3 * span
+        if is_raised and counts[after].sum() >= _FEWEST_BACKLOGGED_CASES:
+            return closed
+    return np.zeros(counts.size, dtype=bool)

@@ -13,6 +13,7 @@ from abm_sandwich.data.readers.meaning import named_measure
 from abm_sandwich.data.readers.messages import counted, listing, quoted, source_of
 from abm_sandwich.data.readers.numbers import Numbers, holds_numbers
 from abm_sandwich.errors import InputError
+from abm_sandwich.model.age_groups import are_age_groups
 
 _EVERYONE = r"(?i)(?:all|all[ _](?:ages?|sexes|groups?)|both(?: sexes)?|total|overall|gesamt|00\+)"
 _ADD_UP = "If the rows are separate cases to add up, give --line-list and --count-column."
@@ -51,7 +52,7 @@ def refuse_differences(reports: LongTable, earlier: Rows, later: Rows) -> None:
     differs = (table.iloc[earlier].to_numpy() != table.iloc[later].to_numpy()).any(axis=0)
     candidates = [table[name].iloc[np.union1d(earlier, later)] for name in table.columns[differs]]
     if candidates:
-        raise _choice(min(candidates, key=lambda cells: (holds_numbers(cells), cells.nunique())))
+        raise choice(min(candidates, key=lambda cells: (holds_numbers(cells), cells.nunique())))
 
 
 def refuse_overlap(reports: LongTable) -> None:
@@ -61,25 +62,26 @@ def refuse_overlap(reports: LongTable) -> None:
         values = pd.Series(reports.table[name].unique())
         has_total = values.str.fullmatch(_EVERYONE).any()
         if len(values) > 1 and (has_total or has_word(name, ["measure", "metric", "indicator"])):
-            raise _choice(reports.table[name])
+            raise choice(reports.table[name])
 
 
-def _choice(cells: pd.Series) -> InputError:
+def choice(cells: pd.Series) -> InputError:
+    """Return the error that asks which of the values in a column to read."""
     values, column = pd.Series(cells.unique()), shlex.quote(str(cells.name))
     totals = values[values.str.fullmatch(_EVERYONE)].tolist()
     example = [*totals, *(v for v in values if named_measure(v) == "count"), *values][0]
-    remedy = f"If they are places, give --location-column {column}; if streams, --stream-column."
+    remedy = f"Choose one, as with --where {shlex.quote(f'{cells.name}={example}')}."
     if is_date(example):
-        remedy = f"If they date versions, give --as-of-column {column}."
+        remedy = f"Give --as-of-column {column} if they date reports, or else --date-column."
     elif has_word(str(cells.name), ["delay", "lag"]):
-        remedy = (
-            "If they are reporting delays, give each a column, or give each row's 'report_date'."
-        )
+        remedy = "Give each delay a column, as d0 and d1, or give each row's 'report_date'."
     elif has_word(str(cells.name), ["id"]):
-        remedy = _ADD_UP
+        remedy += f" {_ADD_UP}"
+    elif are_age_groups(values):
+        remedy += f" To read each age group, give --age-column {column}."
+    elif not totals:
+        remedy += f" For places, give --location-column {column}; for streams, --stream-column."
     return InputError(
         f"{source_of(cells)} has several rows for one date, which differ in column {cells.name!r}: "
-        f"{listing(values)}. Choose one, as with --where {shlex.quote(f'{cells.name}={example}')}."
-        + f" {remedy}"
-        * (not totals)
+        f"{listing(values)}. {remedy}"
     )

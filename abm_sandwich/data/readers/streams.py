@@ -11,13 +11,14 @@ from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.keys import by_location, by_stream
 from abm_sandwich.data.origin import without_idle_streams
 from abm_sandwich.data.readers import columns, flags
-from abm_sandwich.data.readers.cumulative import TOTAL_WORDS
+from abm_sandwich.data.readers.cumulative import NEW_WORDS, TOTAL_WORDS
+from abm_sandwich.data.readers.dates import are_weeks
 from abm_sandwich.data.readers.layouts import LongTable
 from abm_sandwich.data.readers.limits import MAX_STREAMS, check_limit
 from abm_sandwich.data.readers.locations import Location, location_key
 from abm_sandwich.data.readers.meaning import named_measure
 from abm_sandwich.data.readers.messages import cell_at, listing, source_of
-from abm_sandwich.data.readers.numbers import MISSING
+from abm_sandwich.data.readers.numbers import MISSING, matches
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.days import Day
@@ -32,8 +33,7 @@ class Stream:
     """Holds a stream's count in every row of the table, and which `rows` are its own.
 
     `labels` are the texts that say what the counts are: a unit, a header, and cells that all
-    rows share. It `has_imports` if the column of imported cases is about it. It `keeps_start`,
-    empty rows included, if a model's day 1 is the table's first.
+    rows share. It `has_imports` if the column of imported cases is about it.
     """
 
     name: str
@@ -42,12 +42,12 @@ class Stream:
     labels: list[str]
     is_alone: bool
     has_imports: bool = False
-    keeps_start: bool = False
 
     def options(self, given: Options) -> Options:
-        """Return its own options: beside counts, a share is neither people nor a running total."""
-        is_count = self.is_alone or named_measure(self.name) == "count"
-        return given if is_count else replace(given, cumulative=None)
+        """Return its own options: beside others, a share or `new_cases` is no running total."""
+        is_new = given.cumulative and columns.has_word(self.name, NEW_WORDS)
+        is_apart = not self.is_alone and (is_new or named_measure(self.name) != "count")
+        return replace(given, cumulative=None) if is_apart else given
 
 
 def find_streams(reports: LongTable, options: Options) -> list[Stream]:
@@ -64,15 +64,16 @@ def find_streams(reports: LongTable, options: Options) -> list[Stream]:
         for header in roles.counts or [""]:
             cells = table[header] if header else pd.Series("1", table.index)
             cells = flags.with_flagged_zeros(cells, table)
-            cells = cells if rows.all() else _only(cells, rows)
+            if roles.stream:  # categories are quick to parse
+                texts = pd.Index(cells.unique()).astype(str).union([""])
+                cells = cells.astype(pd.CategoricalDtype(texts)).where(rows, "")
             # Under a header such as `value`, a cell may say that the counts are deaths.
             kinds = [text for text in (header, *meanings) if stream_kind(text) != CASES]
             name = part or shared.get("target") or [*kinds, header][0]
             name = f"{name} {header}" if len(roles.counts) > 1 and name != header else name
             labels = [table.attrs.get("units", {}).get(header, ""), header, part, *meanings]
             own = rows if is_alone or options.line_list else rows & _on_its_days(cells, reports)
-            stream = Stream(name, cells, own, labels if header else [], is_alone)
-            streams.append(replace(stream, keeps_start=bool(options.observed)))
+            streams.append(Stream(name, cells, own, labels if header else [], is_alone))
     cases = [row for row, stream in enumerate(streams) if stream_kind(stream.name) == CASES]
     if roles.imported and (cases or options.imported_column):
         row = min(cases, default=0)
@@ -80,39 +81,35 @@ def find_streams(reports: LongTable, options: Options) -> list[Stream]:
     return streams
 
 
-def reporting(locations: Sequence[Location], stream: Stream, reports: LongTable) -> list[Location]:
-    """Keep each location's rows from the stream's first report to its last, if it has any."""
+def reporting(
+    locations: Sequence[Location], stream: Stream, reports: LongTable, options: Options
+) -> list[Location]:
+    """Keep each location's rows from the stream's first report to its last, if it has any.
+
+    A model's day 1 is the table's first, so its `observed` series keep their empty first rows.
+    """
     if stream.is_alone:
         return list(locations)
-    days, is_filled = reports.days.numbers, _is_filled(stream.cells)
-    kept = []
+    days, is_filled, kept = reports.days.numbers, ~matches(stream.cells, MISSING), []
     for location in locations:
         rows = location.rows[stream.rows[location.rows]]
         if (own := days[rows[is_filled[rows]]]).size:
-            is_early = (days[rows] < own.min()) & (not stream.keeps_start)
-            is_outside = is_early | (days[rows] > own.max())
-            kept.append(replace(location, rows=rows[~is_outside]))
+            is_early = (days[rows] < own.min()) & (not options.observed)
+            kept.append(replace(location, rows=rows[~(is_early | (days[rows] > own.max()))]))
     return kept
 
 
-def week_ending(streams: Sequence[Sequence[Epicurve]]) -> Day | None:
-    """Return a day on which a week of the first weekly stream ends, or None if all are daily."""
-    return next((curves[0].end for curves in streams if curves[0].step_days == 7), None)
-
-
-def in_weeks(curves: Sequence[Epicurve], ending: Day) -> list[Epicurve]:
-    """Return a stream's curves in the weeks that end on the weekday of `ending`."""
-
-    def aligned(curve: Epicurve) -> Epicurve:
-        if curve.step_days == 1:
-            note = f"Read the days of {curve.stream!r} as weeks, since another stream is weekly."
-            return curve.by_week(ending).with_note(note)
-        if not (days := (curve.days_to(ending) + 3) % 7 - 3):
-            return curve
-        note = f"Moved the dates of {curve.stream!r} by {days:+} days, to the other streams' weeks."
-        return replace(curve, start=replace(curve, step_days=1).day_at(days)).with_note(note)
-
-    return list(map(aligned, curves))
+def in_weeks(curve: Epicurve, ending: Day | None) -> Epicurve:
+    """Return the curve in the weeks that end on the weekday of `ending`, if there is one."""
+    if ending is None:
+        return curve
+    if curve.step_days == 1:
+        note = f"Read the days of {curve.stream!r} as weeks, since another stream is weekly."
+        return curve.by_week(ending).with_note(note)
+    if not (days := (curve.days_to(ending) + 3) % 7 - 3):
+        return curve
+    note = f"Moved the dates of {curve.stream!r} by {days:+} days, to the other streams' weeks."
+    return replace(curve, start=replace(curve, step_days=1).day_at(days)).with_note(note)
 
 
 def side_by_side(curves: Sequence[Epicurve], names: Sequence[str]) -> list[Epicurve]:
@@ -134,24 +131,12 @@ def side_by_side(curves: Sequence[Epicurve], names: Sequence[str]) -> list[Epicu
     ]
 
 
-def _only(cells: pd.Series, rows: NDArray[np.bool_]) -> pd.Series:
-    """The cells with all other rows empty, still as categories, which are quick to parse."""
-    coded = pd.Categorical(cells)
-    coded = coded.set_categories(coded.categories.union([""]))
-    coded[~rows] = ""
-    return cells.to_frame().assign(**{str(cells.name): coded}).iloc[:, -1]
-
-
-def _is_filled(cells: pd.Series) -> NDArray[np.bool_]:
-    return ~cells.str.fullmatch(MISSING).to_numpy(bool)
-
-
 def _on_its_days(cells: pd.Series, reports: LongTable) -> NDArray[np.bool_]:
     """Mark all rows, but for the empty days of a weekly stream in a table of days."""
-    days, is_filled = reports.days.numbers, _is_filled(cells)
-    filled = np.unique(days[is_filled & ~np.isnan(days)])
-    is_weekly = filled.size > 2 and not (np.diff(filled) % 7).any()
-    return is_filled | ((days - filled[0]) % 7 == 0) if is_weekly else np.ones_like(is_filled)
+    days, is_filled = reports.days.numbers, ~matches(cells, MISSING)
+    if not are_weeks(days[is_filled]):
+        return np.ones_like(is_filled)
+    return is_filled | ((days - np.nanmin(days[is_filled])) % 7 == 0)
 
 
 def _rows_by_name(cells: pd.Series, options: Options) -> dict[str, NDArray[np.bool_]]:
@@ -160,8 +145,8 @@ def _rows_by_name(cells: pd.Series, options: Options) -> dict[str, NDArray[np.bo
         raise InputError(f"{cell_at(cells, int(is_blank.argmax()))} names no stream. Fill it in.")
     spellings: dict[str, list[str]] = {}
     for name, wanted in options.where.items():
-        if columns.plain_name(name) == columns.plain_name(str(cells.name)):
-            spellings = {location_key(text): [] for text in np.atleast_1d(np.array(wanted))}
+        if columns.is_named(str(cells.name), [name]):
+            spellings = {location_key(text): [] for text in wanted}
     for text in cells.unique():
         spellings.setdefault(location_key(text), []).append(text)
     check_limit(len(spellings), MAX_STREAMS, "streams", source_of(cells))

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from abm_sandwich.data.readers import formats
-from abm_sandwich.data.readers.headers import is_value
+from abm_sandwich.data.readers.formats import is_value
 from abm_sandwich.data.readers.limits import MAX_FILE_BYTES, check_limit
 from abm_sandwich.data.readers.messages import listing, quoted
 from abm_sandwich.errors import InputError
@@ -45,12 +45,9 @@ def read_table(
     `categorical` columns make a long table much quicker to work on.
     """
     if isinstance(source, pd.DataFrame):
-        name = "The table"
-        grid = formats.frame_grid(source, name)
+        name, grid = "The table", formats.frame_grid(source, "The table")
     else:
-        name = str(source)
-        grid = _file_grid(Path(source), name, sheet)
-
+        name, grid = str(source), _file_grid(Path(source), str(source), sheet)
     header = _trimmed(pa.array(grid.header, formats.CODED)).to_pylist()
     if not any(header):
         raise InputError(f"{name} is empty. It needs a header and rows of data.")
@@ -100,13 +97,11 @@ def _file_grid(path: Path, name: str, sheet: str | None) -> formats.Grid:
     try:
         check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes", name)
         with path.open("rb") as file:
-            data = _read(file, name)
-    except OSError as error:
-        raise InputError(f"{name} cannot be opened: {error.strerror}.") from None
-    try:
-        data = _unpacked(data, name)
-    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            data = _unpacked(_read(file, name), name)
+    except (EOFError, RuntimeError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{name} cannot be unpacked, nor read as a workbook: {error}.") from None
+    except OSError as error:
+        raise InputError(f"{name} cannot be opened: {error.strerror or error}.") from None
     if data.startswith(b"PAR1"):
         return formats.parquet_grid(data, name)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -151,24 +146,14 @@ def _equals(column: pa.DictionaryArray, text: str) -> NDArray[np.bool_]:
 
 def _data_rows(table: pd.DataFrame) -> tuple[int, int]:
     """Where the data start and end: below a row of units, and above totals and footnotes."""
-    first, end = 0, len(table)
-    if end > 1 and not _has_values(table.iloc[0]) and _has_values(table.iloc[1]):
-        first = 1
-    while end > max(first + 1, len(table) - _MOST_CLOSING_ROWS) and _closes(table.iloc[:end]):
+    starts = [any(map(is_value, row)) for row in table.iloc[:2].to_numpy()]
+    first, end = int(starts == [False, True]), len(table)
+    while end > max(first + 1, len(table) - _MOST_CLOSING_ROWS):
+        last = table.iloc[end - 1]
+        totals = {name: cell for name, cell in last.items() if re.fullmatch(TOTAL_LABEL, cell)}
+        # A label that other rows have too is a location, or a subtotal.
+        is_total = any((table[name].iloc[:end] == cell).sum() == 1 for name, cell in totals.items())
+        if not (is_total if any(map(is_value, last)) else any(starts)):
+            break
         end -= 1
     return first, end
-
-
-def _has_values(row: pd.Series) -> bool:
-    return any(map(is_value, row))
-
-
-def _closes(table: pd.DataFrame) -> bool:
-    last = table.iloc[-1]
-    if not _has_values(last):
-        return any(_has_values(row) for _, row in table.iloc[:2].iterrows())
-    # A label that other rows have too is a location, or a subtotal.
-    return any(
-        re.fullmatch(TOTAL_LABEL, cell) and (table[column] == cell).sum() == 1
-        for column, cell in last.items()
-    )

@@ -1,11 +1,10 @@
 """Pick one target from a hub's file of observed data."""
 
-import shlex
-
 import pandas as pd
 
 from abm_sandwich.data.readers.meaning import named_measure
-from abm_sandwich.data.readers.messages import listing, source_of
+from abm_sandwich.data.readers.messages import source_of
+from abm_sandwich.data.readers.strata import choice
 from abm_sandwich.errors import InputError
 
 ORACLE_VALUE = "oracle_value"
@@ -24,35 +23,24 @@ def one_target(table: pd.DataFrame, stream_column: str | None = None) -> pd.Data
     """
     if ORACLE_VALUE in table:
         table = _observations(table)
-    if (
-        stream_column
-        or not {"target", "observation"} <= set(table)
-        or table["target"].nunique() == 1
-    ):
+    is_hubs = {"target", "observation"} <= set(table) and not stream_column
+    if not is_hubs or len(targets := table["target"].unique()) == 1:
         return table
-    targets = sorted(table["target"].unique())
-    counts = list(filter(is_count_target, targets))
-    example = shlex.quote(f"target={next(t for t in targets if [t] != counts)}")
-    if len(counts) != 1:
-        raise InputError(
-            f"{source_of(table)} has the targets {listing(targets)}. Choose one, as with "
-            f"--where {example}, or read each as a stream with --stream-column target."
-        )
+    if len(counts := list(filter(is_count_target, targets))) != 1:
+        raise choice(table["target"])
     table = table[table["target"] == counts[0]]
-    table.attrs["notes"] += (
-        f"Read the target {counts[0]!r}. For another, give --where {example}.",
-    )
+    note = f"Read the target {counts[0]!r}. For another, give --where target=NAME."
+    table.attrs["notes"] += (note,)
     return table
 
 
-def _observations(oracle: pd.DataFrame) -> pd.DataFrame:
+def _observations(rows: pd.DataFrame) -> pd.DataFrame:
     """Without categories, peaks, or the repeats for each horizon and output type."""
-    rows = oracle
     if "output_type" in rows:
         rows = rows[~rows["output_type"].isin(["pmf", "cdf"])]
     if "target_end_date" in rows:
         rows = rows[~rows["target_end_date"].isin(["", "NA"])]
     if rows.empty:
-        raise InputError(f"{source_of(oracle)} has no weekly values there, only categories.")
+        raise InputError(f"{source_of(rows)} has no weekly values there, only categories.")
     rows = rows.drop(columns=_OUTPUT_COLUMNS, errors="ignore").drop_duplicates()
     return rows.rename(columns={ORACLE_VALUE: "observation"})

@@ -77,8 +77,8 @@ def test_a_year_is_found_in_any_language_or_asked_for(files):
     assert (str(curve.start), str(curve.end)) == ("2024-10-05", "2025-05-17")
     with pytest.raises(sw.InputError, match="no year"):
         sw.read_epicurves(table.drop(columns="年"), **options)
-    for rows in (table, table[::-1]):
-        with pytest.raises(sw.InputError, match=r"another year.*--weeks"):
+    for rows in (table, table[::-1], table.drop(columns="年"), table.sort_values("週")):
+        with pytest.raises(sw.InputError, match="--weeks mmwr"):
             sw.read_epicurves(rows, **options | {"weeks": None})
 
 
@@ -193,3 +193,83 @@ def test_a_triangles_columns_may_have_any_order_and_a_date_may_be_missing(read):
 def test_lagged_copies_of_the_counts_are_no_triangle(read):
     [curve] = read("day,cases,lag1,lag2 / 1,4,, / 2,6,4, / 3,5,6,4")
     assert curve.counts.tolist() == [4, 6, 5]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["J+0,J+1,J+2", "Verzug 1,Verzug 2,Verzug 3", "0 days,7 days,14 days", "0.0,1.0,2.0"],
+)
+def test_a_triangle_shows_by_its_shape_under_any_header(read, header):
+    text = f"day,{header} / 0,9,1,1 / 7,50,20,1 / 14,60,10,2 / 21,70,20, / 28,80,,"
+    assert read(text)[0].counts.tolist() == [11, 71, 72, 90, 80]
+    assert read(text, as_of=21)[0].counts.tolist() == [11, 71, 70, 70]
+
+
+def test_numbered_columns_without_a_triangles_shape_are_asked_about(read):
+    with pytest.raises(sw.InputError, match="name them d0, d1"):
+        read("day,0,1,2 / 1,5,2,1 / 2,6,1,2 / 3,7,2,1")
+
+
+def test_a_holidays_few_reports_are_no_release(files):
+    table = pd.read_csv(files / "empty_release.csv")
+    table.loc[table.index[-1], "cases"] = 3
+    result = sw.nowcast(sw.read_snapshots(table), draws=200)
+    assert np.median(result.draws[:, 0, -2:], axis=0) == pytest.approx(900, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling"),
+    [("연도,주차", "{}년,{}주"), ("År,Vecka", "{},{}"), ("Jahr,KW", "{},KW {}"), ("a,b", "{},S{}")],
+)
+def test_weeks_of_two_years_in_other_languages(read, header, spelling):
+    rows = [spelling.format(*week) + ",5" for week in [(2024, 52), (2025, 1), (2025, 2)]]
+    text = " / ".join([f"{header},cases", *rows])
+    [curve] = read(text, date_column=header.split(",")[1], weeks="iso")
+    assert (str(curve.start), str(curve.end)) == ("2024-12-29", "2025-01-12")
+
+
+@pytest.mark.parametrize(
+    ("name", "settled", "late"),
+    [("vorläufig", "nein", "ja"), ("note", "", "Data are incomplete"), ("consolidated", "T", "F")],
+)
+def test_each_places_last_rows_may_be_marked_in_any_words(read, name, settled, late):
+    rows = [f"A,1,9,{settled}", f"A,2,2,{late}", f"B,99,8,{settled}", f"B,100,2,{late}"]
+    curves = read(" / ".join([f"location,day,cases,{name}", *rows]))
+    assert_array_equal([curve.counts for curve in curves], [[9, nan], [8, nan]])
+
+
+def test_a_bound_is_never_the_count(read):
+    assert read("day,cases_low,cases,cases_up / 1,4,5,6")[0].counts.tolist() == [5]
+    with pytest.raises(sw.InputError, match="'mean_infections', 'lower_infections'"):
+        read("day,mean_infections,lower_infections / 1,5,4")
+
+
+@pytest.mark.parametrize(
+    "bands",
+    [
+        ["05. Sep", "Okt 14"],
+        ["5/9/2026", "10/14/2026"],
+        [dt.datetime(2026, 9, 5), dt.datetime(2014, 10, 1)],
+        ["46151", '="10-14"'],
+    ],
+)
+def test_bands_that_a_spreadsheet_has_made_dates(bands):
+    wide = pd.DataFrame([[1, 1, 2, 3, 4]], columns=["day", "0-4", *bands, "15+"])
+    for table in (wide, wide.melt("day", var_name="age")):
+        found = {curve.age_group: curve.counts[0] for curve in sw.read_epicurves(table)}
+        assert found == {"all": 10, "0-4": 1, "5-9": 2, "10-14": 3, "15+": 4}
+
+
+def test_streams_with_flags_percent_signs_or_a_column_for_each_date(read):
+    flagged = read("day,stream,n,flag / 1,a,,- / 1,b,2, / 2,a,3, / 2,b,,-")
+    assert [curve.counts.tolist() for curve in flagged] == [[0, 3], [2, 0]]
+    rows = " / ".join(f"1,{name},4" for name in "abcd")
+    assert read(f"day,stream,n / 1,positive,4.5% / {rows}")[0].measure == "percentage"
+    by_date = read("stream,2026-01-03,2026-01-10 / cases,5,7 / deaths,1,0")
+    assert [(c.stream, c.counts[0]) for c in by_date] == [("cases", 5), ("deaths", 1)]
+
+
+def test_new_cases_beside_totals_stay_as_they_are(read):
+    names = ["new_cases", "total_deaths"]
+    curves = read(f"day,{','.join(names)} / 1,5,1 / 2,7,3", count_column=names, cumulative=True)
+    assert_array_equal([curve.counts for curve in curves], [[5, 7], [nan, 2]])

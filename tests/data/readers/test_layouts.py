@@ -26,7 +26,10 @@ def test_no_location_is_lost_to_its_name(read, names):
 
 
 def test_a_column_for_each_date(read):
-    curves = read("Hospital,1/12/26,1/13/26 / A,1,2 / B,3,4 / Total,4,6")
+    text = "Hospital,1/12/26,1/13/26 / A,1,2 / B,3,4 / Total,4,6"
+    with pytest.raises(InputError, match=r"--location-column Hospital.*--stream-column"):
+        read(text)
+    curves = read(text, location_column="Hospital")
     assert by_location(curves) == {"A": [1, 2], "B": [3, 4]}
     assert str(curves[0].start) == "2026-01-12"
 

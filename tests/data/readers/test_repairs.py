@@ -6,7 +6,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from abm_sandwich import read_epicurves
-from abm_sandwich.data.readers.repairs import new_cases
+from abm_sandwich.data.readers.cumulative import new_cases
 
 
 @pytest.mark.parametrize(

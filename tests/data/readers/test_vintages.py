@@ -207,7 +207,7 @@ def test_a_quiet_line_list_has_releases_up_to_until():
 def test_a_mistyped_report_date_does_not_add_a_year_of_zeros():
     cases = line_list()
     cases.loc[5, "report_date"] = day(55)
-    with pytest.raises(sw.InputError, match=r"row 6: .* after the other reports"):
+    with pytest.raises(sw.InputError, match=r"row 6: .* from the other rows"):
         sw.read_epicurves(cases, line_list=True)
 
 
