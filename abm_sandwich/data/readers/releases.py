@@ -88,7 +88,7 @@ def split_releases(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame,
         onsets, end = row_days(table, options).numbers, last
         # Weeks that are reported as they go on end with the week in progress.
         if are_weeks(onsets, fewest=1) and ((onsets > numbers) & (onsets < numbers + 7)).any():
-            end += (np.nanmax(onsets) - last) % 7
+            end += int(np.nanmax(onsets) - last) % 7
         end = end if options.until is None else min(end, day_number(options.until))
         options = replace(options, until=days.day(end))
     return table, Releases(numbers.astype(np.int64), last, options)

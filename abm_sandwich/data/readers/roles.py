@@ -97,7 +97,7 @@ def find_roles(table: pd.DataFrame, times: list[str], options: Options) -> Roles
     # A model's series "deaths 65+" may be in the column `deaths`.
     series = () if counts or options.line_list else options.observed
     observed = [columns.find_column(free, [n, re.sub(r"[ _][<\d].*", "", n)]) for n in series]
-    counts, notes = counts or [*dict.fromkeys(filter(None, observed))], []
+    counts, notes = counts or [*dict.fromkeys(filter(None, observed))], list[str]()
     if not options.count_column and not options.line_list and not any(observed[:1]):
         understood = {"date": times, "location": places} | {r: [n] for r, n in named.items() if n}
         column, notes = _count_column(free.drop(columns=counts), options, understood)

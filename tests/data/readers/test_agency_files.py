@@ -271,5 +271,7 @@ def test_streams_with_flags_percent_signs_or_a_column_for_each_date(read):
 
 def test_new_cases_beside_totals_stay_as_they_are(read):
     names = ["new_cases", "total_deaths"]
-    curves = read(f"day,{','.join(names)} / 1,5,1 / 2,7,3", count_column=names, cumulative=True)
-    assert_array_equal([curve.counts for curve in curves], [[5, 7], [nan, 2]])
+    curves = read(
+        f"day,{','.join(names)} / 1,5,1 / 2,7,3 / 3,6,8", count_column=names, cumulative=True
+    )
+    assert_array_equal([curve.counts for curve in curves], [[5, 7, 6], [nan, 2, 5]])
