@@ -10,6 +10,7 @@ from itertools import groupby, product
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.scales import Scale
@@ -177,8 +178,14 @@ class AgeGroups:
         for model, total, *groups in zip(models, *series, strict=True):
             if self.places and self.total.is_summed(model):
                 self._sum_places(model, groups)
-            for name in (name for name in total if all(name in group for group in groups)):
-                apportion(total[name].paths, [group[name].paths for group in groups])
+            baselines = [group[BASELINE].paths for group in groups]
+            own = np.array(baselines if self.total.planned else [], np.float32)
+            apportion(total[BASELINE].paths, baselines)
+            for name in [n for n in total if n != BASELINE and all(n in group for group in groups)]:
+                parts = [group[name].paths for group in groups]
+                if name != UNCHANGED:
+                    _share_effect(total[BASELINE].paths, total[name].paths, own, baselines, parts)
+                apportion(total[name].paths, parts)
             yield {own.curve.age_group: g for own, g in zip(self.groups, groups, strict=True)}
 
     def _sum_places(self, model: str, groups: Sequence[ByScenario]) -> None:
@@ -191,6 +198,28 @@ class AgeGroups:
         for own, group in zip(self.groups, groups, strict=True):
             for name in (BASELINE, *self.total.planned):
                 group[name] = replace(group[name], paths=sums[own.curve.age_group, name])
+
+
+def _share_effect(
+    baseline: Array,
+    planned: Array,
+    own: NDArray[np.float32],
+    shared: Sequence[Array],
+    parts: Sequence[Array],
+) -> None:
+    """Make the groups' `parts` under a plan, in place, avert about what their total does.
+
+    Their baselines were their `own`, and are now `shared` out. What the total averts beyond them
+    goes to the groups that the plan affects. By their sizes, a plan for one would seem to help all.
+    """
+    effects = own - np.array(parts, own.dtype)
+    effects *= np.divide(
+        baseline, whole := own.sum(axis=0), out=np.ones_like(whole), where=whole > 0
+    )
+    sizes = np.abs(effects)
+    sizes *= (baseline - planned - effects.sum(axis=0)) / np.maximum(sizes.sum(axis=0), 1)
+    for part, before, effect, rest in zip(parts, shared, effects, sizes, strict=True):
+        np.maximum(before - effect - rest, 0, out=part)
 
 
 def apportion(total: Array, parts: Sequence[Array]) -> None:

@@ -14,6 +14,7 @@ from abm_sandwich.engine.streams import Streams
 from abm_sandwich.forecasting.age_groups import with_age_totals
 from abm_sandwich.forecasting.ages import Ages
 from abm_sandwich.forecasting.hindcast import hindcast
+from abm_sandwich.forecasting.paths import AgeGroups, Scenario, SeriesPaths
 from abm_sandwich.model.age_groups import age_band
 from abm_sandwich.model.mixing import Mixing
 from abm_sandwich.model.plan import Plan
@@ -112,6 +113,19 @@ def test_a_plan_helps_its_own_ages_most(result):
     assert old["old"] == pytest.approx(true, abs=0.08)
     assert pupils["old"] < old["old"] / 3
     assert pupils["children"] > old["children"] > 0.03
+
+
+def test_what_a_total_averts_beyond_its_groups_goes_to_those_that_the_plan_is_for(result):
+    abm = result.forecasts[0].abm
+
+    def steady(curve, baseline, planned):
+        paths = [replace(abm, paths=np.full(abm.paths.shape, n)) for n in (baseline, planned)]
+        return SeriesPaths(curve, paths[0], {"old": Scenario(tuple(PLANS["old"]), paths[1])})
+
+    groups = steady(GROUPS[1], 50, 50), steady(GROUPS[4], 50, 40)
+    [by_age] = AgeGroups(steady(TOTAL, 200, 150), groups).counted(["abm"])
+    assert (by_age["5-19"]["old"].paths == 100).all()
+    assert (by_age["65+"]["old"].paths == 50).all()
 
 
 def test_doses_are_counted(result):
