@@ -135,7 +135,7 @@ def plot_recovery(recovered: pd.DataFrame, name: str, ax: Axes | None = None) ->
 
 
 def plot_scores(scores: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw each model's WIS relative to the baseline's with its 95% interval, best first."""
+    """Draw each model's WIS relative to the reference's with its 95% interval, best first."""
     return draw(score_charts.scores_chart(scores), ax)
 
 

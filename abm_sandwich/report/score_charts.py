@@ -21,14 +21,14 @@ _OTHER_LINES = ((style.GREEN, "-."), (style.PURPLE, "--"), (style.ORANGE, ":"), 
 
 
 def scores_chart(scores: pd.DataFrame) -> Chart:
-    """Chart each model's WIS relative to the baseline's with its 95% interval, best first."""
+    """Chart each model's WIS relative to the reference's with its 95% interval, best first."""
     if scores["model"].duplicated().any():
         raise InputError("plot_scores takes one row a model. Score one stream, without by=.")
     scores = scores.sort_values("relative_wis")
     ratios = scores[["relative_wis", "relative_wis_lower", "relative_wis_upper"]].to_numpy(float)
     most = np.max(ratios, where=np.isfinite(ratios), initial=1)
     chart = Chart(
-        Axis(0, 1.1 * most, "Error relative to the baseline (WIS)"),
+        Axis(0, 1.1 * most, "Error relative to the reference (WIS)"),
         NamedAxis(len(scores) - 0.5, -0.5, names=[model_label(m) for m in scores["model"]]),
     )
     chart.add(Rule("x", 1, style.GREY, "--"))

@@ -16,7 +16,7 @@ MISSING = "–"
 MODELS = {
     "abm": "ABM",
     "sandwich": "Sandwich",
-    "baseline": "Flat baseline",
+    "baseline": "Flat forecast",
     "ml": "ML alone",
     "error_correction": "Error correction",
     "predictions_as_feature": "Predictions as feature",

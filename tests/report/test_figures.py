@@ -178,7 +178,7 @@ def scores_of(*models):
 
 def test_the_best_score_is_on_top(ax):
     report.plot_scores(scores_of("baseline", "sandwich"), ax)
-    assert [label.get_text() for label in ax.get_yticklabels()] == ["Sandwich", "Flat baseline"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["Sandwich", "Flat forecast"]
     assert ax.yaxis_inverted()
 
 
