@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -204,6 +205,12 @@ class Epicurve:
     def with_note(self, note: str) -> Epicurve:
         """Return the curve with this note added, unless it has it already."""
         return self if note in self.notes else replace(self, notes=(*self.notes, note))
+
+    def with_population(self, population: int | None) -> Epicurve:
+        """Return the curve with a population that is known to be valid, sharing its counts."""
+        curve = copy(self)
+        object.__setattr__(curve, "population", population)
+        return curve
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table of `location`, `date`, `count`, and any companions and covariates."""

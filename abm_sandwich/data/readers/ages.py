@@ -91,10 +91,10 @@ def with_totals(curves: Sequence[Epicurve], populations: dict[str, int | None]) 
         people = sum(filter(None, sizes)) if sizes and all(sizes) else None
         # A column that gives all groups one population gives the location's.
         if len(sizes) > 1 and {*sizes, total.population if total else sizes[0]} == {sizes[0]}:
-            own, people = [replace(curve, population=None) for curve in own], sizes[0]
+            own, people = [curve.with_population(None) for curve in own], sizes[0]
         if total := total or _summed(own):
             people = populations.get(location) or total.population or people
-            completed.append(replace(total, population=people))
+            completed.append(total.with_population(people))
         completed += own
     return completed
 

@@ -32,7 +32,7 @@ class _Counts:
 
     def __init__(self, cells: pd.Series, marked: Repairs, options: Options) -> None:
         unreported = np.logical_or.reduce([np.zeros(len(cells), bool), *marked.values()])
-        self.is_percent = bool(4 * cells.str.endswith("%").sum() > (cells != "").sum())
+        self.is_percent = bool(4 * matches(cells, ".*%").sum() > (cells != "").sum())
         cells = cells.str.rstrip(" %") if self.is_percent else cells
         self.numbers = scan_numbers(cells, decimal=options.decimal, counts=True)
         values, hidden = self.numbers.values, self.numbers.suppressed & ~unreported

@@ -104,6 +104,8 @@ def _normalised(texts: pd.Series) -> pd.Series:
 
 def matches(texts: pd.Series, pattern: str) -> NDArray[np.bool_]:
     """Mark the cells whose whole text fits the pattern."""
+    if isinstance(coded := texts.array, pd.Categorical):
+        return matches(pd.Series(coded.categories), pattern)[coded.codes]
     return texts.str.fullmatch(f"(?:{pattern})").to_numpy(dtype=bool)
 
 
