@@ -20,7 +20,7 @@ from abm_sandwich.files import write_csv
 @click.option("--model-id", metavar="NAME", help="The model to correct, if there are several.")
 @target_option
 @forecasting.corrector_option
-@click.option("--disease", metavar="NAME", help="Tell the heads the disease, as for `forecast`.")
+@click.option("--disease", metavar="NAME", help="The disease, as for `forecast`.")
 @forecasting.snapshots_option
 @seed_option
 @reading_options

@@ -207,6 +207,8 @@ def _weekday_factors(counts: Array, week: int) -> Array:
         np.where(np.isnan(weeks[..., -1]), 0, values).reshape(len(counts), -1, week).sum(axis=1)
         for values in (weeks[..., -1], means)
     )
-    # One case more for each week keeps chance among small counts from passing for a pattern.
-    factors = (own + WEEKDAY_WEEKS) / (usual + WEEKDAY_WEEKS)
-    return factors / factors.mean(axis=1, keepdims=True)
+    factors = (own + HALF_A_CASE) / (usual + HALF_A_CASE)
+    factors /= factors.mean(axis=1, keepdims=True)
+    # Chance alone gives a χ² of 6, and seldom twice that. Only what is beyond counts as a pattern.
+    chi_squared = (usual * (factors - 1) ** 2).sum(axis=1, keepdims=True)
+    return 1 + (factors - 1) * np.maximum(1 - (2 * (week - 1) / (chi_squared + 1e-9)) ** 2, 0)

@@ -19,7 +19,6 @@ from abm_sandwich.process import behaviour
 from abm_sandwich.process.by_age import ByAge
 from abm_sandwich.process.intervening import DailyFlows, Intervening
 from abm_sandwich.process.random_numbers import RandomNumbers
-from abm_sandwich.process.seasons import YEAR_DAYS as YEAR_DAYS
 from abm_sandwich.process.seasons import Seasons
 from abm_sandwich.process.state import Array, State, people_at_risk
 

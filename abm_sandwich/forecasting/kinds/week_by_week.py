@@ -13,8 +13,8 @@ from abm_sandwich.calibration.screening import (
 from abm_sandwich.calibration.windows import Array, Windows, latest_reports
 from abm_sandwich.data.incomplete import incomplete_points
 from abm_sandwich.data.panel import Origins
-from abm_sandwich.engine.streams import Streams
 from abm_sandwich.data.readers.messages import counted
+from abm_sandwich.engine.streams import Streams
 from abm_sandwich.forecasting.fit_check import CHECK_DRAWS, Inspection
 from abm_sandwich.forecasting.kinds.kind import Projection
 from abm_sandwich.model.parameters import Values
