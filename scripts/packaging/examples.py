@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from panels import (
@@ -30,7 +31,7 @@ from abm_sandwich.training.trunk import Batch
 PANELS = 4
 SERIES = 20
 # Simulated outbreaks are the prior that early growth goes on. Many real ones look alike, and stall.
-SIMULATED_OUTBREAKS = {1: 0.5, 7: 0.25}
+SIMULATED_OUTBREAKS = {1: 0.5, 7: 0.33}
 FORECASTS = 5_000
 STEPS = 4
 # The most steps ahead, by the days in a step.
@@ -45,7 +46,8 @@ class Examples:
     """What was seen of some panels, and the `truth` (series, points) of all their `WEEKS`.
 
     Each series has the name of its source, a population, a `first` week to forecast from, the
-    day of its last point seen (`days`), and the number of its panel (`panels`).
+    day of its last point seen (`days`), and the number of its panel (`panels`). Each panel has
+    the `knowledge` that its user might have.
     """
 
     weeks: Weeks
@@ -55,6 +57,7 @@ class Examples:
     first: np.ndarray
     days: np.ndarray
     panels: np.ndarray
+    knowledge: list[dict[str, Any]]
 
     def origins(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """The rows and the weeks from which a forecast might be asked for."""
@@ -123,7 +126,10 @@ def examples(
     names = ("truth", "names", "populations", "first", "days")
     panels = np.repeat(np.arange(len(parts)), [len(part.weeks) for part in parts])
     return Examples(
-        weeks, *(np.concatenate([getattr(p, name) for p in parts]) for name in names), panels
+        weeks,
+        *(np.concatenate([getattr(p, name) for p in parts]) for name in names),
+        panels,
+        [part.knowledge[0] for part in parts],
     )
 
 
@@ -182,7 +188,9 @@ def _seen(series: Series, step_days: int, rng: np.random.Generator, is_one_file:
     )
     truth = _unbatched(counts, week) if series.has_holidays else counts
     names, first = (np.full(len(counts), value) for value in (series.name, series.first))
-    return Examples(weeks, truth, names, series.populations[place], first, days, 0 * place)
+    return Examples(
+        weeks, truth, names, series.populations[place], first, days, 0 * place, [series.knowledge]
+    )
 
 
 def _blemished(counts: np.ndarray, step_days: int, rng: np.random.Generator) -> np.ndarray:

@@ -25,6 +25,8 @@ RUN_WEEKS = 5
 FAR_SHARE = 0.25
 # Other models have no state to tell, so the heads must do without it.
 STATELESS_SHARE = 0.2
+# The share of panels whose calibrator is told what a user might know.
+TOLD_SHARE = 0.4
 KINDS = ("cases", "admissions", "deaths")
 
 
@@ -61,9 +63,8 @@ def hindcasts_of(made: Examples, calibrator: sw.Calibrator, rng: np.random.Gener
     counts, cells = made.weeks.counts.copy(), (rows, HISTORY_WEEKS + weeks)
     counts[cells] = np.round(counts[cells] * made.weeks.first_seen[cells][:, None])
     made = replace(made, weeks=replace(made.weeks, counts=counts, first_seen=None))
-    calibration = Calibration(calibrator, Knowledge(), PAST_DRAWS)
     parts = [
-        _forecasts(made, rows[own], weeks[own], calibration, rng)
+        _forecasts(made, rows[own], weeks[own], calibrator, rng)
         for own in (made.panels[rows] == number for number in np.unique(made.panels[rows]))
     ]
     mechanistic = Mechanistic.joined(parts)
@@ -75,7 +76,7 @@ def _forecasts(
     made: Examples,
     rows: np.ndarray,
     weeks: np.ndarray,
-    calibration: Calibration,
+    calibrator: sw.Calibrator,
     rng: np.random.Generator,
 ) -> Mechanistic:
     """The forecasts of one panel, each at a few steps. A place's streams follow its lead."""
@@ -106,4 +107,6 @@ def _forecasts(
     else:
         horizon = USUAL_HORIZON[step_days]
         steps = 1 + rng.random((len(rows), horizon)).argsort(axis=1)[:, :STEPS]
+    told = made.knowledge[made.panels[rows[0]]] if rng.random() < TOLD_SHARE else {}
+    calibration = Calibration(calibrator, Knowledge(**told), PAST_DRAWS)
     return Mechanistic.of(hindcast(panel, origins, horizon, calibration)).at_steps(steps - 1)

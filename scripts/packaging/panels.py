@@ -4,7 +4,8 @@ Every panel spans `WEEKS`: a history, the weeks from which forecasts are made, a
 """
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import simulated_series as simulated
@@ -22,6 +23,11 @@ UNUSED_WEEKS = 8
 FIRST = HISTORY_WEEKS + UNUSED_WEEKS
 PRESENT = HISTORY_WEEKS + READ_WEEKS
 WEEKS = PRESENT + REACH[7]
+TOLD_AS = {"influenza": "flu", "covid19": "covid"} | {
+    name: name for name in ("rsv", "measles", "pertussis", "dengue", "ebola", "zika", "cholera")
+}
+# Textbook epidemics are forecast from this report on. Before it, many a real one looks the same.
+TEXTBOOK_CASES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +35,7 @@ class Series:
     """Reports (streams, places, points) over `WEEKS`, which end on the `last_days` (places,).
 
     Forecasts are made from the week `first` on. `has_holidays` is false for simulated series.
+    `knowledge` is what a user might tell the calibrator.
     """
 
     name: str
@@ -38,6 +45,7 @@ class Series:
     last_days: np.ndarray
     has_holidays: bool
     first: int = FIRST
+    knowledge: dict[str, Any] = field(default_factory=dict)
 
 
 class RealPanels:
@@ -70,7 +78,8 @@ class RealPanels:
         counts = self._with_other_past(self._varied(counts, step_days), 7 // step_days)
         days = np.full(len(rows), last_day)
         lateness, people = source.lateness[chosen], source.populations[rows]
-        return Series(source.collection, counts, lateness, people, days, True)
+        told = {"disease": TOLD_AS[source.disease]} if source.disease in TOLD_AS else {}
+        return Series(source.collection, counts, lateness, people, days, True, FIRST, told)
 
     def outbreaks(self, places: int, step_days: int) -> Series:
         """Unrelated outbreaks, each from its first case, and forecast from its tenth."""
@@ -179,14 +188,13 @@ class RealPanels:
 class SimulatedPanels:
     """Draws panels from simulated worlds and outbreaks, whose reports are made afresh each time."""
 
-    def __init__(
-        self, worlds: list[simulated.World], outbreaks: simulated.World, rng: np.random.Generator
-    ) -> None:
-        self.worlds, self._outbreaks, self.rng = worlds, outbreaks, rng
-        self._peaks = np.array([world.season_peak for world in worlds])
-        reports = outbreaks.cases[7].cumsum(axis=1) * outbreaks.values["reported_share"][:, None]
-        self._tenth = np.argmax(reports >= OUTBREAK_CASES, axis=1)
-        self._seen = np.flatnonzero(reports[:, 25] >= OUTBREAK_CASES)
+    def __init__(self, worlds: int, rng: np.random.Generator) -> None:
+        self.rng = rng
+        self.worlds = [
+            w for _ in range(worlds // 100) for w in simulated.recurrent_worlds(100, rng)
+        ]
+        self._peaks = np.array([world.season_peak for world in self.worlds])
+        self._outbreaks = [simulated.new_outbreaks(3 * worlds, rng, kind) for kind in (False, True)]
 
     def ongoing(self, streams: int, places: int, step_days: int) -> Series:
         """A world's places, in which a second strain may go round beside the first."""
@@ -212,17 +220,27 @@ class SimulatedPanels:
         return Series("simulated worlds", counts, lateness * 1.0, people, days, False)
 
     def outbreaks(self, places: int, step_days: int) -> Series:
-        """Unrelated outbreaks, each from its first report."""
-        rng, week, rows = self.rng, 7 // step_days, self.rng.choice(self._seen, places)
-        values = {name: value[rows] for name, value in self._outbreaks.values.items()}
-        reports = simulated.reported(
-            self._outbreaks.cases[step_days][rows], values, step_days, 0, rng
-        )
+        """Outbreaks of like diseases, each from its first report. Half are textbook ones."""
+        rng, week, is_textbook = self.rng, 7 // step_days, int(self.rng.integers(2))
+        made, least = self._outbreaks[is_textbook], (OUTBREAK_CASES, TEXTBOOK_CASES)[is_textbook]
+        totals = made.cases[7][:, :26].cumsum(axis=1) * made.values["reported_share"][:, None]
+        rows = np.flatnonzero(totals[:, -1] >= least)
+        names = ("reported_share", "infectious_days", "latent_days")
+        logs = np.log([made.values[name][rows] + (name == "latent_days") for name in names])
+        rows = rows[
+            np.argsort(np.abs(logs.T - logs[:, rng.integers(len(rows))]).max(axis=1))[:places]
+        ]
+        values = {name: value[rows] for name, value in made.values.items()}
+        reports = simulated.reported(made.cases[step_days][rows], values, step_days, 0, rng)
         counts = np.full((1, places, WEEKS * week), np.nan, np.float32)
-        for series, own, tenth in zip(counts[0], reports, self._tenth[rows], strict=True):
-            series[(FIRST - tenth) * week + rng.integers(week) :][: len(own)] = own
+        for series, own, begun in zip(
+            counts[0], reports, np.argmax(totals[rows] >= least, 1), strict=True
+        ):
+            series[(FIRST - begun) * week + rng.integers(week) :][: len(own)] = own
         counts, days = from_first_case(counts, step_days, rng), rng.uniform(0, YEAR_DAYS, places)
-        return Series("simulated outbreaks", counts, np.zeros(1), values["population"], days, False)
+        told = {name: (values[name].min(), values[name].max()) for name in names}
+        people = values["population"]
+        return Series("simulated outbreaks", counts, np.zeros(1), people, days, False, FIRST, told)
 
 
 def from_first_case(counts: np.ndarray, step_days: int, rng: np.random.Generator) -> np.ndarray:

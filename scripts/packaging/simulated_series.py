@@ -24,6 +24,20 @@ DAILY_WEEKS = 170
 OUTBREAK_WEEKS = 90
 # The range of the mean delay from onset, in days, of streams whose lateness is 0, 1 and 2.
 DELAY_DAYS = ((0, 7), (2, 12), (10, 25))
+# A textbook epidemic runs its course in a large population, and is reported with little noise.
+TEXTBOOK = {
+    "population": {"loguniform": [1e5, 1e8]},
+    "community": 1,
+    "R0": {"loguniform": [1.2, 3.5]},
+    "immunity": {"uniform": [0, 0.15]},
+    "infectious_days": {"loguniform": [1.5, 10]},
+    "latent_days": {"piecewise": [[0, 0], [0.3, 0], [0.3, 1], [1, 5]]},
+    "drift": 0,
+    "reported_share": {"piecewise": [[0, 0.002], [0.4, 0.03], [0.85, 1], [1, 1]]},
+    "noise": {"loguniform": [0.003, 0.2]},
+    "slow_noise": {"loguniform": [0.003, 0.02]},
+    "weekday_effect": {"piecewise": [[0, 0.003], [0.7, 0.01], [1, 0.4]]},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +78,12 @@ def recurrent_worlds(count: int, rng: np.random.Generator) -> list[World]:
     ]
 
 
-def new_outbreaks(count: int, rng: np.random.Generator) -> World:
-    """Unrelated outbreaks from their first day, as the default model has them."""
+def new_outbreaks(count: int, rng: np.random.Generator, is_textbook: bool = False) -> World:
+    """Unrelated outbreaks from their first day: the default model's, or its textbook ones."""
     model = sw.Model.preset("daily")
     priors = {**model.priors, "waning": 0, "prevalence": {"loguniform": [1e-7, 1e-4]}}
-    made = simulate_worlds(replace(model, priors=priors, focus=()), count, OUTBREAK_WEEKS, rng)
+    model = replace(model, priors=priors | TEXTBOOK if is_textbook else priors, focus=())
+    made = simulate_worlds(model, count, OUTBREAK_WEEKS, rng)
     cases = made.cases[:, 0]
     return World({1: cases, 7: _weekly(cases)}, {n: v[:, 0] for n, v in made.values.items()}, 0, 0)
 

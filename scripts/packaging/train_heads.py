@@ -18,7 +18,6 @@ from typing import TypeVar
 import examples
 import joblib
 import numpy as np
-import simulated_series
 from hindcasts import Hindcasts, hindcasts_of
 from panels import RealPanels, SimulatedPanels
 from real_series import CUTOFF, Source, read_sources
@@ -36,9 +35,8 @@ from abm_sandwich.weight_files import Arrays
 
 Result = TypeVar("Result")
 
-TRUNK_STEPS = 4_000
+TRUNK_STEPS = 3_000
 WORLDS = 3_000
-OUTBREAKS = 20_000
 # The batches of panels that the ABM forecasts, by the days in a step. A sixth are held out.
 BATCHES = {7: 180, 1: 96}
 SCHEDULE = Schedule(steps=500, batch_size=1024, peak_rate=1e-3)
@@ -53,15 +51,10 @@ def real_panels(rng: np.random.Generator, held_out: bool = False) -> RealPanels:
     return RealPanels([source for source in real_sources() if source.is_held_out == held_out], rng)
 
 
-def simulated_panels(worlds: int, rng: np.random.Generator) -> SimulatedPanels:
-    made = [w for _ in range(worlds // 100) for w in simulated_series.recurrent_worlds(100, rng)]
-    return SimulatedPanels(made, simulated_series.new_outbreaks(OUTBREAKS, rng), rng)
-
-
 def train_trunk(steps: int, seed: int, uses_abm: bool) -> tuple[Arrays, Arrays]:
     """The trunk, and the head that knows no ABM."""
     rng = np.random.default_rng([seed, 0])
-    simulated = simulated_panels(WORLDS, rng) if uses_abm else None
+    simulated = SimulatedPanels(WORLDS, rng) if uses_abm else None
     batches = examples.batches(real_panels(rng), simulated, rng)
     with progress_bar("Training the trunk", steps, True) as advance:
         return trained_trunk(batches, steps, seed, lambda loss: advance(1))
@@ -72,7 +65,7 @@ def make_hindcasts(calibrator: sw.Calibrator, batches: int) -> list[list[Hindcas
     step_days = calibrator.model.step_days
     rng = np.random.default_rng([step_days, 1])
     groups = (
-        (real_panels(rng), simulated_panels(WORLDS // 4, rng), batches - batches // 6),
+        (real_panels(rng), SimulatedPanels(WORLDS // 4, rng), batches - batches // 6),
         (real_panels(rng, held_out=True), None, batches // 6),
     )
     return [
