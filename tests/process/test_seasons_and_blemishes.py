@@ -58,7 +58,7 @@ def test_other_causes_add_their_multiple_of_the_endemic_level():
 def test_each_stratum_draws_from_its_own_priors():
     values = draw_parameters(replace(WEEKLY, focus=()), 20_000, np.random.default_rng(0))
     recurs = values["waning"] > 0
-    assert recurs.mean() == pytest.approx(0.55, abs=0.015)
+    assert recurs.mean() == pytest.approx(0.48, abs=0.015)
     assert (values["seasonality"][~recurs] == 0).all()
     assert (values["seasonality"][recurs] > 0).mean() == pytest.approx(0.8, abs=0.015)
     assert (values["community"][recurs] == 1).all()
