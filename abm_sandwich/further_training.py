@@ -30,7 +30,7 @@ from abm_sandwich.weight_files import Arrays
 MIN_LOCATION_WEEKS = 40
 MOST_ORIGINS = 3_000
 STEPS_A_TASK = 4
-SCHEDULE = Schedule(steps=140, batch_size=256, peak_rate=8e-3)
+SCHEDULE = Schedule(steps=140, batch_size=256, peak_rate=6e-3, new_layers_rate=3e-2)
 # The shares of the way from the old weights to the new that are tried on held-out weeks.
 SHARES = (0.0, 0.25, 0.5, 1.0)
 _TOO_LITTLE = (

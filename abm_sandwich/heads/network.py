@@ -33,13 +33,17 @@ def changes(
     distance from the head's own. `predictions_as_feature` has that forecast as an input, and
     `mechanistic_penalty` met it only in training.
     """
+    summary = weights["origin.input.weight"].shape[1]
+    origin = xp.dense(weights, "origin.input", features[:, :summary])
+    if "told.weight" in weights:
+        origin = origin + features[:, summary:] @ weights["told.weight"].T
     step = xp.dense(weights, "step.input", step_features)
     if head in SEE_THE_MECHANISM:
         low, centre, high = (mechanistic[..., part : part + 1] for part in range(3))
-        told = [3 * xp.tanh(centre / 3), *map(xp.tanh, (2 * centre, centre - low, high - centre))]
-        step = step + xp.dense(weights, "mechanistic", 2 * xp.concatenate(told, 2))
+        seen = [3 * xp.tanh(centre / 3), *map(xp.tanh, (2 * centre, centre - low, high - centre))]
+        step = step + xp.dense(weights, "mechanistic", 2 * xp.concatenate(seen, 2))
     # The product lets the origin say how much each step's inputs count.
-    origin, width = xp.dense(weights, "origin.input", features)[:, None], step.shape[2]
+    origin, width = origin[:, None], step.shape[2]
     hidden = origin[..., :width] + step * (1 + xp.tanh(origin[..., width:]))
     hidden = xp.residual_blocks(weights, "step.blocks", hidden)
 

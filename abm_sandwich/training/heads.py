@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from abm_sandwich.forecasting.levels import LEVELS, MEDIAN
 from abm_sandwich.heads import network
 from abm_sandwich.heads.inputs import ANCHORS
 from abm_sandwich.heads.loss import on_loss_scale
-from abm_sandwich.heads.tasks import Tasks
+from abm_sandwich.heads.tasks import STATE_FEATURES, Tasks
 from abm_sandwich.ordered_quantiles import pinball
 from abm_sandwich.training.optimiser import Optimiser, rate_at
 from abm_sandwich.training.tensors import TORCH, Layers, as_arrays, fast_type, trainable
@@ -25,13 +24,17 @@ WIDTH = 48
 PENALTY = 0.15
 # Error correction starts by putting this logit's share of trust in the ABM, about a tenth.
 _FIRST_TRUST = -2.0
+_NEW_LAYERS = ("told", "mechanistic", "quantiles.trust")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
+    """The layers that see the ABM and covariates start from nothing, and have their own rate."""
+
     steps: int
     batch_size: int
     peak_rate: float
+    new_layers_rate: float
 
 
 def new_head(features: int, step_features: int, seed: int) -> Arrays:
@@ -46,8 +49,8 @@ def new_head(features: int, step_features: int, seed: int) -> Arrays:
 
 
 def with_mechanism(head: str, start: Arrays) -> Arrays:
-    """Add to the weights `start` the layers by which this head sees the ABM's forecast."""
-    added: Arrays = {}
+    """Add to the weights `start` the layers by which this head sees the ABM."""
+    added: Arrays = {"told.weight": np.zeros((2 * WIDTH, STATE_FEATURES))}
     if head in network.SEE_THE_MECHANISM:
         added["mechanistic.weight"] = np.zeros((WIDTH, network.MECHANISTIC_INPUTS))
         added["mechanistic.bias"] = np.zeros(WIDTH)
@@ -59,8 +62,9 @@ def with_mechanism(head: str, start: Arrays) -> Arrays:
 
 def with_features(start: Arrays, added: int) -> Arrays:
     """Return the same head with so many `added` features, which have no effect yet."""
-    matrix = start["origin.input.weight"]
-    return start | {"origin.input.weight": np.pad(matrix, ((0, 0), (0, added)))}
+    # A head of format 1 takes all its features in one layer.
+    name = "told.weight" if "told.weight" in start else "origin.input.weight"
+    return start | {name: np.pad(start[name], ((0, 0), (0, added)))}
 
 
 @torch_threads(1)
@@ -71,17 +75,22 @@ def trained_head(
     schedule: Schedule,
     seed: int,
     *,
-    chances: NDArray[np.float64] | None = None,
     forward: Callable[..., Tensor] = network.changes,
     on_progress: Callable[[int], None] = lambda steps: None,
 ) -> Arrays:
-    """Train the weights `start` of the network `forward` on `tasks`, drawn with these `chances`."""
+    """Train the weights `start` of the network `forward` on `tasks`."""
     weights, fast = trainable(start, CPU), fast_type(CPU)
-    optimiser = Optimiser(weights, ("quantiles",), 0, fast)
+    new = {name: tensor for name, tensor in weights.items() if name.startswith(_NEW_LAYERS)}
+    old = {name: tensor for name, tensor in weights.items() if name not in new}
+    optimisers = [
+        (Optimiser(layers, ("quantiles",), 0, fast), rate)
+        for layers, rate in ((old, schedule.peak_rate), (new, schedule.new_layers_rate))
+        if layers
+    ]
     arrays = (tasks.features, tasks.step_features, tasks.mechanistic, tasks.highest, tasks.outcome)
     tensors = [torch.from_numpy(np.ascontiguousarray(array, np.float32)) for array in arrays]
     shape = (schedule.steps, schedule.batch_size)
-    order = np.random.default_rng(seed).choice(len(tasks), shape, p=chances)
+    order = np.random.default_rng(seed).choice(len(tasks), shape)
     for step, rows in enumerate(torch.from_numpy(order), start=1):
         *inputs, mechanistic, highest, outcome = (t.index_select(0, rows) for t in tensors)
         changes = forward(TORCH, weights, head, *inputs, mechanistic)
@@ -93,7 +102,8 @@ def trained_head(
             )
             losses = losses + PENALTY * (median - centre).abs() / 2 * ~outcome.isnan()
         losses.mean().backward()
-        optimiser.step(step, rate_at(step, schedule.steps, schedule.peak_rate))
+        for optimiser, rate in optimisers:
+            optimiser.step(step, rate_at(step, schedule.steps, rate))
         on_progress(1)
     return as_arrays(weights)
 

@@ -110,12 +110,12 @@ def examples(
 ) -> Examples:
     """Draw the panels of one batch. Without `simulated`, all are real."""
     parts = [
-        _seen(_ongoing(source, step_days, rng), step_days, rng, is_one_file=True)
+        _seen(_ongoing(source, step_days, rng), step_days, rng)
         for source in (real, simulated or real) * PANELS
     ]
     for _ in range(2):
         source = simulated if simulated and rng.random() < SIMULATED_OUTBREAKS[step_days] else real
-        parts.append(_seen(source.outbreaks(SERIES, step_days), step_days, rng, is_one_file=False))
+        parts.append(_seen(source.outbreaks(SERIES, step_days), step_days, rng))
     weeks = Weeks.joined([part.weeks for part in parts])
     # Some series that are alone get the company of strangers, as a place or as a stream.
     is_alone = np.bincount(weeks.streams)[weeks.streams] == 1
@@ -160,7 +160,7 @@ def _ongoing(
     return series
 
 
-def _seen(series: Series, step_days: int, rng: np.random.Generator, is_one_file: bool) -> Examples:
+def _seen(series: Series, step_days: int, rng: np.random.Generator) -> Examples:
     """Blemish the reports, hide the calendar, and part the places into files."""
     streams, places, _ = series.counts.shape
     week, counts = 7 // step_days, series.counts.reshape(streams * places, -1)
@@ -170,7 +170,7 @@ def _seen(series: Series, step_days: int, rng: np.random.Generator, is_one_file:
         # A whole stream is now and then a week or two behind.
         is_late = np.convolve(rng.random(PRESENT) < 0.06, np.ones(rng.integers(1, 3)), "same") > 0
         seen[np.ix_(stream == number, is_late.repeat(week))] = np.nan
-    file_size = rng.choice((1, 3, places), p=(0.18, 0.1, 0.72)) if is_one_file else 1
+    file_size = series.file_size or rng.choice((1, 3, places), p=(0.18, 0.1, 0.72))
 
     days = series.last_days[place] - 7 * (WEEKS - PRESENT)
     # Seasons come early or late, and in the south half a year later.

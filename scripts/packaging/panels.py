@@ -35,7 +35,8 @@ class Series:
     """Reports (streams, places, points) over `WEEKS`, which end on the `last_days` (places,).
 
     Forecasts are made from the week `first` on. `has_holidays` is false for simulated series.
-    `knowledge` is what a user might tell the calibrator.
+    `knowledge` is what a user might tell the calibrator. With a `file_size`, each so many places in
+    a row make a file of their own.
     """
 
     name: str
@@ -46,6 +47,7 @@ class Series:
     has_holidays: bool
     first: int = FIRST
     knowledge: dict[str, Any] = field(default_factory=dict)
+    file_size: int | None = None
 
 
 class RealPanels:
@@ -93,7 +95,15 @@ class RealPanels:
             days.append(day)
         counts = from_first_case(np.concatenate(parts, axis=1), step_days, self.rng)
         return Series(
-            "outbreaks", counts, np.zeros(1), np.array(people), np.array(days), True, FIRST + 1
+            "outbreaks",
+            counts,
+            np.zeros(1),
+            np.array(people),
+            np.array(days),
+            True,
+            FIRST + 1,
+            {},
+            1,
         )
 
     def _chances(self, sizes: list[int]) -> np.ndarray:
@@ -230,17 +240,25 @@ class SimulatedPanels:
         rows = rows[
             np.argsort(np.abs(logs.T - logs[:, rng.integers(len(rows))]).max(axis=1))[:places]
         ]
+        # An outbreak may be counted in several groups, such as ages, that rise and fall together.
+        groups = int(rng.choice((1, 4, 10), p=(0.5, 0.35, 0.15)))
+        rows = rows[: places // groups].repeat(groups)
+        parts = rng.dirichlet(np.full(groups, 2), places // groups).ravel()
         values = {name: value[rows] for name, value in made.values.items()}
-        reports = simulated.reported(made.cases[step_days][rows], values, step_days, 0, rng)
+        cases = made.cases[step_days][rows] * parts[:, None]
+        reports = simulated.reported(cases, values, step_days, 0, rng)
+        shifts = rng.integers(week, size=places // groups).repeat(groups)
+        starts = (FIRST - np.argmax(totals[rows] >= least, axis=1)) * week + shifts
         counts = np.full((1, places, WEEKS * week), np.nan, np.float32)
-        for series, own, begun in zip(
-            counts[0], reports, np.argmax(totals[rows] >= least, 1), strict=True
-        ):
-            series[(FIRST - begun) * week + rng.integers(week) :][: len(own)] = own
-        counts, days = from_first_case(counts, step_days, rng), rng.uniform(0, YEAR_DAYS, places)
+        for series, own, start in zip(counts[0], reports, starts, strict=True):
+            series[start:][: len(own)] = own
+        counts = from_first_case(counts, step_days, rng)
+        days = rng.uniform(0, YEAR_DAYS, places // groups).repeat(groups)
         told = {name: (values[name].min(), values[name].max()) for name in names}
-        people = values["population"]
-        return Series("simulated outbreaks", counts, np.zeros(1), people, days, False, FIRST, told)
+        people = np.maximum(values["population"] * parts, 100)
+        return Series(
+            "simulated outbreaks", counts, np.zeros(1), people, days, False, FIRST, told, groups
+        )
 
 
 def from_first_case(counts: np.ndarray, step_days: int, rng: np.random.Generator) -> np.ndarray:

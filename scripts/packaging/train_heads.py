@@ -26,10 +26,10 @@ import abm_sandwich as sw
 from abm_sandwich.heads.blend import Blend
 from abm_sandwich.heads.corrector import PACKAGED
 from abm_sandwich.heads.network import HEADS, ML_ALONE
-from abm_sandwich.heads.tasks import STATE_FEATURES, Tasks
+from abm_sandwich.heads.tasks import Tasks
 from abm_sandwich.model.model import PRESET_FOR_STEP
 from abm_sandwich.progress import progress_bar
-from abm_sandwich.training.heads import Schedule, trained_head, with_features, with_mechanism
+from abm_sandwich.training.heads import Schedule, trained_head, with_mechanism
 from abm_sandwich.training.trunk import trained_trunk
 from abm_sandwich.weight_files import Arrays
 
@@ -38,8 +38,9 @@ Result = TypeVar("Result")
 TRUNK_STEPS = 3_000
 WORLDS = 3_000
 # The batches of panels that the ABM forecasts, by the days in a step. A sixth are held out.
-BATCHES = {7: 180, 1: 96}
-SCHEDULE = Schedule(steps=500, batch_size=1024, peak_rate=1e-3)
+BATCHES = {7: 150, 1: 90}
+# The trunk's own head has met hundreds of times more forecasts, so its layers barely move.
+SCHEDULE = Schedule(steps=250, batch_size=1024, peak_rate=1e-4, new_layers_rate=4e-3)
 
 
 @cache
@@ -97,7 +98,6 @@ def fit_heads(alone: sw.Corrector, hindcasts: list[list[Hindcasts]], seed: int) 
 
 def without_abm(step_days: int, trunk: Arrays, head: Arrays) -> sw.Corrector:
     """A corrector whose heads all give the forecast of the one that knows no ABM."""
-    head = with_features(head, STATE_FEATURES)
     return sw.Corrector(
         step_days=step_days,
         trunk=trunk,

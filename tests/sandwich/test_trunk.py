@@ -139,6 +139,5 @@ def test_a_trunk_trained_in_torch_forecasts_in_numpy():
 
     heads = replace(sw.Corrector.packaged(7), trunk=trunk, networks={ML_ALONE: head})
     tasks = heads.tasks(panel, Mechanistic.absent(Origins(rows, weeks), 4))
-    tasks = replace(tasks, features=tasks.features[:, : head["origin.input.weight"].shape[1]])
     errors = heads.changes(tasks, [ML_ALONE])[ML_ALONE][:, 3, MEDIAN] - tasks.outcome[:, 3]
     assert np.nanmean(np.abs(errors)) < 0.3 * np.nanmean(np.abs(tasks.outcome[:, 3]))
