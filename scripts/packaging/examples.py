@@ -31,6 +31,7 @@ from abm_sandwich.training.trunk import Batch
 PANELS = 4
 SERIES = 20
 # Simulated outbreaks are the prior that early growth goes on. Many real ones look alike, and stall.
+# These are their shares of the panels of new outbreaks, by the days in a step.
 SIMULATED_OUTBREAKS = {1: 0.5, 7: 0.33}
 FORECASTS = 5_000
 STEPS = 4

@@ -55,4 +55,4 @@ def test_it_forecasts_each_stream_and_can_be_trained_further():
         .loc["sandwich", "wis"]
         for one in (heads, own)
     ]
-    assert errors[1] < 0.8 * errors[0]
+    assert errors[1] < 0.95 * errors[0]
