@@ -110,6 +110,8 @@ def screenshot(report: Path, selector: str) -> bytes:
         browser.get(report.as_uri())
         part = browser.find_element("css selector", selector)
         browser.execute_script("arguments[0].style.cssText += arguments[1]", part, FRAME)
+        # A screenshot holds only what is in the window.
+        browser.execute_script("arguments[0].scrollIntoView()", part)
         return part.screenshot_as_png
 
 
