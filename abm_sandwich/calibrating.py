@@ -14,10 +14,12 @@ from abm_sandwich.data.panel import Panel
 from abm_sandwich.default_calibrators import CalibratorSource, calibrator_for, model_of, resolve
 from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.files import PathLike
+from abm_sandwich.forecasting.age_groups import with_group_populations
 from abm_sandwich.forecasting.calibration import DRAWS, MAX_DRAWS, Calibration
 from abm_sandwich.forecasting.observed import calibrated_rows, with_companions
 from abm_sandwich.forecasting.posterior import Posterior
 from abm_sandwich.model.model import Model
+from abm_sandwich.model.surveillance import SurveillanceModel
 from abm_sandwich.progress import progress_bar
 
 
@@ -122,6 +124,8 @@ def calibrate(  # type: ignore[misc]
         seed=seed,
         progress=progress,
     )
+    if isinstance(calibration.calibrator.model, SurveillanceModel):
+        panel = with_group_populations(panel, contacts)
     panel, origins = calibrated_rows(panel, calibration.calibrator.model)
     posteriors: list[Posterior] = []
     with progress_bar("Calibrating", len(origins), progress and len(panel) > 200) as advance:

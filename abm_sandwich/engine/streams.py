@@ -57,6 +57,9 @@ class Streams:
 
     def gamma(self, rows: int, shape: Array) -> Array:
         """Draw gamma variates of scale 1. `shape` is (runs,) or (rows, runs)."""
+        if not np.isfinite(shape).all():
+            # The core draws until it accepts one, and with such a shape it never would.
+            raise ValueError("The shape of a gamma variate must be finite.")
         is_small = shape < 1
         drawn = self._draw(_core.Family.gamma, rows, shape + is_small)
         if is_small.any():

@@ -81,6 +81,14 @@ def with_age_totals(panel: Panel, contacts: ContactSource = None) -> Panel:
     return Panel.of(curves)
 
 
+def with_group_populations(panel: Panel, contacts: ContactSource = None) -> Panel:
+    """Give each age group without a population its part of the total's, and add no series."""
+    if "age_group" not in panel.key_columns:
+        return panel
+    people = {curve.key: curve.population for curve in with_age_totals(panel, contacts)}
+    return Panel.of([replace(curve, population=people[curve.key]) for curve in panel])
+
+
 def _checked(curves: list[Epicurve]) -> list[Epicurve]:
     for curve in curves:
         name = age_group_name(curve.age_group)

@@ -11,8 +11,10 @@ import numpy as np
 from abm_sandwich.calibration.calibrator import Calibrator
 from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.screening import last_reports, lengths_at
+from abm_sandwich.data.keys import series_name
 from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.engine.streams import Streams
+from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.fit_check import Inspection
 from abm_sandwich.forecasting.imports import IMPORTED, local_shares, with_imports
 from abm_sandwich.forecasting.kinds import kind_of
@@ -56,6 +58,7 @@ class Calibration:
 
         No posterior rests on counts after its origin.
         """
+        self._require_populations(panel, origins)
         kind = kind_of(self.calibrator.model)
         found = Inspection(panel, origins, self.calibrator, self.knowledge, self.seed)
         kind.inspect(found)
@@ -81,6 +84,16 @@ class Calibration:
             return use(posteriors)
 
         return in_batches(of_batch, len(origins), max(batch_draws // self.draws, 1), kind.n_jobs)
+
+    def _require_populations(self, panel: Panel, origins: Origins) -> None:
+        """Refuse an age group without a population, which only one that follows a total may be."""
+        unknown = origins.rows[np.isnan(panel.populations[origins.rows])]
+        if unknown.size and "population" in self.calibrator.model.given:
+            raise InputError(
+                f"The population of {series_name(panel[unknown[0]], panel.key_columns)} is not "
+                "known. Give each age group's in a population column, or the location's with "
+                "--population (population= in Python)."
+            )
 
     def _with_what_is_known(
         self, values: Values, panel: Panel, ends: Origins, streams: Streams

@@ -60,3 +60,9 @@ def test_every_number_of_lanes_gives_the_same_draws(monkeypatch):
     for lanes in _core.supported_lanes():
         monkeypatch.setattr(_core, "supported_lanes", lambda lanes=lanes: [lanes])
         assert np.array_equal(of_each_family(STREAMS, 2), widest)
+
+
+@pytest.mark.parametrize("shape", [np.nan, np.inf])
+def test_a_gamma_that_could_never_be_drawn_is_refused(shape):
+    with pytest.raises(ValueError, match="must be finite"):
+        Streams.of_seed(1).gamma(1, np.array([shape]))
