@@ -16,6 +16,7 @@ from abm_sandwich.calibration.encodings.partial_curves import points_seen
 from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.windows import Array, Windows
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.keys import key_table
 from abm_sandwich.data.panel import Origins, Panel, Positions
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.forecasting.epiworld import epiworld_arguments
@@ -315,8 +316,8 @@ class Posterior:
 
 
 def parameter_table(posteriors: Sequence[Posterior]) -> pd.DataFrame:
-    """Join the `to_frame` tables of several posteriors."""
+    """Join the `to_frame` tables of several posteriors, with the keys that tell them apart."""
     summaries = [posterior.summary for posterior in posteriors]
-    return pd.DataFrame(
-        {name: np.concatenate([s[name] for s in summaries]) for name in summaries[0]}
-    )
+    keys = key_table([p.curve for p in posteriors], [len(s["parameter"]) for s in summaries])
+    rest = [name for name in summaries[0] if name not in keys]
+    return keys.assign(**{name: np.concatenate([s[name] for s in summaries]) for name in rest})

@@ -13,6 +13,7 @@ from scipy.special import ndtr, ndtri
 from abm_sandwich.calibration.encodings.reports import ReportEncoding
 from abm_sandwich.calibration.screening import last_reports, screened_at
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.keys import key_table
 from abm_sandwich.data.panel import Array, Origins, Panel
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import whole_number
@@ -59,7 +60,8 @@ def rt_by_date(
     """Estimate Rt at each past date, from the counts before and after it.
 
     The columns are `location, date, median, lower, upper`, then the daily growth rate, the doubling
-    or halving time, and the chance of growth.
+    or halving time, and the chance of growth. With ages or several streams, `age_group` or `stream`
+    follows `location`.
 
     Dates run from a location's first case to its last usable count, whose row is the posterior's
     own. Where reports are delayed, no count shows the last days yet, and their Rt is the model's
@@ -89,11 +91,11 @@ def rt_table(series: Sequence[RtSeries]) -> pd.DataFrame:
     rt = np.concatenate([np.empty((0, 3)), *(each.rt for each in series)])
     growth = np.concatenate([np.empty((0, 3)), *(each.growth for each in series)])
     days = np.concatenate([np.empty(0, np.int64), *(each.days for each in series)])
-    names = np.array([each.curve.location for each in series], dtype=object)
+    keys = key_table([each.curve for each in series], [len(each.rt) for each in series])
     twofold = np.log(2) / np.maximum(np.abs(growth[:, 1]), 1e-9)
     return pd.DataFrame(
         {
-            "location": names.repeat([len(each.rt) for each in series]),
+            **dict(keys.items()),
             "date": days.astype("datetime64[D]") if series and series[0].curve.is_dated else days,
             **{name: rt[:, column].round(4) for name, column in _ENDS.items()},
             "growth_rate": growth[:, 1].round(5),
