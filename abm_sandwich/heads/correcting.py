@@ -6,6 +6,7 @@ import numpy as np
 
 from abm_sandwich.data.panel import Array, Panel
 from abm_sandwich.forecasting.hindcast import Hindcast
+from abm_sandwich.forecasting.levels import level_index
 from abm_sandwich.heads.carrying import carried_on
 from abm_sandwich.heads.corrector import Corrector
 from abm_sandwich.heads.network import HEADS, ML_ALONE
@@ -50,4 +51,20 @@ def corrections(
         abm = np.concatenate([done.trajectories.quantiles() for done in hindcasts])
         steps = near.lags[:, None] + np.arange(1, horizon + 1)
         quantiles = {m: faded(q, abm, steps, panel.step_days) for m, q in quantiles.items()}
+    if corrector.trunk and hindcasts[0].posteriors.knowledge.reported_share is not None:
+        abm = np.concatenate([done.trajectories.quantiles() for done in hindcasts])
+        quantiles["sandwich"] = _leaning_on_the_abm(quantiles["sandwich"], abm)
     return [{model: q[row] for model, q in quantiles.items()} for row in range(len(near.lags))]
+
+
+def _leaning_on_the_abm(heads: Array, abm: Array) -> Array:
+    """Average log quantiles (forecasts, steps, 23), each weighted by 1 ÷ its 90% interval².
+
+    An ABM that was told the reported share knows when the susceptible run out. The heads do not,
+    and their blend was learned without it. The ABM's weight never falls from step to step.
+    """
+    own, theirs = np.log1p(abm), np.log1p(heads)
+    low, high = level_index(0.05), level_index(0.95)
+    ratio = (own[..., high] - own[..., low] + 1e-9) / (theirs[..., high] - theirs[..., low] + 1e-9)
+    weight = np.maximum.accumulate(1 / (1 + ratio**2), axis=1)[..., None]
+    return np.expm1(weight * own + (1 - weight) * theirs)

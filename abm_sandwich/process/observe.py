@@ -9,9 +9,9 @@ from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.constants import Reporting
 from abm_sandwich.model.functions import ReportedFunctionModel
 from abm_sandwich.model.kinds import SurveillanceModel
-from abm_sandwich.model.parameters import Values
+from abm_sandwich.model.parameters import Values, community_size
 from abm_sandwich.process.random_numbers import RandomNumbers
-from abm_sandwich.process.state import Array, State, people_at_risk
+from abm_sandwich.process.state import Array, State
 
 _LEAST_VARIANCE = 1e-12
 # A binomial count with this many trials is a Poisson one.
@@ -77,9 +77,9 @@ def other_cases(values: Values, series: str, step_days: int) -> Array | float:
 
 def most_reports(values: Values, days: int) -> Array:
     """Count the reports of so many `days` if everyone who can be infected in them were."""
-    recurring = people_at_risk(values) * (1 + days * values["waning"])
-    people = np.where(values["waning"] > 0, recurring, values["susceptible"] + values["exposed"])
-    return np.ceil(values["reports_per_case"] * (people + days * values.get("other_cases", 0)))
+    again = values["waning"] * community_size(values)
+    people = values["susceptible"] + values["exposed"] + days * again
+    return np.ceil(values["reported_share"] * (people + days * values.get("other_cases", 0)))
 
 
 def within(counts: Array, people: Array, series: str = "incidence") -> Array:

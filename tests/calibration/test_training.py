@@ -13,7 +13,7 @@ from abm_sandwich.calibration import calibrator as storage
 from abm_sandwich.calibration.mixture import Mixture
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.training import calibrators as training
-from abm_sandwich.training.steps import log_density
+from abm_sandwich.training.steps import Descent, log_density
 from abm_sandwich.training.widths import widened
 
 STORED = Path(__file__).with_name("calibrators_of_format_1")
@@ -142,7 +142,7 @@ def test_training_that_was_cut_off_ends_as_an_unbroken_one(tmp_path, monkeypatch
     unbroken = sw.train_calibrator(bank, steps=12)
     assert torch.equal(state, torch.random.get_rng_state())
 
-    loss, calls = training._loss, []
+    loss, calls = Descent._loss, []
 
     def counted(*batch):
         calls.append(None)
@@ -151,7 +151,7 @@ def test_training_that_was_cut_off_ends_as_an_unbroken_one(tmp_path, monkeypatch
         return loss(*batch)
 
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(training, "_loss", counted)
+    monkeypatch.setattr(Descent, "_loss", counted)
     with pytest.raises(KeyboardInterrupt):
         sw.train_calibrator(bank, steps=12, checkpoint=tmp_path / "state")
     assert same_weights(

@@ -117,7 +117,7 @@ def test_a_fit_cut_short_says_so_and_depends_on_its_seed_alone():
         ({"known": {"beta": 1}, "varying": "beta"}, "both known and varying"),
         ({"varying": ["mu"]}, "varying names 'mu'"),
         ({"width": 10_000}, "1 GB"),
-        ({"steps": 0}, "steps at least 1"),
+        ({"steps": 0}, "steps must be a whole number from 1"),
     ],
 )
 def test_settings_that_make_no_sense_are_refused(options, message):

@@ -14,8 +14,8 @@ from abm_sandwich import _core
 CHECKSUMS = {
     "sirconn": 1879744581,
     "epiworld-sir": 731826718,
-    "daily": 3935538271,
-    "weekly": 1905436813,
+    "daily": 322477334,
+    "weekly": 1958930096,
 }
 
 

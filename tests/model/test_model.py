@@ -51,7 +51,9 @@ def test_every_constant_of_the_law_is_in_the_fingerprint():
     for table in TABLES:
         constants = getattr(model, table)
         for name, value in vars(constants).items():
-            other = value[::-1] if isinstance(value, tuple) else type(value)(value * 0.9 or 0.5)
+            other = type(value)(value * 0.9 or 1) if np.isscalar(value) else value[::-1]
+            if other == value:  # a list that is empty, or the same from either end
+                other = (*value[:-1], 1)
             changed = replace(model, **{table: replace(constants, **{name: other})})
             assert changed.fingerprint != model.fingerprint, name
 

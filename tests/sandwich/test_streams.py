@@ -76,10 +76,11 @@ def test_deaths_answer_a_plan_only_after_their_delay():
     stop = sw.Intervention(start=curves[0].day_at(DAYS), contact_scale=0)
     deaths, cases = sw.run_sandwich(curves, 60, interventions=[stop], disease="covid").forecasts
     kept = [
-        np.median(paths["intervention"].paths / (paths["baseline"].paths + 1e-9), axis=0)[0]
+        (paths["intervention"].paths.sum(axis=0) / paths["baseline"].paths.sum(axis=0))[0]
         for paths in (deaths.trajectories(), cases.trajectories())
     ]
-    assert kept[0][:6].min() > 0.97 and kept[1][5] < 0.5
+    # By the gamma law, under 3% of delays with a mean of 18 days are over within five.
+    assert kept[0][:5].min() > 0.97 and kept[1][5] < 0.5
     assert kept[0][-1] < 0.1
 
 
