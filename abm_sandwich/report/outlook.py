@@ -14,6 +14,7 @@ from abm_sandwich.forecasting.heading import LIKELY, MARKED, Heading, is_below, 
 from abm_sandwich.forecasting.levels import level_index
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.forecasting.summary import Findings, Questions
+from abm_sandwich.model.age_groups import ALL_AGES
 from abm_sandwich.model.scenarios import BASELINE, averted_by, per_doses_by
 from abm_sandwich.report.wording import Units, day, span
 
@@ -57,7 +58,9 @@ class Outlook:
 
     @property
     def name(self) -> str:
-        return self.curve.name
+        """The location, with the ages where a group stands in for a total that is not forecast."""
+        ages = self.curve.age_group
+        return self.curve.name if ages == ALL_AGES else f"{self.curve.name}, ages {ages}"
 
     @property
     def location(self) -> str:

@@ -28,7 +28,7 @@ def summary_lines(
 def _in_full(place: Place) -> Iterator[str]:
     for answer in place.streams:
         heading = _heading(answer)
-        heading = capital(heading.removeprefix("all, ")) if answer.name == "all" else heading
+        heading = capital(heading.removeprefix("all, ")) if answer.curve.name == "all" else heading
         lines = _outcomes(answer) + [
             f"ages {group.curve.age_group}: {_spell(group, group.expected)}"
             for group in place.ages.get(answer, [])
