@@ -145,18 +145,23 @@ def usable_curves(
     from abm_sandwich.data.scales import as_counts
     from abm_sandwich.default_calibrators import model_of, resolve
     from abm_sandwich.forecasting.observed import with_companions
+    from abm_sandwich.model.age_groups import ALL_AGES
 
     model = model_of(resolve(settings["calibrator"], curves[0].step_days))
-    usable, refused = [], []
+    usable, refused, left_out = [], [], set()
     counts: Sequence[Epicurve] = as_counts(curves)[0]
     if len(model.observe) > 1:
         counts = with_companions(Panel.of(counts), model)
     for curve, counted in zip(curves, counts, strict=True):
+        # A total comes before its age groups, which need it unless they have populations.
+        if counted.population is None and curve.key._replace(age_group=ALL_AGES) in left_out:
+            continue
         try:
             check_curve(counted, model, Knowledge(incomplete=settings["incomplete"]))
             usable.append(curve)
         except InputError as error:
             refused.append((curve.location, str(error)))
+            left_out.add(curve.key)
     if not usable:
         raise InputError(refused[0][1])
     tell("Left out", [message for _, message in refused])

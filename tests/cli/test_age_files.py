@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
@@ -6,10 +7,11 @@ from abm_sandwich.cli.main import main
 
 def by_age(location, population):
     dates = pd.date_range("2024-01-06", periods=20, freq="7D")
+    rng = np.random.default_rng(0)
     keys = {"date": dates, "location": location, "population": population}
     return pd.concat(
-        pd.DataFrame({**keys, "age_group": ages, "cases": range(first, first + 20)})
-        for ages, first in (("0-64", 50), ("65+", 20))
+        pd.DataFrame({**keys, "age_group": ages, "cases": rng.poisson(mean, 20)})
+        for ages, mean in (("0-64", 50), ("65+", 20))
     )
 
 
@@ -23,3 +25,10 @@ def test_a_group_that_stands_in_for_a_stale_total_is_named(tmp_path):
     table = by_age("North", 100_000).query("age_group == '0-64' or date < '2024-03-01'")
     assert "North, ages 0-64, cases in the next" in forecast(table, tmp_path).stdout
     assert "Forecast for North, ages 0-64" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_a_place_without_a_population_does_not_stop_the_others(tmp_path):
+    result = forecast(pd.concat([by_age("North", 100_000), by_age("South", "")]), tmp_path)
+    assert result.exit_code == 1
+    assert "The population of South is not known" in result.stderr
+    assert set(pd.read_csv(tmp_path / "out/forecast.csv")["location"]) == {"North"}
