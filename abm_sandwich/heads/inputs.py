@@ -129,7 +129,7 @@ class Inputs:
         yield 2 * np.exp(-self.present / 2)
         age, active = (self._sum(marks, 104) for marks in (self._is_reported, self._logs > 0))
         yield from (np.log1p(age) - 3, np.log1p(active) - 3, 4 / (age + 1), 4 / (active + 1))
-        yield from (2 * ~self._ago(self._is_reported, lag) for lag in range(3))
+        yield from (np.where(self._ago(self._is_reported, lag), 0.0, 2.0) for lag in range(3))
         yield self._sum(~self._is_reported, 13) / 6
 
     def _years(self) -> Iterator[Array]:
