@@ -77,22 +77,13 @@ def project_by_age(
         else:
             window = posteriors.windows[number : number + 1]
             parts.append(kind.project(window, values, steps, streams, own))
-    return [_side_by_side(scenario) for scenario in zip(*parts, strict=True)], courses
+    return [Projection.side_by_side(scenario) for scenario in zip(*parts, strict=True)], courses
 
 
 def _weighted(cases: NDArray[np.integer], weights: Array) -> Array:
     """Sum `cases` (steps, bands, draws) over the bands, most of whose `weights` are often 0."""
     bands = np.flatnonzero(weights.any(axis=1))
     return np.einsum("tbd,bd->td", cases[:, bands], weights[bands])
-
-
-def _side_by_side(parts: Sequence[Projection]) -> Projection:
-    return Projection(
-        reports=np.hstack([part.reports for part in parts]),
-        cases=np.hstack([part.cases for part in parts]),
-        expected=np.hstack([part.expected for part in parts]),
-        vaccinated=np.hstack([np.broadcast_to(p.vaccinated, p.reports.shape[1]) for p in parts]),
-    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -96,23 +96,13 @@ class FromDay1(Kind):
             )
             is_function = isinstance(model, FunctionModel)
             parts.append((of_function if is_function else of_our_abm)(model, *arguments))  # type: ignore[arg-type]
-        return [_side_by_side(scenario) for scenario in zip(*parts, strict=True)]
+        return [Projection.side_by_side(scenario) for scenario in zip(*parts, strict=True)]
 
     def fitted(self, calibrator: Calibrator, window: Windows, values: Values, seed: int) -> Array:
         if not calibrator.can_simulate:
             return np.full((1, self.model.points), np.nan)
         some = {name: value[:FIT_DRAWS] for name, value in values.items()}
         return simulate_curves(self.model, some, seed=seed)[:, 0].astype(float)
-
-
-def _side_by_side(parts: Sequence[Projection]) -> Projection:
-    """Join the projections of several windows along their draws."""
-    return Projection(
-        np.hstack([part.reports for part in parts]),
-        np.hstack([part.cases for part in parts]),
-        np.hstack([part.expected for part in parts]),
-        others={name: np.hstack([part.others[name] for part in parts]) for name in parts[0].others},
-    )
 
 
 def _far_total(counts: Array, runs: Array) -> str:

@@ -36,6 +36,17 @@ class Projection:
     vaccinated: Array | float = 0.0
     others: Mapping[str, Array] = field(default_factory=dict)
 
+    @classmethod
+    def side_by_side(cls, parts: Sequence[Projection]) -> Projection:
+        """Join the projections of several windows along their draws."""
+        return cls(
+            np.hstack([part.reports for part in parts]),
+            np.hstack([part.cases for part in parts]),
+            np.hstack([part.expected for part in parts]),
+            np.hstack([np.broadcast_to(part.vaccinated, part.reports.shape[1]) for part in parts]),
+            {name: np.hstack([part.others[name] for part in parts]) for name in parts[0].others},
+        )
+
 
 @dataclass(frozen=True)
 class Kind(ABC):
