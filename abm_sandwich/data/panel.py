@@ -128,10 +128,6 @@ class Panel(Sequence[Epicurve]):
         """Each series' population, or NaN where it is not known."""
         return np.array([curve.population or np.nan for curve in self], dtype=float)
 
-    def positions_of(self, days: Positions) -> Positions:
-        """Return the positions of these day numbers on the panel's grid."""
-        return (days - self.days[0]) // self.step_days
-
     def before(self, origins: Origins, points: int, table: Array | None = None) -> Array:
         """Return the last `points` counts up to each origin, (origins, points), or `table`'s."""
         return self.at(origins, np.arange(1 - points, 1), table)

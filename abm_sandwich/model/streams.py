@@ -11,7 +11,6 @@ _WORDS = {
     "wastewater": r"waste ?water|sewage|wval|viral load",
     "visits": r"visits?|ed|emergency|consultations?|attendances?",
 }
-STREAM_KINDS = (CASES, *reversed(_WORDS))
 
 
 @cache
