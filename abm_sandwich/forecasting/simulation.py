@@ -237,6 +237,9 @@ class Simulation:
             people = np.where(people >= 0, np.maximum(people, simulated), np.inf)
         elif self._measured != "prevalence":
             most = most_reports(posteriors.values, len(reports) * self.panel.step_days)
+            # A rare draw in which immunity wanes fast must not lift the bound of every path.
+            most = np.quantile(most.reshape(len(posteriors), -1), 0.95, axis=1, method="higher")
+            most = most.repeat(posteriors.draws)
             people = np.minimum(people, np.maximum(most, reports.sum(axis=0)))
         if np.any(projection.vaccinated):
             # Where immunity wanes, some of the vaccinated become cases after all.

@@ -65,7 +65,8 @@ def _before_revision(
 def _in_batches(law: Reporting, counts: Array, step_days: int, rng: np.random.Generator) -> Array:
     """Report 0 until a batch is due. Half of the systems keep to a fixed period."""
     points, runs = counts.shape
-    period = np.maximum(np.round(rng.uniform(*law.batch_days, runs) / step_days), 2)
+    shortest, longest = law.batch_days
+    period = np.maximum(np.round(rng.uniform(shortest, longest, runs) / step_days), 2)
     on_period = (np.arange(points)[:, None] + np.floor(period * rng.random(runs))) % period == 0
     is_due = np.where(rng.random(runs) < 0.5, on_period, rng.random(counts.shape) * period < 1)
     released = np.maximum.accumulate(counts.cumsum(axis=0) * is_due, axis=0)

@@ -54,7 +54,7 @@ def report_inputs(windows: Windows, model: Model) -> tuple[list[Array], list[Arr
 
     step_change = _change(log_counts, reported, 1)
     long_change = _change(log_counts, reported, span)
-    channels = [
+    channels: list[Array] = [
         reported,
         reported / np.sqrt(counts + 1),
         reported * np.arcsinh(log_counts - anchor),
