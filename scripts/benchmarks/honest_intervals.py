@@ -25,7 +25,8 @@ def main() -> None:
         model = sw.Model.preset(name)
         bank = sw.simulate_bank(model, runs, seed=3)
         block = bank.read(0, runs)
-        points, population = (~np.isnan(block.curves[:, 0])).sum(axis=1), block.values["population"]
+        counts = block.curves[:, 0, model.earlier_weeks :]
+        points, population = (~np.isnan(counts)).sum(axis=1), block.values["population"]
 
         table = sw.recovery(sw.calibrator_for(model), bank, horizon=horizon)
         table = table[(table["parameter"] == "Rt") | table["parameter"].str.startswith("step")]
@@ -45,7 +46,7 @@ def main() -> None:
         print(f"Furthest from nominal: {worst:.1f} points")
 
         curves = [
-            sw.Epicurve(block.curves[run, 0], step_days=model.step_days, population=population[run])
+            sw.Epicurve(counts[run], step_days=model.step_days, population=population[run])
             for run in np.flatnonzero(points >= lengths[0])[:: runs // CHECKED or 1]
         ]
         flags = pd.Series([posterior.check.flag for posterior in sw.calibrate(curves, draws=20)])

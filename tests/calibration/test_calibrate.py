@@ -177,6 +177,11 @@ def test_what_the_model_cannot_produce_gets_no_confident_answer(curve, options, 
     assert re.search(reason, posterior.warnings[0])
 
 
+def test_an_outbreak_after_weeks_without_a_case_is_no_misfit():
+    curve = sw.Epicurve([0] * 20 + [106, 167, 294], step_days=7, population=10**6)
+    assert sw.calibrate(curve).check.flag == ""
+
+
 def test_after_an_old_break_only_later_counts_are_used():
     posterior = sw.calibrate(
         daily(np.r_[exponential(0, last=20), exponential(0, last=2_000, days=35)])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from abm_sandwich.calibration.encodings.report_inputs import trailing_sum
 from abm_sandwich.calibration.screening import (
     last_reports,
     screened_at,
@@ -107,7 +108,10 @@ def _band_of_hindcasts(found: Inspection, project: Project) -> Array:
     places = np.c_[latest[:, -2], latest[:, week - 1 : -1 : week][:, -CHECKED_WEEKS:]]
     places[places[:, -1] == points - 1 - week, 0] = -1
     reports = np.take_along_axis(windows.reported[:, 0].cumsum(axis=1), places, axis=1)
-    rows, columns = np.nonzero((places >= 0) & (reports >= LEAST_REPORTS[panel.step_days]))
+    # After a week without a case, neither a new outbreak nor a batch of reports can be foreseen.
+    cases = np.take_along_axis(trailing_sum(np.nan_to_num(windows.counts), week)[:, 0], places, 1)
+    is_checked = (places >= 0) & (reports >= LEAST_REPORTS[panel.step_days]) & (cases > 0)
+    rows, columns = np.nonzero(is_checked)
     places = places[rows, columns]
     positions = found.ends.positions[rows] - (points - 1 - places)
     cells, shared = np.unique(
