@@ -156,7 +156,9 @@ def test_the_commands_tables_are_views_of_the_same_paths(plans, tmp_path, reques
     assert done.exit_code == 0, done.output
 
     summary = pd.read_csv(out / "summary.csv").set_index(["scenario", "quantity"])
-    names = ["baseline", "intervention", "'=Close schools", "campaign", "unchanged_contacts"]
+    names = ["baseline", "intervention", "'=Close schools", "campaign"]
+    # Unchanged contacts are shown only where they give more than the forecast, and then everywhere.
+    names += set(pd.read_csv(out / "totals.csv")["total"]) & {"unchanged_contacts"}
     assert list(summary.index.unique("scenario")) == names
     paths = pd.read_csv(out / "samples.csv").groupby("sample")["value"]
     assert summary.loc[("baseline", "threshold_chance"), "chance"] == (paths.max() > 150).mean()

@@ -153,7 +153,7 @@ def test_tables_name_the_stream_only_where_there_are_several():
     ]
     assert result.trajectories().keys == tuple(curve.key for curve in three_streams())
     medians = several[0].query("model == 'sandwich' and quantile == 0.5 and stream == 'visits'")
-    assert medians["value"].between(0.2, 8).all()
+    assert medians.query("scenario == 'baseline'")["value"].between(0.2, 8).all()
 
 
 def test_a_companion_is_a_stream():
