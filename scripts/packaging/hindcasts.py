@@ -16,8 +16,6 @@ from abm_sandwich.heads.corrector import REACH, USUAL_HORIZON
 from abm_sandwich.heads.inputs import HISTORY_WEEKS, Inputs
 from abm_sandwich.heads.reading import reading_of
 from abm_sandwich.heads.tasks import PAST_DRAWS, Mechanistic, Tasks
-from abm_sandwich.model.constants import Reporting
-from abm_sandwich.process.blemishes import blemished
 from abm_sandwich.weight_files import Arrays
 
 # A batch gives so many runs of weeks in a row, which share their checks of the fit.
@@ -29,8 +27,6 @@ FAR_SHARE = 0.25
 STATELESS_SHARE = 0.2
 # The share of panels whose calibrator is told what a user might know.
 TOLD_SHARE = 0.4
-# The ABM reads batched reports better than the trunk does. The heads need enough to learn that.
-BATCHED_SHARE = 0.25
 KINDS = ("cases", "admissions", "deaths")
 
 
@@ -53,7 +49,6 @@ class Hindcasts:
 
 def hindcasts_of(made: Examples, calibrator: sw.Calibrator, rng: np.random.Generator) -> Hindcasts:
     """Forecast from some weeks of a batch's panels."""
-    made = _with_more_batches(made, rng) if made.weeks.week > 1 else made
     inputs = Inputs(made.weeks, READ_WEEKS)
     rows, weeks = made.origins(inputs)
     is_reported = ~np.isnan(made.weeks.sums[rows, HISTORY_WEEKS + weeks])
@@ -75,15 +70,6 @@ def hindcasts_of(made: Examples, calibrator: sw.Calibrator, rng: np.random.Gener
     mechanistic = Mechanistic.joined(parts)
     mechanistic.state[rng.random(len(rows)) < STATELESS_SHARE] = 0
     return Hindcasts(made, rows, weeks, mechanistic)
-
-
-def _with_more_batches(made: Examples, rng: np.random.Generator) -> Examples:
-    """The same examples, with some more of their daily series reported in batches."""
-    counts = made.weeks.counts.reshape(len(made.weeks), -1)
-    law = Reporting(batched_share=BATCHED_SHARE)
-    batched = blemished(law, np.nan_to_num(counts.T).astype(float), 1, rng).T
-    counts = np.where(np.isnan(counts), counts, batched.astype(counts.dtype))
-    return replace(made, weeks=replace(made.weeks, counts=counts.reshape(made.weeks.counts.shape)))
 
 
 def _forecasts(
