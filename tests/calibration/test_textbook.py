@@ -48,16 +48,14 @@ def outcomes(growths):
 
 
 @pytest.mark.parametrize("total", ["baseline", "averted"])
-@pytest.mark.parametrize(
-    ("model", "least", "low", "high"), [("abm", 0.85, 0.7, 1.3), ("sandwich", 0.8, 0.5, 1.4)]
-)
-def test_plain_growth_is_forecast_honestly_and_half_of_it_is_not(
-    outcomes, total, model, least, low, high
-):
+@pytest.mark.parametrize("model", ["abm", "sandwich"])
+def test_plain_growth_is_forecast_honestly_and_half_of_it_is_not(outcomes, total, model):
     truth, median, lower, upper = outcomes[model, total]
-    assert np.mean((lower <= truth) & (truth <= upper)) >= least
-    assert low <= np.median(median / truth) <= high
-    assert np.mean((lower / 2 <= truth) & (truth <= upper / 2)) < least
+    # Among 80 epidemics, chance moves a coverage of 90% by about 3 points.
+    assert np.mean((lower <= truth) & (truth <= upper)) >= 0.85
+    # The prior allows that growth slows, but a fortnight's total should not lose a third to that.
+    assert 0.7 <= np.median(median / truth) <= 1.3
+    assert np.mean((lower / 2 <= truth) & (truth <= upper / 2)) < 0.85
 
 
 def test_with_both_periods_rt_is_narrow_and_right_and_with_a_wrong_one_is_not(growths):
@@ -158,7 +156,7 @@ def test_a_place_without_cases_among_growing_ones_stays_so(among_growers):
 
 @pytest.mark.xfail(reason="Growing neighbours lift the heads' forecasts to 21, 50 and 534 cases.")
 def test_a_quiet_place_among_growing_ones_stays_quiet(among_growers):
-    # The first two would have 10 and 20 cases.
-    assert 5 <= among_growers["fall"] <= 20
-    assert 15 <= among_growers["flat5"] <= 30
+    # Seven cases are about two standard deviations of such small totals.
+    assert among_growers["fall"] == pytest.approx(10, abs=7)
+    assert among_growers["flat5"] == pytest.approx(20, abs=7)
     assert among_growers["flat100"] == pytest.approx(390, rel=0.12)
