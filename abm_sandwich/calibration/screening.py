@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from abm_sandwich.calibration.calibrator import Decoder
 from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.windows import Array, Windows, latest_reports, weekly_sums
+from abm_sandwich.data.epicurve import FEWEST_DAYS_OF_A_WEEK
 from abm_sandwich.data.panel import Origins, Panel, Positions
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.process.seasons import YEAR_DAYS
@@ -21,7 +22,6 @@ SPIKE = 8
 DIP = 25
 # The ratio by which a count must miss the range of the simulations.
 MISS = 6
-_DAYS_FOR_A_SUM = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ def windows_at(panel: Panel, ends: Origins, encoding: Decoder, knowledge: Knowle
     weeks = np.full((size, model.earlier_points), np.nan, np.float32)
     if held := min(model.earlier_points, len(panel.days) // panel.week):
         points = panel.at(ends, np.arange(-held * panel.week, 0) + 1 - model.points)
-        weeks[:, -held:] = weekly_sums(points, panel.step_days, _DAYS_FOR_A_SUM)
+        weeks[:, -held:] = weekly_sums(points, panel.step_days, FEWEST_DAYS_OF_A_WEEK)
     days = panel.days[ends.positions].astype(np.float64) + 1
     return Windows(
         counts,

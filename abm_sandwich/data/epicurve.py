@@ -21,7 +21,7 @@ Measure = Literal["count", "share", "percentage", "rate", "concentration"]
 _Change = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 _UPPER_BOUNDS = {"share": 1.0, "percentage": 100.0}
-_FEWEST_DAYS_OF_A_WEEK = 4  # most of a week must be known for it to have a sum
+FEWEST_DAYS_OF_A_WEEK = 4  # most of a week must be known for it to have a sum
 
 
 class SeriesKey(NamedTuple):
@@ -189,7 +189,7 @@ class Epicurve:
         """
         first = (self.days_to(ending) + 1) % 7
         is_summed = self.measure in ("count", "rate")
-        fewest = _FEWEST_DAYS_OF_A_WEEK if is_summed else 1
+        fewest = FEWEST_DAYS_OF_A_WEEK if is_summed else 1
         days = self.between(first, first + 7 * max((len(self) - first) // 7, 1))
 
         def mean(values: NDArray[np.float64]) -> NDArray[np.float64]:

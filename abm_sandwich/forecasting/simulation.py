@@ -71,10 +71,11 @@ class Simulation:
 
         shape = (len(projections), len(self.origins), self.horizon, posteriors.draws)
         counts, people = np.empty(shape, np.float32), np.full(shape[:2], np.inf)
+        left = [self._people_left(projection) for projection in projections]
         for scenario, projection in enumerate(projections):
             own = np.flatnonzero(self._is_lead)
             counts[scenario, own] = self._from_origins(projection.reports, own)
-            people[scenario, own] = self._people_left(projection)[self.leads[own]]
+            people[scenario, own] = left[scenario][self.leads[own]]
             for name, own in self._further.items():
                 counts[scenario, own] = self._from_origins(projection.others[name], own)
         extra_days: dict[int, Array] = {}
@@ -83,7 +84,8 @@ class Simulation:
             for scenario, projection in enumerate(projections):
                 reports = followers.reports(self._followed(projection, courses[scenario], own))
                 counts[scenario, own] = reports.transpose(0, 2, 1)
-                people[scenario, own] = self._followers_left(projection, reports, own)
+                shares = self._highest_shares(projection, reports, own)
+                people[scenario, own] = np.ceil(shares * (left[scenario][self.leads[own]] + 1))
 
         actions = {BASELINE: (), **{name: plan.interventions for name, plan in plans.items()}}
         simulated = {}
@@ -216,12 +218,10 @@ class Simulation:
         lead, *_ = self.posteriors.calibrator.model.observe
         return lead
 
-    def _followers_left(self, projection: Projection, reports: Array, numbers: Positions) -> Array:
-        """Bound followers' `reports` by their leads' bound, at the highest share of any draw."""
-        leads = self.leads[numbers]
+    def _highest_shares(self, projection: Projection, reports: Array, numbers: Positions) -> Array:
+        """Find the most that some followers' `reports` are of their leads', in any draw."""
         led = self._from_origins(projection.reports, numbers).sum(axis=1)
-        shares = ((reports.sum(axis=2) + 1) / (led + 1)).max(axis=1)
-        return np.ceil(shares * (self._people_left(projection)[leads] + 1))
+        return ((reports.sum(axis=2) + 1) / (led + 1)).max(axis=1)
 
     def _people_left(self, projection: Projection) -> Array:
         """Count for each lead the most people that any of its draws may yet report."""

@@ -48,13 +48,18 @@ def corrections(
         weekly = quantiles_of(corrector.weekly, Mechanistic.by_week(hindcasts))
         quantiles = {m: carried_on(q, weekly[m])[:, :horizon] for m, q in quantiles.items()}
     elif not corrector.trunk and horizon + near.lags.max() > corrector.reach:
-        abm = np.concatenate([done.trajectories.quantiles() for done in hindcasts])
+        abm = _abm_quantiles(hindcasts)
         steps = near.lags[:, None] + np.arange(1, horizon + 1)
         quantiles = {m: faded(q, abm, steps, panel.step_days) for m, q in quantiles.items()}
     if corrector.trunk and hindcasts[0].posteriors.knowledge.reported_share is not None:
-        abm = np.concatenate([done.trajectories.quantiles() for done in hindcasts])
-        quantiles["sandwich"] = _leaning_on_the_abm(quantiles["sandwich"], abm)
+        quantiles["sandwich"] = _leaning_on_the_abm(
+            quantiles["sandwich"], _abm_quantiles(hindcasts)
+        )
     return [{model: q[row] for model, q in quantiles.items()} for row in range(len(near.lags))]
+
+
+def _abm_quantiles(hindcasts: Sequence[Hindcast]) -> Array:
+    return np.concatenate([done.trajectories.quantiles() for done in hindcasts])
 
 
 def _leaning_on_the_abm(heads: Array, abm: Array) -> Array:
