@@ -35,6 +35,7 @@ from abm_sandwich.forecasting.table import (
 from abm_sandwich.heads.blend import Blend
 from abm_sandwich.heads.corrector import Corrector, CorrectorSource
 from abm_sandwich.heads.tasks import PAST_DRAWS, Tasks
+from abm_sandwich.model.intervention import listed
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.workers import in_parallel
 
@@ -50,7 +51,7 @@ SUFFIX = "-corrected"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Correction:
-    """Holds a model's latest `forecasts`, which are corrected unless no count preceded them.
+    """Holds a model's latest `forecasts`, and whether any of them `is_corrected`.
 
     `backtest` holds past forecasts before and after a correction that had not seen their outcomes,
     and `scores` compare the two. `forecasts` and `backtest` are forecast tables. If sample runs
@@ -88,9 +89,10 @@ def correct(
 
     Each is blended with two forecasts by the heads: their own, and one that starts from the
     model's. The weights, the spread and the model's bias are learned from its earlier forecasts,
-    as their record grows. With `snapshots`, each correction sees the counts as they stood at its
-    date. Runs that start with the counts are taken as a forecast from the last count. A model
-    of several streams or age groups has a column for each stream, or `stream` and `age_group`.
+    as their record grows. Where that record shows that correcting did harm, the input is returned.
+    With `snapshots`, each correction sees the counts as they stood at its date. Runs that start
+    with the counts are taken as a forecast from the last count. A model of several streams or age
+    groups has a column for each stream, or `stream` and `age_group`.
     """
     observed = [observed] if isinstance(observed, Epicurve) else observed
     seed = checked_seed(seed)
@@ -102,7 +104,7 @@ def correct(
         raise unmatched(forecasts, observed)
     matched = [observed[row] for row in np.unique(series[series >= 0])]
     inputs, notes = forecasts, []
-    if starts_with_the_counts(forecasts, matched):
+    if are_raw_runs := starts_with_the_counts(forecasts, matched):
         forecasts, inputs, samples = from_later_origins(forecasts, samples, observed, snapshots)
         notes.append(
             "The runs start with the counts, and are taken as forecasts from later dates. If they "
@@ -114,15 +116,21 @@ def correct(
     heads, origins = Corrector.for_panel(panel, corrector), day_numbers(forecasts["origin"])
 
     asked = inputs.assign(series=series_rows(inputs, observed)).query("series >= 0")
-    values = _corrected(Rounds(asked, observed, snapshots, calibration, heads), progress)
+    rounds, blended = _corrected(Rounds(asked, observed, snapshots, calibration, heads), progress)
+    # Raw runs may have been fitted to these very counts, so their past cannot show any harm.
+    harmed = [[] if are_raw_runs else _harmed(rounds, blended, n) for n in range(len(rounds))]
+    values = pd.concat(map(_restored, rounds, blended, harmed))
     before = forecasts.loc[values.index]
     both = pd.concat([before, before.assign(model=model + SUFFIX, value=values)], ignore_index=True)
     latest = inputs[origins == origins.max()]
-    is_corrected = bool(latest.index.isin(values.index).any())
+    is_corrected = bool(latest["value"].sub(values).reindex(latest.index).any())
     carried = _carried_on(latest, values.reindex(latest.index), heads.reach, panel.week)
     latest = latest.assign(value=carried).reset_index(drop=True)
 
     verdict = "The forecasts are corrected" if is_corrected else "The input is returned"
+    if harmed[-1] and rounds[-1].origin == origins.max():
+        verdict += f", but not those of {listed(harmed[-1])}" * is_corrected
+        verdict += ", since correcting made the earlier ones worse"
     dates = day_numbers(before["date"])
     if np.isnan(observed_counts(dates, series_rows(before, observed), observed)).all():
         scores = pd.DataFrame()
@@ -152,8 +160,8 @@ def _table_and_samples(
     return table, rows[is_sample].reset_index(drop=True)
 
 
-def _corrected(rounds: Rounds, progress: bool) -> pd.Series:
-    """The corrected value of each row within the heads' reach that had a count before it."""
+def _corrected(rounds: Rounds, progress: bool) -> tuple[list[Round], list[pd.Series]]:
+    """The rounds that had a count before them, and the corrected values of each one's rows."""
     origins = list(rounds.by_origin)
     record: list[Round] = []
     values = []
@@ -167,7 +175,27 @@ def _corrected(rounds: Rounds, progress: bool) -> pd.Series:
             advance(1)
     if not values:
         raise InputError("No forecast has a count from before its date. Give earlier counts.")
-    return pd.concat(values)
+    return record, values
+
+
+def _harmed(rounds: list[Round], blended: list[pd.Series], position: int) -> list[str]:
+    """The streams whose earlier corrections erred more than the input, as far as a round knew."""
+    now, record = rounds[position], slice(max(position - RECORD_ROUNDS, 0), position)
+
+    def harm(stream: str) -> float:
+        return sum(
+            past.loss_as_of(now, values, stream) - past.loss_as_of(now, past.rows["value"], stream)
+            for past, values in zip(rounds[record], blended[record], strict=True)
+        )
+
+    return [stream for stream in np.unique(now.streams).tolist() if harm(stream) > 0]
+
+
+def _restored(now: Round, values: pd.Series, streams: list[str]) -> pd.Series:
+    """A round's `values`, with the input's in their place in some `streams`."""
+    for stream in streams:
+        values = values.mask(now.of(stream), now.rows["value"])
+    return values
 
 
 def _blended(rounds: list[Round], position: int) -> pd.Series:
@@ -199,10 +227,11 @@ def _blend(record: list[Round], now: Round, stream: str) -> Blend:
 def _carried_on(latest: pd.DataFrame, corrected: pd.Series, reach: int, week: int) -> pd.Series:
     """The `corrected` values; past the heads' reach, their last week's correction fades out."""
     logs, beyond = np.log1p(latest["value"].clip(lower=0)), latest["horizon"] - reach
-    shifts, series = (np.log1p(corrected) - logs).where(beyond > -week), series_columns(latest)
+    shifts = (np.log1p(corrected.clip(lower=0)) - logs).where(beyond > -week)
+    series = series_columns(latest)
     paths = [*(latest[name] for name in series), latest["quantile"].fillna(0.5)]
     shift = shifts.groupby(paths).transform("mean")
-    faded = np.expm1(logs + shift * np.exp(-beyond / (FADING * reach)))
+    faded = np.expm1(logs + shift * np.exp(-beyond / (FADING * reach))).where(shift != 0)
     values = corrected.fillna(faded.clip(lower=0)).fillna(latest["value"])
     # Quantiles that fade by different amounts might cross.
     by_level, by_value = (

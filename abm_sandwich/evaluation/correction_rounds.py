@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
@@ -49,23 +51,38 @@ class Round:
 
     def tasks_as_of(self, later: Round) -> Tasks:
         """Return the tasks, with their outcomes as they were nowcast at a later round."""
-        asked = self.rows["task"].to_numpy(), self.rows["horizon"].to_numpy() - 1
-        last = later.known.shape[1] - 1
-        columns = last - (later.origin - self.origin) // self.step_days + 1 + asked[1]
         values = np.full(self.tasks.outcome.shape, np.nan)
-        held = later.known[self.series[asked[0]], columns.clip(0, last)]
-        values[asked] = np.where((columns >= 0) & (columns <= last), held, np.nan)
+        values[self._asked] = self._outcomes_as_of(later)
         outcome = np.log1p(_converted(values, self.scales, "to_counts")) - self.tasks.level[:, None]
         return replace(self.tasks, outcome=outcome.astype(np.float32))
+
+    def loss_as_of(self, later: Round, values: pd.Series, stream: str) -> float:
+        """Sum the pinball loss of the rows' `values` in a stream, by what a later round knew."""
+        errors, levels = self._outcomes_as_of(later) - values.to_numpy(), self.rows["level"]
+        return float(np.nansum(((levels.to_numpy() - (errors < 0)) * errors)[self.of(stream)]))
+
+    def of(self, stream: str) -> NDArray[np.bool]:
+        """Mark the rows of a stream."""
+        return (self.streams == stream)[self._asked[0]]
 
     def values_with(self, changes: Array) -> pd.Series:
         """Return the rows' values that these changes give, at the rows' own levels."""
         values = _converted(self.tasks.as_counts(changes), self.scales, "to_values")
-        quantiles = values[self.rows["task"], self.rows["horizon"] - 1]
+        quantiles = values[self._asked]
         place = np.interp(self.rows["level"], LEVELS, np.arange(LEVELS.size))
         row, below = np.arange(len(place)), np.minimum(place.astype(int), LEVELS.size - 2)
         low, high = quantiles[row, below], quantiles[row, below + 1]
         return pd.Series(low + (place - below) * (high - low), self.rows.index)
+
+    @cached_property
+    def _asked(self) -> tuple[Positions, Positions]:
+        return self.rows["task"].to_numpy(), self.rows["horizon"].to_numpy() - 1
+
+    def _outcomes_as_of(self, later: Round) -> Array:
+        (tasks, steps), last = self._asked, later.known.shape[1] - 1
+        columns = last - (later.origin - self.origin) // self.step_days + 1 + steps
+        held = later.known[self.series[tasks], columns.clip(0, last)]
+        return np.where((columns >= 0) & (columns <= last), held, np.nan)
 
 
 class Rounds:

@@ -43,11 +43,28 @@ def test_a_bias_is_corrected_in_the_form_that_came_in(levels):
     assert sw.score(result.forecasts, CURVES)["mae"][0] < 0.4 * sw.score(latest, CURVES)["mae"][0]
 
 
-def test_a_model_with_a_perfect_record_is_left_as_it_is():
-    given = forecasts(1, (0.5,))
+@pytest.mark.parametrize("levels", [(0.1, 0.5, 0.9), (0.5,)])
+def test_a_model_that_correcting_made_worse_is_left_as_it_is(levels):
+    given = forecasts(1, levels, origins=range(20, 26))
+    result = sw.correct(given, CURVES)
     latest = given[given["origin"] == given["origin"].max()]
-    corrected = sw.correct(given, CURVES).forecasts
-    assert list(corrected["value"]) == pytest.approx(list(latest["value"]), rel=0.02)
+    assert list(result.forecasts["value"]) == list(latest["value"])
+    assert not result.is_corrected
+    assert "since correcting made the earlier ones worse" in result.verdict
+    # Only the first round, which had no record to go by, is changed in the backtest.
+    before, after = (own["value"].to_numpy() for _, own in result.backtest.groupby("model"))
+    assert (before != after).sum() == len(latest)
+
+
+def test_only_the_stream_that_correcting_made_worse_is_left_as_it_is():
+    curves = [replace(curve, stream=name) for curve in CURVES for name in ("cases", "deaths")]
+    good, biased = (forecasts(bias, origins=range(20, 24)) for bias in (1, 3))
+    given = pd.concat([good.assign(stream="cases"), biased.assign(stream="deaths")])
+    result = sw.correct(given, curves)
+    latest = given[given["origin"] == given["origin"].max()]
+    is_changed = result.forecasts["value"] != latest["value"].to_numpy()
+    assert list(is_changed) == list(result.forecasts["stream"] == "deaths")
+    assert "corrected, but not those of cases" in result.verdict
 
 
 def test_correction_gains_from_the_first_day_and_needs_no_population():
