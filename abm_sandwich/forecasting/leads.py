@@ -21,7 +21,7 @@ Marks = NDArray[np.bool]
 # With fewer weeks of reports than this, the fit check calls a weekly series short.
 SHORT_WEEKS = 4
 # Two streams are compared by their changes over three weeks, in which a wave outgrows the noise.
-# A year of those holds every season, and fewer than eight tell nothing.
+# A year of those holds every season, and fewer than eight show no correlation.
 CHANGE_WEEKS, COMPARED_WEEKS, FEWEST_CHANGES = 3, 52, 8
 # Below this correlation, a lead explains less than a quarter of a stream's changes.
 LEAST_CORRELATION = 0.5
@@ -129,26 +129,42 @@ class _Course:
         cases, reports = (_trailing(v, week) for v in (np.nan_to_num(counts), 1.0 * is_known))
         weeks = week * cases / np.where(reports > week / 2, reports, np.nan)
         logs = np.log1p(weeks.clip(min=0))
+        steps, first = logs - _earlier(logs, week), np.argmax(~np.isnan(logs))
         self._changes = logs - _earlier(logs, CHANGE_WEEKS * week)
-        steps = logs - _earlier(logs, week)
+        # Two streams' first weeks can be compared too, by how far each has come since its start.
+        self._unlagged, early = self._changes.copy(), first + np.array([1, CHANGE_WEEKS]) * week
+        self._unlagged[slice(*early)] = logs[slice(*early)] - logs[first]
         sums = self._in_last_year(logs, logs**2, steps**2, weeks, np.ones(len(weeks)))
         mean, square, step_square, cases, _ = sums / np.maximum(sums[-1], 1)
         self._moves = square - mean**2 > MOVING * step_square / 2
         self._is_telling = cases >= TELLING_COUNT
+        self._can_stand_alone = (sums[-1] >= SHORT_WEEKS - 1) & (sums[-2] >= TELLING_COUNT * week)
+        self._is_long = self._in_common(self, 0)[-1] >= FEWEST_CHANGES
 
     def moves_apart_from(self, lead: _Course, lags: range) -> Marks:
-        """Say where the counts show that this stream does not follow `lead` by any `lags` weeks."""
-        is_apart = self._moves | (lead._moves & self._is_telling)
-        for lag in lags:
-            own = _earlier(self._changes, max(-lag, 0) * self._week)
-            its = _earlier(lead._changes, max(lag, 0) * self._week)
-            both, own_squares, its_squares, points = self._in_last_year(
-                own * its, own**2, its**2, np.ones(len(own))
-            )
-            is_apart &= points >= FEWEST_CHANGES * self._week
-            alike = both > LEAST_CORRELATION * np.sqrt((own_squares * its_squares).clip(min=0))
-            is_apart &= ~(alike & lead._moves)
-        return is_apart
+        """Say where this stream could show that it follows `lead` by some `lags`, and does not.
+
+        Over a few weeks any two trends correlate, so there they must also be alike in size. Even
+        that does not suffice for a stream that has a longer past of its own to go by.
+        """
+        is_brief = self._in_common(lead, 0)[-1] < FEWEST_CHANGES
+        is_alike = np.zeros(len(self._ends), bool)
+        for lag in {*lags, 0}:
+            both, own, its, weeks = self._in_common(lead, lag)
+            size = np.where(weeks < FEWEST_CHANGES, np.maximum(own, its), np.sqrt(abs(own * its)))
+            is_alike |= (weeks > 0) & (both > LEAST_CORRELATION * size) & (is_brief | (lag in lags))
+        return np.where(
+            is_brief,
+            self._can_stand_alone & (self._is_long | ~is_alike),
+            (self._moves | (lead._moves & self._is_telling)) & ~(is_alike & lead._moves),
+        )
+
+    def _in_common(self, lead: _Course, lag: int) -> Array:
+        """Σxy, Σx² and Σy² of the changes x here and y in `lead`, and the weeks that they span."""
+        own = _earlier(self._changes, max(-lag, 0) * self._week)
+        its = _earlier(lead._changes, max(lag, 0) * self._week)
+        own, its = (own, its) if lag else (self._unlagged, lead._unlagged)
+        return self._in_last_year(own * its, own**2, its**2, np.ones(len(own))) / self._week
 
     def _in_last_year(self, *series: Array) -> Array:
         """Sum each series over the points, in the year up to each end, at which all are known."""

@@ -11,9 +11,11 @@ from scipy import stats
 
 import abm_sandwich as sw
 from abm_sandwich.calibrating import calibration_for
+from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.cores import limit_cores
 from abm_sandwich.data.panel import Origins
 from abm_sandwich.forecasting.hindcast import hindcast
+from abm_sandwich.forecasting.leads import leads_of
 from abm_sandwich.forecasting.paths import apportion
 from abm_sandwich.forecasting.request import Request
 
@@ -133,6 +135,24 @@ def test_a_timelier_stream_that_is_unrelated_leads_no_other(name, seed):
     alone, beside = (abm_paths(c, 3, draws=50) for c in ([admissions], [admissions, other]))
     assert np.array_equal(alone.trajectories.paths[:, 0], beside.trajectories.paths[:, 0])
     assert beside.following == [None, None]
+
+
+@pytest.mark.parametrize(("step_days", "weeks"), [(1, 3), (1, 6), (7, 4), (7, 9)])
+@pytest.mark.parametrize(("growth", "leads"), [(0.06, 1), (0, 2), (-0.03, 2), (0.2, 2)])
+def test_over_a_few_weeks_only_a_stream_that_grows_alike_leads(step_days, weeks, growth, leads):
+    rng, days = np.random.default_rng(0), np.arange(7 * weeks)
+    means = {"cases": 100 * np.exp(growth * days), "deaths": 10 * np.exp(0.06 * days)}
+    panel = sw.Panel.of(
+        sw.Epicurve(rng.poisson(mean).reshape(-1, step_days).sum(1), 1, step_days, stream=name)
+        for name, mean in means.items()
+    )
+    assert len(leads_of(panel, panel.ends, {}, Knowledge())) == leads
+
+
+def test_a_stream_that_has_just_begun_leads_none_with_a_long_past():
+    [town] = towns(60, count=1)
+    panel = sw.Panel.of([replace(town, stream="admissions"), town.between(53, 60)])
+    assert len(leads_of(panel, panel.ends, {}, Knowledge())) == 2
 
 
 def test_tables_name_the_stream_only_where_there_are_several():
