@@ -1,5 +1,6 @@
 """Find forecast files, and the model that each belongs to."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
@@ -19,6 +20,10 @@ from abm_sandwich.workers import in_parallel
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".arrow")
 _FILES_AT_ONCE = 32
+# What our own commands write beside a report and its forecasts.
+_OTHER_OUTPUT = re.compile(
+    r"(backtest|beds|changes|counts|parameters|rt|samples|scenarios|scores\w*|summary|totals)\.csv"
+)
 
 
 Tables = Iterator[tuple[pd.DataFrame, str]]
@@ -58,11 +63,19 @@ def _files(folder: Path) -> list[Path]:
         for file in sorted(folder.rglob("*"))
         if file.suffix.lower() in _SUFFIXES
         and file.is_file()
+        and not _is_other_output(file)
         and not any(part.startswith(".") for part in file.relative_to(folder).parts)
     ]
     if not files:
         raise InputError(f"{folder} holds no CSV or Parquet file. Give a folder of forecasts.")
     return files
+
+
+def _is_other_output(file: Path) -> bool:
+    """Whether a file is in the `--out` of one of our commands, and is not its forecasts."""
+    if file.parent.name == "dates":
+        return (file.parents[1] / "forecasts.csv").is_file()
+    return bool(_OTHER_OUTPUT.fullmatch(file.name)) and file.with_name("report.html").is_file()
 
 
 def _hub_model(file: Path) -> str | None:

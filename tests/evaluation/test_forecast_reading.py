@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import abm_sandwich as sw
+from abm_sandwich.cli.main import main
 from abm_sandwich.forecasting.levels import LEVELS
 
 HUB = """\
@@ -174,3 +176,17 @@ def test_the_runs_of_two_scenarios_are_not_pooled(read):
 def test_quartiles_and_extremes_are_not_taken_for_other_levels(read):
     assert read("day,q1,median,q3 / 8,2,5,9")["value"].tolist() == [5]
     assert read("day,p0,p10,p90,p100 / 8,0,2,9,30")["quantile"].tolist() == [0.1, 0.9]
+
+
+def test_the_folders_of_weekly_runs_give_their_forecasts_alone(tmp_path):
+    (tmp_path / "cases.csv").write_text("day,cases\n" + "".join(f"{d},50\n" for d in range(1, 31)))
+    for command, day in [("forecast", 23), ("forecast", 30), ("backtest", 30)]:
+        options = f"--population 100000 --until {day} --horizon 2 --draws 50".split()
+        out = ["--out", str(tmp_path / command / str(day))]
+        run = CliRunner().invoke(main, [command, str(tmp_path / "cases.csv"), *options, *out])
+        assert run.exit_code == 0, run.output
+
+    table = sw.read_forecasts(tmp_path / "forecast").query("model == 'sandwich' & quantile == 0.5")
+    assert timing(table) == [("23", "24", 1), ("23", "25", 2), ("30", "31", 1), ("30", "32", 2)]
+    replayed = tmp_path / "backtest" / "30"
+    assert sw.read_forecasts(replayed).equals(sw.read_forecasts(replayed / "forecasts.csv"))
