@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -58,7 +57,9 @@ def forecast_page(
     largest = list(dict.fromkeys([*largest, *places]))[:MAX_DRAWN]
     active = [place for place in comparable if place.lead.has_trend]
     alphabetical = sorted(places, key=lambda place: place.lead.name.casefold())
-    trends = Counter(place.lead.trend for place in places)
+    trends = Counter(place.lead.trend for place in places if not place.lead.is_only_possible)
+    possible = Counter(place.lead.trend for place in places if place.lead.is_only_possible)
+    active.sort(key=lambda place: -place.lead.expected.median)
     asked = [p.asked for p in places if p.asked.trend != "unreliable"]
     return {
         "result": result,
@@ -66,13 +67,15 @@ def forecast_page(
         "alphabetical": alphabetical,
         "chapters": _chapters(largest, result, held_out, len(places) <= MAX_DETAILED),
         "latest": max((place.lead for place in comparable), key=lambda answer: answer.curve.end),
-        "busiest": max(active, key=lambda place: place.lead.expected.median, default=None),
+        "busiest": next(iter(active), None),
+        "plans_by_name": _where_plans_act([place.lead for place in active]),
         "likely_above": sum(
             answer.findings[BASELINE]["threshold_chance"].chance > 0.5
             for answer in asked
             if answer.threshold is not None
         ),
         "trends": {trend: trends[trend] for trend in TRENDS if trends[trend]},
+        "possible_trends": possible,
         "streams": streams,
         "signals": describe_signals(result.signals, comparable[0].lead.units.noun),
         "has_ages": any(place.ages for place in places),
@@ -85,6 +88,13 @@ def forecast_page(
         "past_scores": result.past_scores.to_dict("records"),
         "held_out_scores": [] if scores is None else scores.to_dict("records"),
     }
+
+
+def _where_plans_act(answers: Sequence[Answer]) -> dict[str, Answer]:
+    """For each plan, the first of the `answers` that it changes, or else the first of all."""
+    names = answers[0].forecast.planned if answers else ()
+    alike = [answer for answer in answers if answer.forecast.planned == names]
+    return {n: next((a for a in alike if a.outcome(n) != a.expected), alike[0]) for n in names}
 
 
 def _sorting_script() -> dict[str, str]:
@@ -182,7 +192,7 @@ def _parameters(posterior: Posterior) -> list[dict[str, Any]]:
             if name in priors
             else None,
             "is_informed": is_informed,
-            "is_given": name in priors and math.isclose(lower, upper, rel_tol=1e-5),
+            "is_given": name in priors and np.allclose(priors[name], median, rtol=1e-5, atol=0),
         }
         for name, is_informed, lower, median, upper in zip(*columns, strict=True)
     ]

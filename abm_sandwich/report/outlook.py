@@ -124,12 +124,17 @@ class Outlook:
         return self.trend not in ("quiet", "unreliable")
 
     @property
+    def is_only_possible(self) -> bool:
+        """Whether the median grows or shrinks, with too few paths to call that likely."""
+        return self.trend in ("growing", "shrinking") and self.heading.confidence < LIKELY
+
+    @property
     def verdict(self) -> str:
         turn = " from here" * self.is_turning
         if self.trend not in ("growing", "shrinking"):
             return TRENDS[self.trend].capitalize() + turn
         is_sound = self.posterior.check.flag not in ("misfit", "short", "incomplete")
-        odds = "Probably" if self.heading.confidence >= LIKELY else "Possibly"
+        odds = "Possibly" if self.is_only_possible else "Probably"
         if self.heading.confidence >= VERY_LIKELY and is_sound:
             odds = "Very likely"
         return f"{odds} {self.trend}{turn}"

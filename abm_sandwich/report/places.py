@@ -42,6 +42,11 @@ class Place:
         return next((answer for answer in self.answers if answer.curve.key == key), self.lead)
 
     @cached_property
+    def calibrated(self) -> list[Answer]:
+        """Those of `streams` that follow no other, and so have a calibration of their own."""
+        return [a for a in self.streams if a.posterior.curve.stream == a.curve.stream]
+
+    @cached_property
     def asked(self) -> Answer:
         """The answer of the stream that a threshold and beds are about."""
         stream = self.lead.questions.stream

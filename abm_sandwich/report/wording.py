@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,8 @@ from abm_sandwich.model.days import as_day
 from abm_sandwich.model.streams import CASES
 
 MISSING = "–"
+# Headers are often in lower case, and "Ed visits" would read as a name.
+_ACRONYMS = {"ari", "covid", "ed", "icu", "ili", "rsv", "sari"}
 
 MODELS = {
     "abm": "ABM",
@@ -45,6 +48,7 @@ PARAMETERS = {
     "noise": "Relative noise of reports",
     "slow_noise": "Slow changes in reporting",
     "seasonality": "Yearly swing of log contacts",
+    "new_strains": "Weekly chance of a strain that escapes immunity",
     "community": "Share of the population that the outbreak keeps to",
     "contact_change": "Present contacts over the usual ones",
     "other_share": "Share of present reports that have other causes",
@@ -80,7 +84,7 @@ def age_label(group: str) -> str:
 
 
 def stream_label(stream: str) -> str:
-    return stream.replace("_", " ")
+    return " ".join(w.upper() if w in _ACRONYMS else w for w in re.split("[_ ]", stream))
 
 
 def noun_for(curve: Epicurve, series: str = "incidence", unit: str | None = None) -> str:

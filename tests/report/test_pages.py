@@ -11,6 +11,7 @@ import pytest
 import abm_sandwich as sw
 from abm_sandwich.forecasting.table import quantile_table
 from abm_sandwich.report import forecast_page
+from abm_sandwich.report.outlook import Outlook
 from abm_sandwich.report.wording import roughly
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -256,3 +257,57 @@ def test_a_forecasts_report_does_not_import_matplotlib(tmp_path):
         "sys.exit('matplotlib' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_plan_is_told_of_a_location_that_it_reaches(posterior, tmp_path):
+    start = posterior.curve.day_at(len(posterior.curve))
+    cut = sw.Intervention(start=start, contact_scale=0.5, locations="Small")
+    large = replace(posterior.curve, location="Large", counts=10 * posterior.curve.counts)
+    curves = [large, replace(posterior.curve, location="Small")]
+    page = Page(sw.run_sandwich(curves, 14, interventions=[cut], draws=100), tmp_path)
+    assert "The forecast is highest for Large" in page.text
+    assert re.search(r"would avert about [\d,]+ reported cases in Small", page.text)
+
+
+@pytest.mark.parametrize(
+    ("chances", "headline", "tally"),
+    [
+        ([0.95, 0.65], "Probably growing in 1 of 2 locations", "1 growing 1 possibly growing"),
+        ([0.65, 0.65], "Possibly growing in 2 of 2 locations", "2 possibly growing"),
+    ],
+)
+def test_the_headline_calls_probable_only_what_is(
+    posterior, tmp_path, monkeypatch, chances, headline, tally
+):
+    def heading(outlook):
+        chance = chances["AB".index(outlook.location)]
+        return outlook.findings.heading._replace(trend="growing", chance_of_rise=chance)
+
+    monkeypatch.setattr(Outlook, "heading", property(heading))
+    posteriors = [renamed(posterior, name) for name in "AB"]
+    page = Page(result_of(posteriors, [sw.forecast(p, 14) for p in posteriors]), tmp_path)
+    assert page.headline == headline
+    assert tally in page.text
+
+
+def test_only_what_the_user_gave_is_called_given(rising, tmp_path):
+    widespread = replace(rising, counts=50 * rising.counts, population=200_000)
+    result = sw.run_sandwich(widespread, 7, latent_days=2, draws=200)
+    page = Page(result, tmp_path)
+    assert np.quantile(result.posteriors[0].draws["community"], 0.05) == 1
+    assert re.findall(r"<bdi>(\w+)</bdi> <small>.*\n.*\n.*\n.*Given", page.source) == [
+        "latent_days"
+    ]
+
+
+def test_the_page_names_each_stream_that_was_calibrated(rising, tmp_path):
+    streams = [replace(rising, stream=name) for name in ("rsv_cases", "flu_cases")]
+    page = Page(sw.run_sandwich(streams, 7, draws=100), tmp_path)
+    assert "The model is calibrated on RSV cases and flu cases separately." in page.text
+
+
+def test_a_backtest_calls_a_location_by_its_name(rising, tmp_path):
+    curves = [replace(rising, location="49", label="Utah"), replace(rising, location="56")]
+    tables = [past_forecasts(c, model, 1) for c in curves for model in ("sandwich", "abm")]
+    page = Page(sw.Backtest(pd.concat(tables, ignore_index=True), curves), tmp_path)
+    assert re.findall("<h3><bdi>(.*)</bdi>", page.source) == ["Utah", "56"]
