@@ -23,7 +23,8 @@ SHORT_WEEKS = 4
 # Two streams are compared by their changes over three weeks, in which a wave outgrows the noise.
 # A year of those holds every season, and fewer than eight show no correlation.
 CHANGE_WEEKS, COMPARED_WEEKS, FEWEST_CHANGES = 3, 52, 8
-# Below this correlation, a lead explains less than a quarter of a stream's changes.
+# Below this correlation, a lead explains less than a quarter of a stream's changes. Among few
+# cases, chance alone can halve a correlation.
 LEAST_CORRELATION = 0.5
 # Noise has half the variance of its weekly steps. A stream moves if it has this many times that.
 MOVING = 2
@@ -94,7 +95,8 @@ def _leads_among(
         is_better = ranks[other] < ranks[leads[own], np.arange(len(ends))]
         if is_better.any():
             soonest, latest = (delays[own] - delays[other][::-1]) / 7
-            lags = range(int(np.floor(soonest)), int(np.ceil(latest)) + 1)
+            # Cases are often dated later than their onset, so any shorter lag is plausible too.
+            lags = range(min(int(np.floor(soonest)), 0), max(int(np.ceil(latest)), 0) + 1)
             leads[own, is_better & ~courses[own].moves_apart_from(courses[other], lags)] = other
     return np.array(rows)[leads]
 
@@ -148,11 +150,12 @@ class _Course:
         that does not suffice for a stream that has a longer past of its own to go by.
         """
         is_brief = self._in_common(lead, 0)[-1] < FEWEST_CHANGES
+        least = np.where(self._is_telling | is_brief, LEAST_CORRELATION, LEAST_CORRELATION / 2)
         is_alike = np.zeros(len(self._ends), bool)
-        for lag in {*lags, 0}:
+        for lag in lags:
             both, own, its, weeks = self._in_common(lead, lag)
             size = np.where(weeks < FEWEST_CHANGES, np.maximum(own, its), np.sqrt(abs(own * its)))
-            is_alike |= (weeks > 0) & (both > LEAST_CORRELATION * size) & (is_brief | (lag in lags))
+            is_alike |= (weeks > 0) & (both > least * size)
         return np.where(
             is_brief,
             self._can_stand_alone & (self._is_long | ~is_alike),
