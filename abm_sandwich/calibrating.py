@@ -11,6 +11,7 @@ from abm_sandwich.calibration.knowledge import Knowledge, Span
 from abm_sandwich.calibration.requirements import check_curve
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Panel
+from abm_sandwich.data.scales import as_counts
 from abm_sandwich.default_calibrators import CalibratorSource, calibrator_for, model_of, resolve
 from abm_sandwich.engine.batch import whole_number
 from abm_sandwich.files import PathLike
@@ -77,7 +78,8 @@ def calibrate(  # type: ignore[misc]
     """Estimate the posterior of a curve, or of each of several, and check the fit.
 
     Args:
-        curves: An `Epicurve`, a list of them, or a `Panel`.
+        curves: An `Epicurve`, a list of them, or a `Panel`. A stream of shares or rates beside
+            counts is calibrated as counts that move as it does.
         calibrator: A calibrator, its file, or a `Model`, whose calibrator is trained on first
             use. By default, the packaged one for daily or weekly counts.
         model: The model of a loaded calibrator, or its TOML file, if that is a function.
@@ -107,6 +109,8 @@ def calibrate(  # type: ignore[misc]
             given range lies outside the model's prior.
     """
     panel = Panel.of(curves)
+    if any(curve.measure == "count" for curve in panel):
+        panel = Panel.of(as_counts(panel)[0])
     calibration = calibration_for(
         panel,
         calibrator,

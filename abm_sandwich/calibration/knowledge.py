@@ -10,9 +10,17 @@ from numpy.typing import NDArray
 from abm_sandwich.calibration.calibrator import Decoder
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.errors import InputError, whole_number
-from abm_sandwich.model.diseases import DELAYS, DISEASE_DELAYS, DISEASES, SEVERITY, disease_name
+from abm_sandwich.model.diseases import (
+    DELAYS,
+    DISEASE_DELAYS,
+    DISEASES,
+    REPORT_DELAY,
+    SEVERITY,
+    disease_name,
+)
 from abm_sandwich.model.model import Model
 from abm_sandwich.model.parameters import Range
+from abm_sandwich.model.streams import CASES
 
 Span = float | tuple[float, float]
 
@@ -68,6 +76,8 @@ class Knowledge:
             given = {name.casefold(): v for name, v in given.items()}.get(curve.stream.casefold())
         if given is not None:
             return _within("delay_days", given, (0, MAX_DELAY_DAYS))
+        if curve.kind == CASES and curve.is_dated_by_report:
+            return REPORT_DELAY
         return (DELAYS | DISEASE_DELAYS.get(self.disease or "", {}))[curve.kind]
 
     def severity_of(self, curve: Epicurve) -> Range | None:

@@ -43,7 +43,7 @@ def command(cases: Path, out: Path, seed: int, reader: CaseReader) -> None:
             sums = np.nansum(result.draws[:, row, steps], axis=1)
             low, median, high = map(number, np.quantile(sums, [0.05, 0.5, 0.95]))
             click.echo(
-                f"{series_name(curve.key._replace(location=curve.name), keys)}, "
+                f"{series_name(curve, keys)}, "
                 f"{'the week to ' * is_count}{str(result.dates[last]).removesuffix(' 00:00:00')}: "
                 f"{number(np.nansum(result.reported[row, steps]))} reported so far, "
                 f"{median} expected (90% interval {low} to {high})"

@@ -120,7 +120,8 @@ class CaseReader:
 
 
 def tell(label: str, lines: Sequence[str], brief: bool = True, rest: str = "") -> None:
-    """Print labelled lines to standard error. If `brief`, count those past the first twenty."""
+    """Print labelled lines to standard error, each once. If `brief`, count those past twenty."""
+    lines = list(dict.fromkeys(lines))
     if brief and len(lines) > MOST_LINES:
         lines = [*lines[:MOST_LINES], f"{len(lines) - MOST_LINES:,} more{rest}."]
     click.echo("".join(f"{label}: {line}\n" for line in lines), err=True, nl=False)

@@ -17,9 +17,10 @@ from abm_sandwich.model.age_groups import ALL_AGES as ALL_AGES
 from abm_sandwich.model.days import Day, as_day, day_number
 from abm_sandwich.model.streams import stream_kind
 
-Measure = Literal["count", "share", "percentage", "rate", "concentration"]
+Measure = Literal["count", "share", "percentage", "rate", "concentration", "level"]
 _Change = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
+IMPORTED = "imported"  # the companion that holds the cases which were infected elsewhere
 _UPPER_BOUNDS = {"share": 1.0, "percentage": 100.0}
 FEWEST_DAYS_OF_A_WEEK = 4  # most of a week must be known for it to have a sum
 
@@ -39,9 +40,10 @@ class Epicurve:
     `start` is a date or a day number. `companions` are further series that a model observes,
     such as recoveries, and `covariates` are features for the heads; both share the counts' grid.
     `notes` tell of each repair that reading made. `measure` says whether the numbers count people
-    or are a share, a percentage, a rate or a concentration. `suppressed` gives the lowest and
-    highest value at each position whose count was published only as a range; `counts` holds the
-    middle of that range. `label` is what people call a `location` that is a code.
+    or are a share, a percentage, a rate, a concentration, or a level such as occupied beds.
+    `suppressed` gives the lowest and highest value at each position whose count was published only
+    as a range; `counts` holds the middle of that range. `label` is what people call a `location`
+    that is a code. Cases are dated by onset unless `is_dated_by_report`.
 
     A series is one `stream` of one `age_group` in one `location`. The stream is named by its
     header, such as "deaths", which also tells its `kind`. A curve that `is_scaled` holds a share,
@@ -62,6 +64,7 @@ class Epicurve:
     age_group: str = ALL_AGES
     stream: str = ""
     is_scaled: bool = False
+    is_dated_by_report: bool = False
 
     def __post_init__(self) -> None:
         counts = np.array(self.counts, dtype=np.float64)
@@ -118,6 +121,11 @@ class Epicurve:
     def upper_bound(self) -> float:
         """The largest value that the measure allows: 1 for a share, 100 for a percentage."""
         return _UPPER_BOUNDS.get(self.measure, np.inf)
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether the numbers of several places or age groups add up to those of their total."""
+        return self.measure in ("count", "level")
 
     def require_counts(self) -> None:
         """Refuse a series that does not count people."""
@@ -185,12 +193,14 @@ class Epicurve:
         """Sum a daily curve over the whole weeks that end on the weekday of `ending`.
 
         A week with up to three missing days is seven times the mean of the others. Covariates are
-        averaged, and so are shares and concentrations, over however few days have a value.
+        averaged, and so are shares and concentrations, over however few days have a value. Samples
+        of a concentration also stand for a last week that they do not fill, up to `ending`.
         """
         first = (self.days_to(ending) + 1) % 7
         is_summed = self.measure in ("count", "rate")
         fewest = FEWEST_DAYS_OF_A_WEEK if is_summed else 1
-        days = self.between(first, first + 7 * max((len(self) - first) // 7, 1))
+        has_part = self.measure == "concentration" and self.days_to(ending) >= len(self)
+        days = self.between(first, first + 7 * max((len(self) - first + 6 * has_part) // 7, 1))
 
         def mean(values: NDArray[np.float64]) -> NDArray[np.float64]:
             weeks = values.reshape(-1, 7)

@@ -58,4 +58,5 @@ def by_location(curves: Sequence[Epicurve]) -> list[Epicurve]:
 def series_name(curve: Epicurve | SeriesKey, columns: Sequence[str]) -> str:
     """Name a series in a message, as `Ohio, ages 65+, deaths`, by the panel's key `columns`."""
     ages = [f"ages {curve.age_group}"] * (curve.age_group != ALL_AGES)
-    return ", ".join([curve.location, *ages, *[curve.stream] * ("stream" in columns)])
+    place = curve.name if isinstance(curve, Epicurve) else curve.location
+    return ", ".join([place, *ages, *[curve.stream] * ("stream" in columns)])

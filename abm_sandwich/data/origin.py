@@ -52,6 +52,12 @@ def share_origin(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], list[str]]
     return current, list(dict.fromkeys(notes))
 
 
+def is_stale(stream: str, curves: Sequence[Epicurve]) -> bool:
+    """Say whether a stream is so far behind the others everywhere that it gets no forecast."""
+    own, latest = last_report(by_stream(curves)[stream]), last_report(curves)
+    return bool(own and latest and day_number(latest) - day_number(own) > 7 * STALE_WEEKS)
+
+
 def without_idle_streams(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], list[str]]:
     """Leave out each stream where it is empty or stuck at one value, with a note on each.
 
@@ -59,7 +65,8 @@ def without_idle_streams(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], li
     streams are all idle keeps the first that has a report.
     """
     kept, notes = set(), []
-    for (location,), rows in rows_by(curves, "location").items():
+    for rows in rows_by(curves, "location").values():
+        location = curves[rows[0]].name
         streams = by_stream([curves[row] for row in rows])
         faults = {name: _why_idle(own) for name, own in streams.items() if len(streams) > 1}
         idle = [name for name, fault in faults.items() if fault not in ("", _ZERO)]

@@ -67,10 +67,13 @@ def _stream_as_counts(curves: list[Epicurve]) -> tuple[list[Epicurve], Sequence[
     plain = [Scale(1, curve.upper_bound) for curve in curves]
     peaks = [np.fmax.reduce(s.to_counts(c.counts)) for s, c in zip(plain, curves, strict=True)]
     peak = np.median([peak for peak in peaks if peak > 0] or 1)
-    people = np.array([curve.population or UNKNOWN_POPULATION for curve in curves], dtype=float)
+    sizes = np.array([curve.population or UNKNOWN_POPULATION for curve in curves], dtype=float)
     share = PEAK_SHARE * curves[0].step_days / 7
-    people *= max(PEAK_COUNT / (share * np.median(people)), 1)
-    scales = [replace(s, factor=n * share / peak) for s, n in zip(plain, people, strict=True)]
+    people = sizes * max(PEAK_COUNT / (share * np.median(sizes)), 1)
+    factors = people * share / peak
+    if curves[0].adds_up:  # a level counts people already
+        factors, people = np.ones(len(curves)), sizes
+    scales = [replace(scale, factor=f) for scale, f in zip(plain, factors, strict=True)]
     counted = [
         replace(
             curve,

@@ -107,9 +107,9 @@ def _with_total(curves: list[Epicurve]) -> list[Epicurve]:
     parts, first = Panel.of(curves), curves[0]
     is_band = np.array([band_of(curve) is not None for curve in curves])
     people = parts.populations[is_band]
-    if not is_band.any() or (first.measure != "count" and np.isnan(people).any()):
+    if not is_band.any() or (not first.adds_up and np.isnan(people).any()):
         return curves
-    if first.measure == "count":
+    if first.adds_up:
         counts = parts.counts[is_band].sum(axis=0) + np.nansum(parts.counts[~is_band], axis=0)
     else:
         counts = people @ parts.counts[is_band] / people.sum()
@@ -123,7 +123,7 @@ def _with_remainder(curves: list[Epicurve]) -> list[Epicurve]:
     bands = [band for curve in curves if (band := band_of(curve))]
     is_whole = len(curves) == len(bands) + 1 and len(bands_between(bands)) == len(bands)
     total = next((curve for curve in curves if curve.age_group == ALL_AGES), None)
-    if total is None or not is_whole or total.measure != "count":
+    if total is None or not is_whole or not total.adds_up:
         return curves
     parts = Panel.of([total, *(curve for curve in curves if curve is not total)])
     counts = parts.counts[:, parts.ends.positions[0] + np.arange(1 - len(total), 1)]

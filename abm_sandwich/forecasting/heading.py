@@ -17,8 +17,8 @@ NEAR_STEPS = {1: 14, 7: 4}
 # A median that moves by less than the first factor is no trend, however sure. One that moves by
 # more than the second is one, however unsure.
 SLIGHT, MARKED = 1.1, 1.25
-# Counts without a trend are steady if their last few weeks, or half of the paths, stay within
-# this factor.
+# Counts without a trend are steady if their last few weeks stay within this factor, or if half
+# of the paths do and the median's move is slight.
 STEADY, STEADY_WEEKS = 1.5, 4
 # The square root of a count varies by about 0.5 by chance alone, and this is three times that.
 _BEYOND_CHANCE = 1.5
@@ -62,10 +62,10 @@ def heading_of(settled: Epicurve, paths: NDArray[np.floating]) -> Heading:
     change = (ahead + slack) / (level + slack)
     chance = float(np.heaviside((changes - 1).round(9), 0.5).mean())
     is_likely = round(max(chance, 1 - chance), 2) >= LIKELY
-    if max(change, 1 / change) > (SLIGHT if is_likely else MARKED):
+    if (move := max(change, 1 / change)) > (SLIGHT if is_likely else MARKED):
         trend = "growing" if change > 1 else "shrinking"
     else:
-        is_narrow = np.mean(np.abs(np.log(changes)) < np.log(STEADY)) >= 0.5
+        is_narrow = move <= SLIGHT and np.mean(np.abs(np.log(changes)) < np.log(STEADY)) >= 0.5
         trend = "steady" if is_narrow or _has_been_flat(settled) else "unclear"
     return Heading(trend, chance, level, past_steps, ahead, steps)
 

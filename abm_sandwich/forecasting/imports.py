@@ -3,11 +3,11 @@
 import numpy as np
 
 from abm_sandwich.calibration.windows import Array
+from abm_sandwich.data.epicurve import IMPORTED
 from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.parameters import Values
 
-IMPORTED = "imported"
 # The share of cases that are local is that of so many days' reports.
 _RECENT_DAYS = 14
 _FOLLOW_LOCAL_SPREAD = ("Rt", "R0", "contact_rate", "present_contact_rate", "usual_contact_rate")
@@ -28,10 +28,12 @@ def local_shares(panel: Panel, ends: Origins, streams: Streams) -> Array:
 def with_imports(values: Values, local_share: Array) -> Values:
     """Split the infections of draws that took every case for a local one.
 
-    Local spread keeps its `local_share` of them. The rest go on arriving at their present rate.
+    Local spread keeps its `local_share` of them. The rest go on arriving at their present rate,
+    which is `imported_Rt` for each case here.
     """
     infections = values["Rt"] * values["recovery_rate"] * values["infectious"]
     arrivals = (1 - local_share) * infections / values["susceptible"]
     local = {name: values[name] * local_share for name in _FOLLOW_LOCAL_SPREAD if name in values}
     importation = np.minimum(values["importation"] + arrivals, 1)
-    return values | local | {"importation": importation, "imported_share": 1 - local_share}
+    imported = {"imported_share": 1 - local_share, "imported_Rt": values["Rt"] - local["Rt"]}
+    return values | local | imported | {"importation": importation}

@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.epicurve import IMPORTED, Epicurve
 from abm_sandwich.data.keys import by_location, rows_by
 from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.model.age_groups import ALL_AGES
 from abm_sandwich.model.model import Model
 
 # These companions tell of the cases of their curve, and are no reports of infections themselves.
-_NO_STREAMS = ("imported", "recoveries")
+_NO_STREAMS = (IMPORTED, "recoveries")
 
 
 def observed_rows(panel: Panel, model: Model) -> dict[int, int]:

@@ -12,15 +12,15 @@ from scipy.special import ndtr, ndtri
 
 from abm_sandwich.calibration.encodings.reports import ReportEncoding
 from abm_sandwich.calibration.screening import last_reports, screened_at
-from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.epicurve import IMPORTED, Epicurve
 from abm_sandwich.data.keys import key_table
 from abm_sandwich.data.panel import Array, Origins, Panel
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import whole_number
-from abm_sandwich.forecasting.imports import IMPORTED, local_shares
+from abm_sandwich.forecasting.imports import local_shares
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.model.days import day_number
-from abm_sandwich.model.parameters import MIN_RT, growth_from, rt_from
+from abm_sandwich.model.parameters import MIN_RT, growth_of_cases, rt_from
 from abm_sandwich.workers import in_batches
 
 # The most dates, over all locations, that are estimated unless more are asked for.
@@ -181,7 +181,7 @@ def _series(posterior: Posterior, coordinates: Array) -> RtSeries:
     days = np.minimum(steps * curve.step_days, len(posterior.recent_rt) - 1)
     projected = np.maximum(posterior.recent_rt[days].reshape(-1, len(draws["Rt"])), MIN_RT)
     recent_rt = np.vstack([projected, draws["Rt"]])
-    recent_growth = np.vstack([np.log1p(growth_from(projected, draws)), draws["growth_rate"]])
+    recent_growth = np.vstack([growth_of_cases(projected, draws), draws["growth_rate"]])
     return RtSeries(
         curve,
         np.r_[end - unseen - backs, end - steps, end],

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from abm_sandwich.data.epicurve import ALL_AGES, Epicurve
+from abm_sandwich.data.origin import is_stale
 from abm_sandwich.data.readers.locations import location_key
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.beds import future_beds, past_beds
@@ -78,6 +79,11 @@ class Questions:
         asked = next(admissions, first) if self.stay_days else first
         if self.stay_days and (series != "incidence" or asked.measure != "count"):
             raise InputError("stay_days needs counts of new admissions, and these are not.")
+        if (self.threshold is not None or self.stay_days) and is_stale(asked.stream, curves):
+            raise InputError(
+                f"The threshold or the stay is about {asked.stream!r}, which is stale and gets no "
+                "forecast. Leave that stream out, or name another first."
+            )
         if self.since is not None and self.first_position(asked) >= len(asked):
             raise InputError(f"since is {self.since}, after the last count on {asked.end}.")
         return replace(self, stream=asked.stream)

@@ -22,6 +22,7 @@ _ALL = re.compile(
 )
 _UNKNOWN = re.compile(
     r"|.*\b(unk|unknown|missing|unspecified|unbekannt|inconnu|desconocido|pending)\b.*|n/?a|nan|nk"
+    r"|(all )?others?( ages?)?|sonstige|andere|autres?|otros?|no data|invalid|undetermined"
     r"|null|none|\?|-|(age )?not (known|stated|reported|specified|available|recorded|given)"
 )
 _FILLER = re.compile(

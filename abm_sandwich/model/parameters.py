@@ -125,8 +125,12 @@ def rt_from(growth: NDArray[np.float64], values: Values) -> NDArray[np.float64]:
     return np.maximum(1 + growth * infectious, 0) * np.maximum(1 + growth * latent, 0)
 
 
+def growth_of_cases(rt: NDArray[np.float64], values: Values) -> NDArray[np.float64]:
+    """Compute the daily exponential growth of all cases, imported ones too, from the local Rt."""
+    return np.log1p(growth_from(np.maximum(rt + values.get("imported_Rt", 0), MIN_RT), values))
+
+
 def with_present(values: Values) -> Values:
     """Add the daily exponential growth rate and the infectious share of a present state."""
-    growth = growth_from(np.maximum(values["Rt"], MIN_RT), values)
     prevalence = values["infectious"] / values["population"]
-    return values | {"growth_rate": np.log1p(growth), "prevalence": prevalence}
+    return values | {"growth_rate": growth_of_cases(values["Rt"], values), "prevalence": prevalence}

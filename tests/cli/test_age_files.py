@@ -32,3 +32,16 @@ def test_a_place_without_a_population_does_not_stop_the_others(tmp_path):
     assert result.exit_code == 1
     assert "The population of South is not known" in result.stderr
     assert set(pd.read_csv(tmp_path / "out/forecast.csv")["location"]) == {"North"}
+
+
+def test_a_place_that_is_left_out_is_named_once_and_by_its_label(tmp_path):
+    table = pd.concat([by_age("01", 100_000), by_age("02", "")]).query("age_group == '65+'")
+    table = table.drop(columns="age_group").assign(
+        ed_share=table["cases"] / 1000, deaths=table["cases"] // 9
+    )
+    table["location_name"] = table["location"].map({"01": "North", "02": "South"})
+    table.to_csv(tmp_path / "cases.csv", index=False)
+    streams = [f"--count-column={name}" for name in ("cases", "ed_share", "deaths")]
+    result = CliRunner().invoke(main, ["calibrate", str(tmp_path / "cases.csv"), *streams])
+    assert result.stderr.count("Left out: The population of South is not known") == 1
+    assert all(f"01,{name},Rt," in result.stdout for name in ("cases", "ed_share", "deaths"))

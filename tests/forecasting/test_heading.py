@@ -39,6 +39,10 @@ def test_a_wide_forecast_of_erratic_counts_has_no_clear_trend():
     assert heading([30, 200, 60, 100], [100] * 4, 0.2).trend == "steady"
 
 
+def test_a_rise_that_is_unsure_is_not_steady_after_weeks_of_growth():
+    assert heading([35, 50, 70, 100], [122] * 4, 0.4).trend == "unclear"
+
+
 def test_weeks_far_ahead_do_not_change_the_heading():
     near = [120, 140, 160, 180]
     assert heading([100] * 6, near) == heading([100] * 6, near + [1] * 20)

@@ -67,3 +67,13 @@ def test_there_is_no_rt_before_the_first_case(counts, dates):
     rt = sw.rt_by_date(sw.calibrate(sw.Epicurve(counts, population=10_000)))
     assert list(rt["date"]) == dates
     assert rt[["median", "lower", "upper", "chance_of_growth"]].notna().all(axis=None)
+
+
+@pytest.mark.parametrize("delay", [0, 6])
+def test_the_growth_rate_is_that_of_all_cases_though_most_are_imported(delay):
+    counts = np.random.default_rng(0).poisson(200, 60)
+    curve = sw.Epicurve(counts, population=10**7, companions={"imported": (0.7 * counts).round()})
+    posterior = sw.calibrate(curve, disease="covid", delay_days=delay, draws=200)
+    assert np.median(posterior.draws["Rt"]) < 0.5
+    assert np.median(posterior.draws["growth_rate"]) == pytest.approx(0, abs=0.02)
+    assert sw.rt_by_date(posterior)["growth_rate"].tail(10).abs().max() < 0.03

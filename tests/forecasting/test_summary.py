@@ -163,3 +163,10 @@ def test_a_plain_epidemics_peak_and_size_are_foreseen():
         ratios.append(table.loc["peak_size", "median"] / reports.max())
     assert np.mean(covered, axis=0).min() >= 0.8
     assert np.mean(np.abs(np.array(ratios) - 1) < 0.5) >= 0.8
+
+
+def test_a_threshold_does_not_pass_from_a_stale_stream_to_the_next():
+    curves = [sw.Epicurve(range(days), stream=s) for s, days in (("visits", 20), ("deaths", 90))]
+    with pytest.raises(sw.InputError, match="'visits', which is stale"):
+        Questions(threshold=100).about(curves)
+    assert Questions(threshold=100).about(curves[::-1]).stream == "deaths"

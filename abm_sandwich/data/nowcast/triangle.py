@@ -20,8 +20,8 @@ RELEASES = {1: 140, 7: 78}
 LONGEST_DELAY = {1: 84, 7: 16}
 # Ages that together hold less than this share of all revisions count as final.
 NEGLIGIBLE = 0.001
-# A release that adds nothing was skipped if others add this many, when chance gives 0 once in e²⁰.
-BUSY_RELEASE = 20
+# A release that adds nothing was skipped if others add this many: chance gives 0 once in 1,000.
+BUSY_RELEASE = 7
 # Reports may still trickle in, up to this share of the last five weeks' median release.
 STRAGGLERS = 0.02
 # The most releases in a row that a holiday explains. After more, the silence is believed.

@@ -105,9 +105,9 @@ def _summed(groups: list[Epicurve]) -> Epicurve | None:
     days = last_days(groups, first.days_to(end.end) // first.step_days + 1)
     is_known = np.array([curve.age_group != UNKNOWN_AGES for curve in groups])
     people = np.array([curve.population or 0 for curve in groups])
-    if first.measure != "count" and not people[is_known].all():
+    if not first.adds_up and not people[is_known].all():
         return None
-    weights = np.ones(len(groups)) if first.measure == "count" else people / people.sum()
+    weights = np.ones(len(groups)) if first.adds_up else people / people.sum()
 
     def added(curves: list[Epicurve]) -> np.ndarray:
         values = on_days(curves, days)

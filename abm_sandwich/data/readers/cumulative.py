@@ -1,7 +1,7 @@
 """Tell running totals from new cases, by their label and their numbers, and take their rises."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice, product
 
 import numpy as np
@@ -14,6 +14,7 @@ from abm_sandwich.errors import InputError
 
 # Each kind of repair, with the points that it touched.
 Repairs = dict[str, NDArray[np.bool_]]
+Noises = Sequence[tuple[float, float]]
 
 TOTAL_WORDS = words("total totals tot totale totali gesamt")
 NEW_WORDS = words("new daily increase neue nuevos nuovi")
@@ -26,6 +27,10 @@ _MOST_TESTED_CURVES, _MOST_TESTED_POINTS = 30, 40
 _SUSPECT, _CLEAR, _CLEAR_TOGETHER = 2, 4, 8
 _STEPS_TO_MAKE_UP_A_FALL = 2  # a slip is mended by then; a total that stays lower was revised
 _REPORTING_NOISE = 0.1  # real counts vary by at least this share, so new cases sometimes fall
+_STEEPER = 1.2  # later rises that are this many times the first are those of growth
+# Kinds of noise: a share of the variance of counting, and a relative error on top of it.
+_ANY_NOISE: Noises = tuple(product((1, 0), (0, 0.02, 0.05, 0.12, 0.3, 0.8)))
+_COUNTED = [noise for noise in _ANY_NOISE if noise[0]]
 
 
 def says_cumulative(name: str, neighbours: Iterable[str] = ()) -> bool:
@@ -75,6 +80,8 @@ def without_totals(
         if values.size > _SHORT_RISE and (evidence.get(name, 0) > _CLEAR or _is_too_steady(values))
     ]
     is_clear_together = len(evidence) > 2 and sum(evidence.values()) > _CLEAR_TOGETHER
+    if evidence and all(map(_is_short_without_a_fall, series.values())):
+        is_clear_together |= np.mean([_short_evidence(tested[n]) for n in evidence]) > _CLEAR
     message = f"{source}: the numbers hardly ever fall, so they look like running totals."
     if len(tested if is_clear_together else totals) > len(curves) - len(rising):
         raise InputError(f"{message} If they are, give {advice}")
@@ -110,11 +117,22 @@ def _is_too_steady(values: NDArray[np.float64]) -> bool:
     # The logistic curve stands in for the normal distribution.
     expected_falls = (1 - np.tanh(0.85 * (slopes + 0.5) / spread)).sum() / 2
     first, middle, last = (part.mean() for part in np.array_split(rises, 3))
-    steepens = last > 1.2 * first and last > 0.7 * middle
+    steepens = last > _STEEPER * first and last > 0.7 * middle
     return not steepens and expected_falls - 3 * (np.diff(values) < 0).sum() >= 5
 
 
-def _evidence(values: NDArray[np.float64]) -> float:
+def _is_short_without_a_fall(values: NDArray[np.float64]) -> bool:
+    return values.size <= _SHORT_RISE and (np.diff(values) >= 0).all() and not (values % 1).any()
+
+
+def _short_evidence(values: NDArray[np.float64]) -> float:
+    """The `_evidence`, where only a rise that steepens, as typed examples do, may be so smooth."""
+    rises = np.diff(values)
+    first, last = rises[: rises.size // 2].mean(), rises[-(rises.size // 2) :].mean()
+    return _evidence(values, _ANY_NOISE if last > _STEEPER * first else [*_COUNTED, (0, 0)])
+
+
+def _evidence(values: NDArray[np.float64], noises: Noises = _ANY_NOISE) -> float:
     """Return the log likelihood ratio of running totals to new cases.
 
     Totals have the noise of counting in their steps, and new cases have it in their level. New
@@ -122,11 +140,11 @@ def _evidence(values: NDArray[np.float64]) -> float:
     """
     values = values[-_MOST_TESTED_POINTS:]
     steps = np.diff(values)
-    as_totals = _log_likelihood(steps.clip(0), poisson=[1], given=2) - 2 * (steps < 0).sum()
-    return as_totals - _log_likelihood(values, poisson=[0, 1], given=3)
+    as_totals = _log_likelihood(steps.clip(0), _COUNTED, given=2) - 2 * (steps < 0).sum()
+    return as_totals - _log_likelihood(values, noises, given=3)
 
 
-def _log_likelihood(counts: NDArray[np.float64], poisson: list[int], given: int) -> float:
+def _log_likelihood(counts: NDArray[np.float64], noises: Noises, given: int) -> float:
     """Return the best log likelihood of counts about a smooth trend, given the first few.
 
     The logarithm of the trend is a Gaussian process, in time or in the logarithm of time.
@@ -135,11 +153,11 @@ def _log_likelihood(counts: NDArray[np.float64], poisson: list[int], given: int)
     logs = np.log(counts)
     clocks = [(time / n, n / 4) for n in (6, 15, 40)] + [(np.log1p(time) / n, n) for n in (1.5, 3)]
     trends = [25 + size**2 * np.exp(-((t[:, None] - t) ** 2) / 2) for t, size in clocks]
-    noises = [
+    scatters = [
         np.diag(share / counts + 1 / (12 * counts**2) + relative**2 + 1e-9)
-        for share, relative in product(poisson, (0, 0.02, 0.05, 0.12, 0.3, 0.8))
+        for share, relative in noises
     ]
-    roots = np.linalg.cholesky([trend + noise for trend, noise in product(trends, noises)])
+    roots = np.linalg.cholesky([trend + noise for trend, noise in product(trends, scatters)])
     errors = np.linalg.solve(roots, logs - logs.mean())
     losses = np.log(np.diagonal(roots, axis1=1, axis2=2)) + errors**2 / 2 + logs
     return -losses[:, given:].sum(axis=1).min()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from abm_sandwich.data.epicurve import Epicurve, Measure
+from abm_sandwich.data.epicurve import IMPORTED, Epicurve, Measure
 from abm_sandwich.data.readers import flags, meaning, strata
 from abm_sandwich.data.readers.cumulative import Repairs, new_cases
 from abm_sandwich.data.readers.layouts import LongTable
@@ -63,7 +63,6 @@ class CurveBuilder:
         table, roles, others = reports.table, reports.roles, reports.roles.companions
         self.reports, self.stream, self.options = reports, stream, options
         own = np.where(stream.rows | options.line_list, reports.days.numbers, np.nan)
-        self._calendar = Calendar(replace(reports.days, numbers=own), options)
         if options.line_list:
             strata.refuse_overlap(reports)
         marked = {}
@@ -87,10 +86,15 @@ class CurveBuilder:
         if options.cumulative is not False:
             labels = ["%" * self._counts.is_percent, *stream.labels]
             self.measure = meaning.measure_of(labels, self.counts)
+        if self.measure == "count" and stream.is_level:
+            self.measure = "level"
+        are_samples = self.measure == "concentration"
+        self._calendar = Calendar(replace(reports.days, numbers=own), options, are_samples)
         labels = [] if options.wide else stream.labels
         self._notes = [*reports.notes, *meaning.notes_on_meaning(labels, self.counts, self.measure)]
         for each in (options.population, *self._series, self._sizes):
             self._notes += each.notes if each else ()
+        self._is_dated_by_report = meaning.dates_reports(str(reports.days.cells.name))
         self._imported = self._imports(table[roles.imported]) if stream.has_imports else None
         self._omits_zeros = options.line_list or self._lists_only_cases()
 
@@ -109,6 +113,8 @@ class CurveBuilder:
         is_unknown = location.age_group == UNKNOWN_AGES and not self.options.cumulative
         if not self.options.line_list and not is_unknown:
             rows = strata.without_repeats(self.reports, rows, self._series, notes)
+        elif not self.options.line_list:  # rows of `NA` and `other` add up, but copies do not
+            rows = rows[~self.reports.table.iloc[rows].duplicated().to_numpy()]
         span = self._calendar.whole_span if self._omits_zeros else None
         if is_unknown and not span:
             own = beside and (day_number(beside.start), day_number(beside.end), beside.step_days)
@@ -126,7 +132,7 @@ class CurveBuilder:
         }
         if self._imported is not None:
             imported = self._new_cases(self._imported[rows], grid)[0]
-            companions[flags.IMPORTED] = np.minimum(np.nan_to_num(imported).clip(0), counts)
+            companions[IMPORTED] = np.minimum(np.nan_to_num(imported).clip(0), counts)
         return Epicurve(
             counts,
             start=self.reports.days.day(grid.first),
@@ -141,6 +147,7 @@ class CurveBuilder:
             label=self.options.population.label_of(location),
             age_group=location.age_group,
             stream=self.stream.name,
+            is_dated_by_report=self._is_dated_by_report,
         )
 
     def _imports(self, cells: pd.Series) -> Floats:
@@ -197,6 +204,7 @@ class CurveBuilder:
             values[closed] = 0
         absent &= ~closed
         is_common = absent.sum() > max(_ABSENT_SHARE * grid.length, 7) and not (values == 0).any()
+        is_common = is_common and self.measure == "count"
         advice = ". If they had no cases, give --line-list and --count-column" * bool(is_common)
         return values, {f"no row, read as missing{advice}": absent, _BACKLOG: closed}
 

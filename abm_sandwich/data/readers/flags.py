@@ -18,13 +18,13 @@ NO = r"(?i:false|f|no|n|0(?:\.0)?|falsch|nein|nee|non|faux|n[aã]o)"
 _FLAG = f"{YES}|{NO}|{MISSING}"
 _SAYS_LATE = (
     r"delay|\blag\b|incomplet|\bpar[tc]i[ae]l|provv?is|prelim|vorlaufig|unvollst|voorlopig|unstable"
-    r"|revision|^p$"
+    r"|revision|pending|pendiente|ausstehend|^p$"
 )
+_OVER_ONE = r"[2-9](?:\.0)?|\d\d.*"
 _SAYS_SETTLED = r"\b(complet|final|consolid|definiti|endgultig|vollst|stable)"
 # Some agencies call a whole year provisional, which says nothing of its last counts.
 _MOST_INCOMPLETE_DAYS = 42
 _MOST_MARKS = 20  # a column with more texts is no flag
-IMPORTED = "imported"
 _IMPORTED_NAMES = columns.names(
     "imported, imports, imported cases, cases imported, new imported, new imported cases, "
     "importations, is imported, travel related, travel associated, importados, importes"
@@ -60,7 +60,8 @@ def incomplete_rows(
         if len(texts) > _MOST_MARKS:
             continue
         marked = cells.isin(list(filter(says_late, texts))).to_numpy(bool)
-        if says_late(str(name)) and len(str(name)) > 1:
+        # A column such as `pending` may also count tests, and then its ones mark nothing.
+        if says_late(str(name)) and len(str(name)) > 1 and not matches(cells, _OVER_ONE).any():
             marked = marked | matches(cells, f"{YES}|[*xX]")
         elif re.search(_SAYS_SETTLED, columns.plain_name(str(name))):
             marked = marked | matches(cells, NO)

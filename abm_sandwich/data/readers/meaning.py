@@ -22,6 +22,7 @@ _MEASURES: dict[Measure, str] = {
     "concentration": r"waste ?water|sewage|\bwval\b|viral load|concentration|\bcopies\b",
 }
 _ROLLING = r"(?<!\d)(7|14|seven) ?(d|days?|tage)\b|(rolling|moving) (sum|total|av|mean|week|case)"
+_SAYS_REPORTED = r"\b(report|notifi|melde|confirm|diagnos|specimen|test|publi)"
 _LARGEST_THRESHOLD = 20  # agencies suppress counts below 3, 5, 10, 11 or 20
 
 
@@ -40,6 +41,16 @@ def measure_of(labels: Sequence[str], values: NDArray[np.float64]) -> Measure:
     if named == "count" and highest <= 1 and (values % 1 > 0).any():
         return "count" if any(has_word(label, CASE_WORDS) for label in labels) else "share"
     return named
+
+
+def says_level(label: str) -> bool:
+    """Tell whether a label speaks of the people who are ill or in hospital at one time."""
+    return has_word(label, _STOCK_WORDS) and "current week" not in plain_name(label)
+
+
+def dates_reports(header: str) -> bool:
+    """Tell whether a column of dates gives the days of the tests or reports, and not of onset."""
+    return bool(re.search(_SAYS_REPORTED, plain_name(header)))
 
 
 def is_derived(label: str) -> bool:
@@ -70,9 +81,11 @@ def notes_on_meaning(
         f"Read {label!r} as new cases, but its name suggests people ill at one time, "
         "which would count each case on several days."
         for label in labels
-        if has_word(label, _STOCK_WORDS) and "current week" not in plain_name(label)
+        if measure == "count" and says_level(label)
     ]
-    if measure != "count":
+    if measure == "level":
+        notes.append("Read the numbers as a level at one time, not as new cases.")
+    elif measure != "count":
         notes.append(f"Read the numbers as a {measure}, not as counts of people.")
     elif any(has_word(label, ["incidence"]) for label in labels) and (values % 1 > 0).any():
         notes.append("Read the incidence as people. If it is a rate, name the column 'rate'.")

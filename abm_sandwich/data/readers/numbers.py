@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from abm_sandwich.data.readers.messages import cell_at, source_of
 from abm_sandwich.errors import InputError
 
-MISSING = r"(?i:|na|n/a|n\.a\.|#n/a|nan|nat|<na>|null|none|missing|unknown|n[dr]|\.+|[-–—]+|\?)"
+MISSING = (
+    r"(?i:|na|n/a|n\.a\.|#n/a|nan|nat|<na>|null|none|missing|unknown|pending|n[dr]|\.+|[-–—]+|\?)"
+)
 _SMALL = (
     r"(?i:n? ?(?:[<>]=?|[≤≥]|(?:less|fewer) than|under) ?\d+(?:[.,]\d\d?)?(?:\*| cases)?|[*†‡]+"
     r"|\d ?(?:-|–|to) ?\d\d?|(?:data )?(?:suppressed|masked|redacted)\*?|\[c\]|\.\.c|< ?lo[dq])"

@@ -47,10 +47,14 @@ class Grid:
 
 @dataclass(frozen=True)
 class Calendar:
-    """Finds each location's grid from the days of all the table's rows."""
+    """Finds each location's grid from the days of all the table's rows.
+
+    Rows that `are_samples`, as of wastewater, may be taken on any days.
+    """
 
     days: Days
     options: Options
+    are_samples: bool = False
 
     def in_order(self, rows: Rows) -> Rows:
         """Sort rows by their day, and refuse one that has none."""
@@ -100,7 +104,7 @@ class Calendar:
         if in_weeks and not is_few and 7 in gaps:
             return 7
         # Each rise of a total is shared among the days that it spans.
-        is_daily = self.options.cumulative or (gaps == 1).sum() >= _TELLING_GAPS
+        is_daily = self.options.cumulative or self.are_samples or (gaps == 1).sum() >= _TELLING_GAPS
         if is_daily and not (in_weeks or says_weeks):
             return 1
         if not in_weeks and (says_weeks or (not is_few and np.mean(gaps == 7) >= 0.5)):

@@ -16,7 +16,7 @@ from abm_sandwich.data.readers.dates import are_weeks
 from abm_sandwich.data.readers.layouts import LongTable
 from abm_sandwich.data.readers.limits import MAX_STREAMS, check_limit
 from abm_sandwich.data.readers.locations import Location, location_key
-from abm_sandwich.data.readers.meaning import named_measure
+from abm_sandwich.data.readers.meaning import named_measure, says_level
 from abm_sandwich.data.readers.messages import cell_at, listing, source_of
 from abm_sandwich.data.readers.numbers import MISSING, matches
 from abm_sandwich.data.readers.options import Options
@@ -43,11 +43,16 @@ class Stream:
     is_alone: bool
     has_imports: bool = False
 
+    @property
+    def is_level(self) -> bool:
+        """Whether it counts people at one time. Alone, it may be for a model of prevalence."""
+        return not self.is_alone and says_level(self.name)
+
     def options(self, given: Options) -> Options:
         """Return its own options: beside others, a share or `new_cases` is no running total."""
         is_new = given.cumulative and columns.has_word(self.name, NEW_WORDS)
         is_apart = not self.is_alone and (is_new or named_measure(self.name) != "count")
-        return replace(given, cumulative=None) if is_apart else given
+        return replace(given, cumulative=None) if is_apart or self.is_level else given
 
 
 def find_streams(reports: LongTable, options: Options) -> list[Stream]:
@@ -115,10 +120,10 @@ def in_weeks(curve: Epicurve, ending: Day | None) -> Epicurve:
 def side_by_side(curves: Sequence[Epicurve], names: Sequence[str]) -> list[Epicurve]:
     """Put each location's streams together, with notes on those of the `names` that it lacks."""
     kept, notes = without_idle_streams(by_location(curves))
-    places, held = dict.fromkeys(curve.location for curve in curves), by_stream(curves)
+    places, held = {curve.location: curve.name for curve in curves}, by_stream(curves)
     for name in names:
         present = {curve.location for curve in held.get(name, [])}
-        if absent := [place for place in places if place not in present]:
+        if absent := [label for place, label in places.items() if place not in present]:
             notes.append(f"The stream {name!r} has no reports in {listing(absent)}.")
     # One stream may have a population in its rows that another's rows lack.
     people = {c.key[:2]: c.population for c in kept[::-1] if c.population}

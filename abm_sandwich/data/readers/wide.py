@@ -12,7 +12,7 @@ from abm_sandwich.data.readers import columns, roles
 from abm_sandwich.data.readers.dates import is_date
 from abm_sandwich.data.readers.layouts import row_days
 from abm_sandwich.data.readers.limits import MAX_ROWS, check_limit
-from abm_sandwich.data.readers.messages import source_of
+from abm_sandwich.data.readers.messages import listing, source_of
 from abm_sandwich.data.readers.numbers import MISSING, matches
 from abm_sandwich.data.readers.options import Options
 from abm_sandwich.data.readers.populations import population_column
@@ -36,7 +36,11 @@ def to_long(table: pd.DataFrame, options: Options) -> Long:
     if are_age_groups(list(table)):
         # A spreadsheet may have made a date of `5-14`, and the date's number of that.
         names = [name for name in table if age_group_name(name) or name in dates or name.isdigit()]
-        return _stacked(table, names, "age", options, age_column="age")
+        long, options = _stacked(table, names, "age", options, age_column="age")
+        unused = roles.find_roles(long, roles.time_columns(long, options), options).unused
+        if others := roles.number_columns(table[unused]):
+            long.attrs["notes"] += (f"Left out {listing(others)}: no age group is so named.",)
+        return long, options
     if len(dates) > 1:
         return _by_date(table, dates, options)
     return _by_location(table, options) if options.wide else (table, options)

@@ -160,3 +160,11 @@ def test_the_newest_releases_may_be_skipped(step_days, releases, silent):
     assert not reported[silent].any()
     assert error(draws[:, silent], final[silent]) < 0.5
     assert ((low <= final) & (final <= high)).mean() >= 0.75
+
+
+def test_a_skipped_release_is_noticed_where_releases_add_only_a_dozen():
+    reports = np.tile([6, 4, 2], (1, 30, 1))
+    _, dates, delays = np.indices(reports.shape, sparse=True)
+    draws, reported, _ = newest(reports * (dates + delays < 29), [29], 7)
+    assert not reported.any()
+    assert np.median(draws) == pytest.approx(12, abs=2)

@@ -7,6 +7,7 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 from abm_sandwich import InputError, read_epicurves
+from abm_sandwich.calibration.knowledge import Knowledge
 
 SEEDS = st.integers(0, 10_000)
 
@@ -28,6 +29,71 @@ def test_totals_of_a_steady_epidemic_are_refused(seed, level, days, earlier):
     totals = earlier + np.random.default_rng(seed).poisson(level, days).cumsum()
     with pytest.raises(InputError, match="running totals"):
         read_epicurves(daily(totals))
+
+
+def test_most_short_totals_are_refused_and_hardly_any_short_growth():
+    def refused(series):
+        try:
+            return not read_epicurves(daily(series))
+        except InputError:
+            return True
+
+    rng = np.random.default_rng(0)
+    totals = (100 + rng.poisson(30, (40, 12)).cumsum(axis=1)).tolist()
+    growth = rng.poisson(10 * np.exp(np.outer(rng.uniform(0.1, 0.5, 40), range(12)))).tolist()
+    assert sum(map(refused, totals)) >= 32
+    assert sum(map(refused, growth)) <= 1
+
+
+@pytest.mark.parametrize(
+    ("header", "flags", "last"),
+    [
+        ("status", "final,final,Pending", nan),
+        ("pending", "no,no,yes", nan),
+        ("pending", "0,5,1", 4),
+    ],
+)
+def test_a_pending_count_is_missing(read, header, flags, last):
+    rows = (f"{day},{6 - day},{flag}" for day, flag in enumerate(flags.split(",")))
+    assert_array_equal(read(" / ".join([f"day,cases,{header}", *rows]))[0].counts, [6, 5, last])
+
+
+def test_other_ages_count_in_the_total_and_a_column_that_is_left_out_is_named(read):
+    curves = read("day,0-17,18+,Other,Unknown,tests / 1,1,2,4,8,90 / 2,2,3,0,0,95")
+    counts = {curve.age_group: list(curve.counts) for curve in curves}
+    assert (counts["all"], counts["unknown"]) == ([15, 5], [12, 0])
+    assert "'tests'" in curves[0].notes[0]
+
+
+def test_a_repeated_row_of_unknown_age_counts_once(read):
+    curves = read("day,age,cases / 1,0-17,1 / 1,18+,2 / 1,NA,4 / 1,NA,4 / 1,other,4")
+    assert list(curves[0].counts) == [11]
+
+
+def test_beds_beside_new_cases_are_a_level_that_is_averaged_over_days_and_summed_over_ages():
+    table = pd.DataFrame(
+        {"day": np.tile(np.arange(1, 29), 2), "age": np.repeat(["<65", "65+"], 28)}
+    )
+    table["occupied_beds"] = np.repeat([10, 30], 28) + (table["day"] - 1) // 7
+    table["cases"] = table["day"].where(table["day"] % 7 == 0)
+    curves = read_epicurves(table, count_column=["occupied_beds", "cases"])
+    assert (curves[0].measure, list(curves[0].counts)) == ("level", [40, 42, 44, 46])
+
+
+def test_wastewater_that_is_sampled_on_any_weekday_is_read_into_the_weeks():
+    rows = [(day, "admissions", day) for day in range(7, 43, 7)]
+    rows += [(day, "wastewater", day) for day in (1, 10, 17, 23, 31, 38)]
+    _, water = read_epicurves(pd.DataFrame(rows, columns=["day", "stream", "value"]))
+    assert (water.start, list(water.counts)) == (7, [1, 10, 17, 23, 31, 38])
+
+
+@pytest.mark.parametrize(
+    ("header", "delay"), [("date", (0, 0)), ("onset_date", (0, 0)), ("report_date", (1, 7))]
+)
+def test_cases_that_are_dated_by_report_have_a_delay(read, header, delay):
+    [curve] = read(f"{header},cases / 2026-01-05,4 / 2026-01-06,3")
+    assert Knowledge().delay_of(curve) == delay
+    assert Knowledge(delay_days=2).delay_of(curve) == (2, 2)
 
 
 @given(SEEDS, st.floats(0, 0.2), st.integers(5, 40), st.booleans())
@@ -215,10 +281,8 @@ def test_totals_of_a_growing_epidemic_are_told_from_its_new_cases(shape):
     assert refused["totals"] >= 17
 
 
-def test_short_totals_get_a_note_alone_and_are_refused_together():
+def test_short_totals_are_refused_together():
     totals = 300 + np.random.default_rng(0).poisson(20, (12, 10)).cumsum(axis=0)
-    notes = [read_epicurves(daily(one))[0].notes for one in totals.T]
-    assert sum(any("--cumulative" in note for note in own) for own in notes) >= 5
     with pytest.raises(InputError, match="running totals"):
         read_epicurves(
             pd.DataFrame(totals, columns=list("ABCDEFGHIJ")).rename_axis("day"), wide=True
