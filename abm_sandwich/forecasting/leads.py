@@ -21,8 +21,8 @@ Marks = NDArray[np.bool]
 # With fewer weeks of reports than this, the fit check calls a weekly series short.
 SHORT_WEEKS = 4
 # Two streams are compared by their changes over three weeks, in which a wave outgrows the noise.
-# A year of those holds every season, and fewer than eight show no correlation.
-CHANGE_WEEKS, COMPARED_WEEKS, FEWEST_CHANGES = 3, 52, 8
+# A year of those holds every season, and fewer than ten show no correlation.
+CHANGE_WEEKS, COMPARED_WEEKS, FEWEST_CHANGES = 3, 52, 10
 # Below this correlation, a lead explains less than a quarter of a stream's changes. Among few
 # cases, chance alone can halve a correlation.
 LEAST_CORRELATION = 0.5
