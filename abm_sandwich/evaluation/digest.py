@@ -35,6 +35,7 @@ def digest(curves: Iterable[Epicurve], *settings: object) -> str:
             curve.step_days,
             curve.population,
             curve.measure,
+            curve.is_dated_by_report,
             [*series],
         )
         content.update(repr(labels).encode())

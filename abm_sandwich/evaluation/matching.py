@@ -61,7 +61,8 @@ def table_keys(table: pd.DataFrame) -> tuple[Positions, list[SeriesKey]]:
 def unmatched(table: pd.DataFrame, observed: Sequence[Epicurve]) -> InputError:
     """Word the error for forecasts of which none has an observed series."""
     keys, columns = table_keys(table)[1], {*series_columns(table), *key_columns(observed)}
-    ours, theirs = ([series_name(k, list(columns)) for k in side[:3]] for side in (keys, observed))
+    sides = keys[:3], [curve.key for curve in observed[:3]]
+    ours, theirs = ([series_name(key, list(columns)) for key in side] for side in sides)
     what = "locations" if columns == {"location"} else "series"
     return InputError(
         f"The forecasts are for {what} such as {ours}, and the counts for {theirs}. "

@@ -4,8 +4,8 @@ import datetime as dt
 
 import numpy as np
 
+from abm_sandwich.data.epicurve import IMPORTED
 from abm_sandwich.forecasting.heading import LIKELY
-from abm_sandwich.forecasting.imports import IMPORTED
 from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
 from abm_sandwich.model.days import Day
 from abm_sandwich.report.wording import capital, counted, day, percent, span, whole

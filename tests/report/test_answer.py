@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -178,3 +179,14 @@ def test_more_contacts_add_cases_and_fewer_avert_them(posterior, scale, verb):
     ).describe_scenario()
     assert f"would {verb} about" in words
     assert "-" not in words
+
+
+@pytest.mark.parametrize("spread", [0, 30])
+def test_a_peak_above_the_median_line_is_explained(posterior, forecast, spread):
+    """Every path peaks at 1,000, on one day or on any of 31."""
+    days = np.arange(80) - np.linspace(10, 10 + spread, 1000)[:, None]
+    paths = np.maximum(1000 * np.exp(-((days / 6) ** 2)), 150 * (days < 0))[:, None].round()
+    waves = sw.Forecast(forecast.curve, replace(forecast.abm, paths=paths))
+    reply = dict(Answer(posterior, waves).replies())["When is the peak, and the end?"]
+    assert re.search("at about (1,000|99\\d) reported cases a day", reply)
+    assert ("paths peak at different times" in reply) == bool(spread)
