@@ -122,7 +122,7 @@ def _table(rows: pd.DataFrame, keep_samples: bool) -> pd.DataFrame:
         rows = rows.assign(
             **{day: rows[day].to_numpy().astype("datetime64[D]") for day in ("origin", "date")}
         )
-    rows = rows.assign(location=_one_spelling(rows["location"]))
+    rows = rows.assign(**{n: _one_spelling(rows[n]) for n in ("model", "location", "stream")})
     rows = rows.drop(columns=[name for name, cell in UNSPLIT.items() if (rows[name] == cell).all()])
 
     # Of one task's forecasts, keep the latest, in its most telling kind.
@@ -151,12 +151,12 @@ def filled_keys(joined: pd.DataFrame) -> pd.DataFrame:
     return joined.assign(location=_one_spelling(joined["location"]))
 
 
-def _one_spelling(locations: pd.Series) -> pd.Series:
-    """Give each location its longest spelling, which has a code's leading zeros."""
-    codes, spellings = pd.factorize(locations)
-    longest = {location_key(name): name for name in sorted(spellings, key=len)}
+def _one_spelling(cells: pd.Series) -> pd.Series:
+    """Give each name the first of its longest spellings, which have a code's leading zeros."""
+    codes, spellings = pd.factorize(cells)
+    longest = {location_key(name): name for name in sorted(spellings[::-1], key=len)}
     names = pd.Index([longest[location_key(name)] for name in spellings])
-    return pd.Series(names.take(codes), locations.index)
+    return pd.Series(names.take(codes), cells.index)
 
 
 def _check_levels(quantiles: pd.DataFrame) -> None:
