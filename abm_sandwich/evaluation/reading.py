@@ -152,9 +152,9 @@ def filled_keys(joined: pd.DataFrame) -> pd.DataFrame:
 
 
 def _one_spelling(cells: pd.Series) -> pd.Series:
-    """Give each name the first of its longest spellings, which have a code's leading zeros."""
+    """Give each name its longest spelling, which has a code's leading zeros."""
     codes, spellings = pd.factorize(cells)
-    longest = {location_key(name): name for name in sorted(spellings[::-1], key=len)}
+    longest = {location_key(name): name for name in sorted(spellings, key=len)}
     names = pd.Index([longest[location_key(name)] for name in spellings])
     return pd.Series(names.take(codes), cells.index)
 

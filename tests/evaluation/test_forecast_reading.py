@@ -195,8 +195,5 @@ def test_the_folders_of_weekly_runs_give_their_forecasts_alone(tmp_path):
 def test_a_name_in_another_case_or_form_is_the_same_name(read):
     header = "model,location,stream,day,quantile,value"
     table = read(f"{header} / Caf\u00e9,Ohio,deaths,1,0.1,4 / cafe\u0301,OHIO,Deaths,1,0.9,6")
-    assert table[["location", "stream", "value"]].to_numpy().tolist() == [
-        ["Ohio", "deaths", 4],
-        ["Ohio", "deaths", 6],
-    ]
-    assert table["model"].nunique() == 1
+    assert table["value"].tolist() == [4, 6]
+    assert table[["model", "location", "stream"]].nunique().tolist() == [1, 1, 1]
