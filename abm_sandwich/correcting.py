@@ -14,8 +14,6 @@ from abm_sandwich.heads.correcting import corrections, why_not_corrected
 from abm_sandwich.heads.corrector import Corrector, CorrectorSource
 from abm_sandwich.heads.signals import Signal, stream_signals
 
-# Whether the blend adapts to a file's own past, unless the user says.
-ADAPT = False
 SIGNAL_COLUMNS = [entry.name for entry in fields(Signal)]
 
 
@@ -43,7 +41,7 @@ def corrected(
     *,
     corrector: CorrectorSource | list[Corrector] = None,
     history: Sequence[Epicurve] = (),
-    adapt: bool = ADAPT,
+    adapt: bool | None = None,
     ml_alone: bool = False,
     progress: bool = False,
 ) -> Corrections:
@@ -65,6 +63,7 @@ def corrected(
     if model.runs_user_code:
         # The blend was learned for our ABM. With no record of a user's, neither is preferred.
         candidates = [_averaged_with_abm(candidate) for candidate in candidates]
+    adapt = model.runs_user_code if adapt is None else adapt
     has_more = bool(history or set(panel.covariates) - set(candidates[-1].covariates))
     past = Past.of(known, calibration) if adapt or has_more or len(candidates) > 1 else None
     heads = min(reversed(candidates), key=past.wis) if past and candidates[1:] else candidates[-1]

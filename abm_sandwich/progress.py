@@ -1,7 +1,10 @@
 """A progress bar on standard error."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+_REDRAW_SECONDS = 0.1
 
 
 @contextmanager
@@ -14,6 +17,15 @@ def progress_bar(description: str, total: int, shown: bool) -> Iterator[Callable
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True)) as bar:
-        task = bar.add_task(description, total=total)
-        yield lambda units: bar.advance(task, units)
+    # A thread that redrew the bar would keep workers from being forked.
+    with Progress(console=Console(stderr=True), auto_refresh=False) as bar:
+        task, drawn_at = bar.add_task(description, total=total), time.monotonic()
+
+        def advance(units: int) -> None:
+            nonlocal drawn_at
+            bar.advance(task, units)
+            if time.monotonic() - drawn_at > _REDRAW_SECONDS:
+                bar.refresh()
+                drawn_at = time.monotonic()
+
+        yield advance

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from abm_sandwich.calibrating import calibration_for
-from abm_sandwich.correcting import ADAPT, corrected
+from abm_sandwich.correcting import corrected
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.expected import Expected
 from abm_sandwich.data.panel import Panel
@@ -30,7 +30,7 @@ def run_sandwich(
     scenarios: Scenarios | None = None,
     history: Sequence[Epicurve] = (),
     earlier: Sequence[Sequence[Epicurve]] = (),
-    adapt: bool = ADAPT,
+    adapt: bool | None = None,
     ml_alone: bool = False,
     draws: int | None = None,
     seed: int = 0,
@@ -53,7 +53,8 @@ def run_sandwich(
         scenarios: The interventions of further scenarios, by name; see `read_scenarios`.
         history: Further series. With these, or with covariates, the heads are trained further.
         earlier: Earlier snapshots of the curves, from which the last counts are nowcast.
-        adapt: Let the blend of the heads adapt to how they did on the curves' own past.
+        adapt: Let the blend of the heads adapt to how they did on the curves' own past. By
+            default it does for a model of your own, for which the packaged blend was not learned.
         ml_alone: Add, for comparison, a network that never saw the ABM.
         draws: The paths of each series: 1,000, or fewer where so many would not fit in 3 GB.
         seed: With the counts, it decides every draw.

@@ -1,111 +1,106 @@
-"""Worker processes that outlive a job, and the parcels in which a task travels to them."""
+"""Worker processes that last for one job."""
 
 from __future__ import annotations
 
 import io
+import multiprocessing
+import os
 import pickle
 import signal
 import tempfile
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from importlib import import_module
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-from joblib.externals import loky
-
 from abm_sandwich.cores import THREAD_VARIABLES, use_one_core
 
+_ONE_THREAD = dict.fromkeys(THREAD_VARIABLES, "1")
+# Windows does not tell a process that its parent has died, so there an idle worker ends by itself.
+_ORPHAN_SECONDS, _IDLE_SECONDS = 0.2, 30.0
 
-@lru_cache(maxsize=1)
-def pool(processes: int, idle_seconds: float) -> Executor:
-    """Return workers with one thread each. An idle one ends, and is started again when needed."""
-    return loky.ProcessPoolExecutor(
-        min(processes, loky.cpu_count()),  # which knows of a container's quota
-        timeout=idle_seconds,
-        initializer=_begin_work,
-        env=dict.fromkeys(THREAD_VARIABLES, "1"),
-    )
+_job: Job  # in a worker, the one that it serves
 
 
-def prepare_for(task: Callable[[Any], Any], workers: Executor, count: int) -> None:
-    """Have `count` workers start and import the task's module, before the task is sent."""
-    for _ in range(count):
-        workers.submit(_import, getattr(task, "func", task).__module__)
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A `task` for some `items`. Results name the `shared` objects instead of holding copies."""
 
+    task: Callable[[Any], Any]
+    items: Sequence[Any]
+    shared: Sequence[object]
 
-def _import(module: str) -> None:
-    import_module(module)
-
-
-def _begin_work() -> None:
-    use_one_core()
-    # Ctrl-C reaches the workers too, and it is for their parent to act on it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-@dataclass(frozen=True)
-class Parcel:
-    """A task in a file, which each worker reads once however many items it is given.
-
-    `shared` are the frozen dataclasses in the task. A result names them instead of holding copies,
-    so that a calibrator or a panel does not come back with every batch.
-    """
-
-    path: Path
-    shared: list[object]
+    def workers(self, method: str, count: int) -> AbstractContextManager[Executor]:
+        """Start processes that know this job. Leaving the context waits for their running tasks."""
+        return self._forked(count) if method == "fork" else self._spawned(count)
 
     def opened(self, result: bytes) -> Any:
-        """Rebuild the result that `run_parcel` gave."""
+        """Rebuild a result that `run_item` gave."""
         return _Resolving(result, self.shared).load()
 
+    @cached_property
+    def numbers(self) -> dict[int, int]:
+        """The place of each shared object, by its `id` in this worker."""
+        return {id(value): number for number, value in enumerate(self.shared)}
 
-@contextmanager
-def packed(task: Callable[[Any], Any]) -> Iterator[Parcel]:
-    """Write a task, which may be a closure, to a private temporary folder."""
-    with tempfile.TemporaryDirectory(prefix="abm-sandwich-", ignore_cleanup_errors=True) as folder:
-        path = Path(folder) / "task"
-        with path.open("wb") as file:
-            pickler = _Collecting(file)
-            # The list is filled while the task before it is written.
-            pickler.dump((task, pickler.frozen))
-        yield Parcel(path, pickler.frozen)
+    @contextmanager
+    def _forked(self, count: int) -> Iterator[Executor]:
+        context = multiprocessing.get_context("fork")
+        with ProcessPoolExecutor(count, context, _begin, (self,)) as workers:
+            # Python warns of any thread, but those of BLAS and Arrow are made to survive a fork.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                workers.submit(int)  # which forks them all
+            yield workers
+
+    @contextmanager
+    def _spawned(self, count: int) -> Iterator[Executor]:
+        """Send the job in a file, since a pipe would make the workers start one after another."""
+        import cloudpickle
+        from joblib.externals import loky
+
+        with tempfile.TemporaryDirectory(prefix="abm-sandwich-") as folder:
+            path = Path(folder) / "job"
+            with path.open("wb") as file:
+                cloudpickle.dump(self, file)
+            with loky.ProcessPoolExecutor(
+                count, timeout=_IDLE_SECONDS, initializer=_begin, initargs=(path,), env=_ONE_THREAD
+            ) as workers:
+                yield workers
 
 
-def run_parcel(path: Path, item: object) -> bytes:
-    """In a worker, run the task in the file `path` on one item."""
-    task, numbers, _ = _unpacked(path)
+def run_item(number: int) -> bytes:
+    """In a worker, run its job's task on the item with this `number`."""
     result = io.BytesIO()
-    _Referring(result, numbers).dump(task(item))
+    _Referring(result, _job.numbers).dump(_job.task(_job.items[number]))
     return result.getvalue()
 
 
-@lru_cache(maxsize=1)
-def _unpacked(path: Path) -> tuple[Callable[[Any], Any], dict[int, int], list[object]]:
-    """Return the task, its shared objects' numbers by `id`, and those objects, to keep the ids."""
-    with path.open("rb") as file:
-        task, shared = pickle.load(file)
-    return task, {id(value): number for number, value in enumerate(shared)}, shared
+def _begin(job: Job | Path) -> None:
+    global _job
+    # Ctrl-C reaches the workers too, and it is for their parent to act on it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    use_one_core()
+    os.environ.update(_ONE_THREAD)
+    _job = pickle.loads(job.read_bytes()) if isinstance(job, Path) else job
 
 
-class _Collecting(cloudpickle.Pickler):
-    def __init__(self, file: io.BufferedWriter) -> None:
-        super().__init__(file)
-        self.frozen: list[object] = []
-
-    def reducer_override(self, value: object) -> Any:
-        if getattr(getattr(type(value), "__dataclass_params__", None), "frozen", False):
-            self.frozen.append(value)
-        return super().reducer_override(value)
+def _end_with(parent: int) -> None:
+    """End this worker if its parent is killed, or it would wait for ever and hold its locks."""
+    while os.getppid() == parent:
+        time.sleep(_ORPHAN_SECONDS)
+    os._exit(1)
 
 
-class _Referring(cloudpickle.Pickler):
+class _Referring(pickle.Pickler):
     def __init__(self, file: io.BytesIO, numbers: dict[int, int]) -> None:
-        super().__init__(file)
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self._numbers = numbers
 
     def persistent_id(self, value: object) -> int | None:
@@ -113,7 +108,7 @@ class _Referring(cloudpickle.Pickler):
 
 
 class _Resolving(pickle.Unpickler):
-    def __init__(self, result: bytes, shared: list[object]) -> None:
+    def __init__(self, result: bytes, shared: Sequence[object]) -> None:
         super().__init__(io.BytesIO(result))
         self._shared = shared
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import time
+import multiprocessing
+import sys
+import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
-from pathlib import Path
+from itertools import islice
 from pickle import PicklingError
 from typing import Any, TypeVar
 
@@ -23,30 +24,12 @@ Result = TypeVar("Result")
 Task = Callable[[int], Result]
 Results = Generator[Result, None, None]
 
-# Python runs on one thread at a time. Two give about this speed-up, and more often lose.
-THREADS, THREAD_GAIN = 2, 1.3
-# The seconds that it takes to start processes, and to send a task to those that still run.
-STARTING_SECONDS, SENDING_SECONDS = 0.8, 0.1
-IDLE_SECONDS = 30.0
-# Caches are cold at first, so a job's size is judged only after this much work.
-_TRIAL_SECONDS = 0.15
-_POLL_SECONDS = 0.02
-
-
-@dataclass
-class _Recent:
-    """What the latest jobs did. A command has several, which may repay processes only together."""
-
-    ended_at: float = -IDLE_SECONDS
-    has_workers: bool = False
-    seconds_on_threads: float = 0.0
-
-    def forget_if_idle(self) -> None:
-        if time.monotonic() - self.ended_at > IDLE_SECONDS:
-            self.has_workers, self.seconds_on_threads = False, 0.0
-
-
-_recent = _Recent()
+# Python runs on one thread at a time. Two give a speed-up of about 1.3, and more often lose.
+THREADS = 2
+# The seconds of work that repay forked workers, and fresh ones, which must import the package.
+FORKING_SECONDS, SPAWNING_SECONDS = 0.2, 3.0
+# About the time of a batch that is small enough for the processor's cache.
+BATCH_SECONDS = 0.025
 
 
 class WorkerDied(ConnectionError):
@@ -57,51 +40,49 @@ def in_parallel(
     task: Callable[[Item], Result],
     items: Sequence[Item],
     n_jobs: int | None = None,
+    *,
+    seconds: float = BATCH_SECONDS,
     is_compiled: bool = False,
+    shared: Sequence[object] = (),
 ) -> Results[Result]:
     """Yield `task(item)` for each of `items`, in order, using up to `n_jobs` cores.
 
-    The job begins on threads, and moves to worker processes if it proves large. So the task must
-    return all that it makes, and change no object outside itself. It may be a closure. Within it,
-    further calls use one core. Only a few tasks run ahead of the reader, so memory stays flat
-    however slow that is.
+    A small job runs on threads, and a large one in worker processes. So the task must return all
+    that it makes, and change no object outside itself. It may be a closure. Within it, further
+    calls use one core. Only a few tasks run ahead of the reader, so memory stays flat.
 
-    A task that `is_compiled` hardly needs the interpreter's lock, and stays on a thread a core.
+    Args:
+        seconds: About how long one task takes, which tells a small job from a large one.
+        is_compiled: The task hardly needs the interpreter's lock, and gets a thread a core.
+        shared: Objects that results may hold, and that come back as themselves, not as copies.
     """
-    cores = core_count(n_jobs)
-    if min(cores, len(items)) <= 1:
+    cores = min(core_count(n_jobs), len(items))
+    if cores <= 1:
         yield from map(task, items)
         return
-    threads = cores if is_compiled else THREADS
-    executor = ThreadPoolExecutor(threads, initializer=use_one_core)
-    ahead: deque[Future[Result]] = deque()
-    submitted, began = 0, time.process_time()
-    _recent.forget_if_idle()
-    try:
-        # The matrices are small, and BLAS's own threads would only fight with these.
-        with threadpool_limits(1, "blas"):
-            while ahead or submitted < len(items):
-                while submitted < len(items) and len(ahead) < 2 * threads:
-                    ahead.append(executor.submit(task, items[submitted]))
-                    submitted += 1
-                begun = submitted - sum(not (f.running() or f.done()) for f in ahead)
-                spent = time.process_time() - began
-                if not is_compiled and _is_large(spent, begun, len(items) - begun, cores):
-                    while ahead and ahead[-1].cancel():
-                        ahead.pop()
-                        submitted -= 1
-                    yield from _in_workers(task, items[submitted:], cores, ahead)
-                    return
-                if wait([ahead[0]], _POLL_SECONDS).done:
-                    yield ahead.popleft().result()
-        _recent.seconds_on_threads += (time.process_time() - began) * (not is_compiled)
-    finally:
-        executor.shutdown(cancel_futures=True)
-        _recent.ended_at = time.monotonic()
+    method = None if is_compiled else _start_method(seconds * len(items))
+    # The matrices are small, and BLAS's own threads would only fight with these.
+    with threadpool_limits(1, "blas"):
+        if method is None:
+            yield from on_threads(task, items, cores if is_compiled else THREADS)
+            return
+        from abm_sandwich.worker_pool import Job, run_item
+
+        job = Job(task, items, shared)
+        try:
+            with (
+                job.workers(method, cores) as workers,
+                closing(_in_order(workers, run_item, range(len(items)), 3 * cores)) as results,
+            ):
+                yield from map(job.opened, results)
+        except BrokenExecutor as error:
+            raise WorkerDied(
+                "A worker process died, perhaps for lack of memory. Use fewer cores, with --jobs."
+            ) from error
 
 
 def in_batches(
-    task: Callable[[slice], Result], size: int, most: int, n_jobs: int | None = None
+    task: Callable[[slice], Result], size: int, most: int, n_jobs: int | None = None, **options: Any
 ) -> Results[Result]:
     """Run `task` on equal slices of `size` items, at most `most` long, as `in_parallel` does.
 
@@ -109,69 +90,44 @@ def in_batches(
     """
     count = max(-(-size // most), 1)
     length = max(-(-size // count), 1)
-    starts = range(0, size, length)
-    return in_parallel(task, [slice(start, start + length) for start in starts], n_jobs)
+    batches = [slice(start, start + length) for start in range(0, size, length)]
+    return in_parallel(task, batches, n_jobs, **options)
 
 
-def ahead_of_reader(task: Task[Result], numbers: range, threads: int) -> Results[Result]:
-    """Yield `task(number)` in order, with the next ones prepared on `threads` threads, if any."""
-    if not threads:
-        yield from map(task, numbers)
-        return
-    executor = ThreadPoolExecutor(threads, initializer=use_one_core)
-    try:
-        ahead = deque(executor.submit(task, number) for number in numbers[:threads])
-        for following in range(threads, threads + len(numbers)):
-            wait([ahead[0]])
-            ahead.extend(executor.submit(task, n) for n in numbers[following : following + 1])
-            yield ahead.popleft().result()
-    finally:
-        executor.shutdown(cancel_futures=True)
-
-
-def _is_large(seconds: float, begun: int, left: int, cores: int) -> bool:
-    """Say whether the tasks `left` repay processes, given the work so far on those `begun`."""
-    work, saving = seconds * left / max(begun, 1), 1 / THREAD_GAIN - 1 / cores
-    if seconds < _TRIAL_SECONDS or work * saving < SENDING_SECONDS:
-        return False
-    return _recent.has_workers or (work + _recent.seconds_on_threads) * saving > STARTING_SECONDS
-
-
-def _in_workers(
-    task: Callable[[Item], Result],
-    items: Sequence[Item],
-    processes: int,
-    earlier: Sequence[Future[Result]],
+def on_threads(
+    task: Callable[[Item], Result], items: Sequence[Item], threads: int, ahead: int | None = None
 ) -> Results[Result]:
-    """Start `items` in worker processes, and yield the `earlier` results and then theirs."""
-    from abm_sandwich.worker_pool import packed, pool, prepare_for, run_parcel
+    """Yield `task(item)` in order, while `threads` prepare up to `ahead` of the next results."""
+    with ThreadPoolExecutor(threads, initializer=use_one_core) as executor:
+        yield from _in_order(executor, task, items, ahead or 2 * threads)
 
-    workers = pool(processes, IDLE_SECONDS)
-    ahead: deque[Future[bytes]] = deque()
 
-    def submit(parcel: Path, some: Sequence[Item]) -> None:
-        ahead.extend(workers.submit(run_parcel, parcel, item) for item in some)
-
+def _in_order(
+    executor: Executor, task: Callable[[Item], Result], items: Sequence[Item], ahead: int
+) -> Results[Result]:
+    futures = (executor.submit(task, item) for item in items)
+    begun = deque(islice(futures, ahead))
     try:
-        prepare_for(task, workers, min(processes, len(items)))
-        # Running tasks fill the caches of what they share, which cannot be pickled meanwhile.
-        wait(earlier)
-        with packed(task) as parcel:
-            try:
-                submit(parcel.path, items[: 2 * processes])
-                yield from (future.result() for future in earlier)
-                for following in range(len(ahead), len(ahead) + len(items)):
-                    submit(parcel.path, items[following : following + 1])
-                    yield parcel.opened(ahead.popleft().result())
-            finally:
-                # No task may outlive its job, since it may write files.
-                wait([future for future in ahead if not future.cancel()])
-        _recent.has_workers = True
-    except BrokenExecutor as error:
-        pool.cache_clear()
-        raise WorkerDied(
-            "A worker process died, perhaps for lack of memory. Use fewer cores, with --jobs."
-        ) from error
+        while begun:
+            begun[0].result()
+            begun.extend(islice(futures, 1))
+            yield begun.popleft().result()
+    finally:
+        for future in begun:
+            future.cancel()
+
+
+def _start_method(seconds: float) -> str | None:
+    """Choose how to start workers for so much work: "fork", "spawn", or None for no workers.
+
+    A fork takes milliseconds, and shares the task's memory. But macOS's libraries and torch do not
+    survive one, and a lock that another thread holds would stay locked in the worker.
+    """
+    if multiprocessing.current_process().daemon:  # which may have no children
+        return None
+    if sys.platform == "linux" and threading.active_count() == 1 and "torch" not in sys.modules:
+        return "fork" if seconds >= FORKING_SECONDS else None
+    return "spawn" if seconds >= SPAWNING_SECONDS else None
 
 
 def in_processes(task: Task[Result], numbers: range, processes: int) -> Results[Result]:

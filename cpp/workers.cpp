@@ -47,4 +47,13 @@ void share_runs(std::int64_t runs, std::int64_t runs_a_task, const Workers& work
   workers.report(unreported);
 }
 
+void run_here(std::int64_t runs, std::int64_t runs_a_task, const Workers& workers,
+              const Task& task) {
+  const std::atomic<bool> stopped{false};
+  for (std::int64_t first = 0; first < runs; first += runs_a_task) {
+    task(first, std::min(first + runs_a_task, runs), stopped);
+  }
+  workers.report(runs);
+}
+
 }  // namespace sandwich

@@ -22,4 +22,8 @@ using Task =
 void share_runs(std::int64_t runs, std::int64_t runs_a_task, const Workers& workers,
                 const Task& task);
 
+// Does the same on the caller's thread, which spares starting one, and reports only at the end.
+void run_here(std::int64_t runs, std::int64_t runs_a_task, const Workers& workers,
+              const Task& task);
+
 }  // namespace sandwich

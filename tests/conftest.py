@@ -29,5 +29,5 @@ def private_cache(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def large_jobs(monkeypatch):
-    """Send every job to worker processes, however small it is."""
-    monkeypatch.setattr("abm_sandwich.workers._is_large", lambda *_: True)
+    """Send every job to fresh worker processes, however small it is."""
+    monkeypatch.setattr("abm_sandwich.workers._start_method", lambda _: "spawn")

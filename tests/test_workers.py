@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import threading
 import time
 from dataclasses import dataclass
@@ -22,57 +24,65 @@ class Weights:
     values: np.ndarray
 
 
+@pytest.fixture(params=["spawn", *["fork"] * (sys.platform == "linux")])
+def processes(request, monkeypatch):
+    monkeypatch.setattr(workers, "_start_method", lambda _: request.param)
+
+
 @given(size=st.integers(0, 60), most=st.integers(1, 20), cores=st.integers(1, 5))
 def test_batches_cover_the_items_in_order_whatever_the_cores(size, most, cores):
-    batches = list(in_batches(lambda batch: range(size)[batch], size, most, cores))
+    batches = list(in_batches(lambda batch: range(size)[batch], size, most, cores, seconds=0))
     assert [item for batch in batches for item in batch] == list(range(size))
     assert all(0 < len(batch) <= most for batch in batches)
     assert batches == list(in_batches(lambda batch: range(size)[batch], size, most, 1))
 
 
 def test_a_small_job_starts_no_process():
-    assert set(in_parallel(lambda _: os.getpid(), range(50), 4)) == {os.getpid()}
+    assert set(in_parallel(lambda _: os.getpid(), range(50), 4, seconds=1e-4)) == {os.getpid()}
 
 
-def test_a_job_that_proves_large_moves_to_processes():
-    parent = os.getpid()
+def test_only_a_lone_thread_without_torch_forks(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(threading, "active_count", lambda: 1)
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    assert [workers._start_method(seconds) for seconds in (0.1, 1)] == [None, "fork"]
+    for change in (
+        lambda patch: patch.setattr(sys, "platform", "darwin"),
+        lambda patch: patch.setattr(threading, "active_count", lambda: 2),
+        lambda patch: patch.setitem(sys.modules, "torch", None),
+    ):
+        with monkeypatch.context() as patch:
+            change(patch)
+            assert [workers._start_method(seconds) for seconds in (1, 10)] == [None, "spawn"]
 
-    def busy_here(number):
-        began = time.thread_time()
-        while os.getpid() == parent and time.thread_time() - began < 0.1:
-            pass
-        return number, os.getpid()
 
-    numbers, processes = zip(*in_parallel(busy_here, range(200), 2), strict=True)
-    assert numbers == tuple(range(200))
-    assert processes.count(parent) < 20
-
-
-def test_what_a_task_holds_comes_back_as_itself(large_jobs):
+def test_what_is_shared_comes_back_as_itself(processes):
     weights = Weights(np.arange(5.0))
-    results = list(in_parallel(lambda n: (weights, Weights(weights.values * n)), range(12), 2))
-    assert all(held is weights for held, _ in results)
-    assert [made.values.sum() for _, made in results] == [10 * n for n in range(12)]
+    task = lambda n: (os.getpid(), weights, Weights(weights.values * n))  # noqa: E731
+    pids, held, made = zip(*in_parallel(task, range(12), 2, shared=[weights]), strict=True)
+    assert os.getpid() not in pids
+    assert all(each is weights for each in held)
+    assert [each.values.sum() for each in made] == [10 * n for n in range(12)]
 
 
-def test_a_task_is_sent_only_once_the_threads_have_stopped_filling_its_caches(monkeypatch):
-    monkeypatch.setattr(workers, "_is_large", lambda seconds, begun, *_: begun > 0)
-    parent, cache = os.getpid(), {}
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_workers_end_when_their_parent_is_killed():
+    code = (
+        "import os, time; from abm_sandwich.workers import in_parallel\n"
+        "for _ in in_parallel(lambda _: os.getpid(), range(9), 2, seconds=1):\n"
+        "    print(_ != os.getpid(), flush=True); time.sleep(60)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline().strip() == b"True"
+        parent.kill()
+        parent.communicate(timeout=20)  # the workers hold the pipe open for as long as they live
 
-    def fill_slowly(number):
-        if os.getpid() == parent:
-            time.sleep(0.5)
-            cache["filled"] = True
-        return "filled" in cache
 
-    assert all(in_parallel(fill_slowly, range(12), 2))
-
-
-def test_tasks_do_not_share_out_their_own_work(large_jobs):
+def test_tasks_do_not_share_out_their_own_work(processes):
     assert set(in_parallel(lambda _: core_count(8), range(12), 2)) == {1}
 
 
-def test_a_workers_error_is_raised_as_it_was(large_jobs):
+def test_a_workers_error_is_raised_as_it_was(processes):
     def refuse(number):
         if number == 9:
             raise sw.InputError("Nine is refused.")
@@ -81,7 +91,7 @@ def test_a_workers_error_is_raised_as_it_was(large_jobs):
         list(in_parallel(refuse, range(12), 2))
 
 
-def test_a_dead_worker_is_explained_and_replaced(large_jobs):
+def test_a_dead_worker_is_explained_and_replaced(processes):
     parent = os.getpid()
     with pytest.raises(WorkerDied, match="--jobs"):
         list(in_parallel(lambda _: os.getpid() == parent or os._exit(1), range(12), 2))
@@ -90,10 +100,10 @@ def test_a_dead_worker_is_explained_and_replaced(large_jobs):
 
 def test_only_a_few_tasks_run_ahead_of_the_reader():
     begun = []
-    results = in_parallel(begun.append, range(1_000), 2)
+    results = in_parallel(begun.append, range(1_000), 2, seconds=0)
     next(results)
     time.sleep(0.05)
-    assert len(begun) <= 2 * workers.THREADS
+    assert len(begun) <= 2 * workers.THREADS + 1
     results.close()
 
 
@@ -133,15 +143,48 @@ def test_jobs_limits_a_command_and_leaves_the_environment_as_it_was(monkeypatch)
     assert dict(os.environ) == before
 
 
-def test_a_forecast_is_the_same_in_processes_as_on_one_core(large_jobs):
+def places(count):
     rng = np.random.default_rng(1)
-    curves = [
-        sw.Epicurve(
-            rng.poisson(np.linspace(20, 20 + place, 30)), location=f"{place}", population=1e5
-        )
-        for place in range(9)
+    means = [np.linspace(20, 20 + 9 * place, 30) for place in range(count)]
+    return [
+        sw.Epicurve(rng.poisson(mean), location=f"{place}", population=1e5)
+        for place, mean in enumerate(means)
     ]
-    shared = sw.run_sandwich(curves, 3, draws=8_000, adapt=False)
+
+
+def test_a_forecast_is_the_same_in_processes_as_on_one_core(processes, monkeypatch):
+    monkeypatch.setattr("abm_sandwich.forecasting.hindcast.BATCH_DRAWS", 300)
+    monkeypatch.setattr("abm_sandwich.forecasting.calibration.MOST_WITH_DRAWS", 2)
+    monkeypatch.setattr("abm_sandwich.forecasting.rt._DATES_AT_ONCE", 100)
+    curves = places(9)
     with sw.limit_cores(1):
-        alone = sw.run_sandwich(curves, 3, draws=8_000, adapt=False)
+        alone = sw.run_sandwich(curves, 3, draws=100)
+        rt = alone.rt()
+    shared = sw.run_sandwich(curves, 3, draws=100)
+    assert shared.rt().equals(rt)
     assert shared.to_table().equals(alone.to_table())
+    assert shared.parameters().equals(alone.parameters())
+    assert len({id(posterior.calibrator) for posterior in shared.posteriors}) == 1
+
+
+def test_many_posteriors_drop_their_draws_and_make_the_same_again(monkeypatch, tmp_path):
+    def run(name):
+        result = sw.run_sandwich(places(6), 3, draws=100, delay_days=(6, 10))
+        sw.write_report(result, tmp_path / name)
+        return result
+
+    monkeypatch.setattr("abm_sandwich.report.forecast_page.MAX_DRAWN", 0)
+    full = run("full.html")
+    monkeypatch.setattr("abm_sandwich.forecasting.calibration.MOST_WITH_DRAWS", 2)
+    light = run("light.html")
+    assert (tmp_path / "light.html").read_text("utf-8") == (tmp_path / "full.html").read_text(
+        "utf-8"
+    )
+    assert light.rt().equals(full.rt())
+    assert light.parameters().equals(full.parameters())
+    # Neither the tables nor what the report says of every place needed the draws.
+    assert not any({"draws", "state"} & set(vars(posterior)) for posterior in light.posteriors)
+    for again, kept in zip(light.posteriors, full.posteriors, strict=True):
+        assert again.draws.keys() == kept.draws.keys()
+        for name, draws in kept.draws.items():
+            np.testing.assert_allclose(again.draws[name], draws, rtol=1e-7, atol=1e-12)

@@ -18,6 +18,7 @@ from abm_sandwich.errors import InputError
 from abm_sandwich.workers import in_parallel
 
 SAVE_SECONDS = 2.0
+_SHARD_SECONDS = 0.3
 # A function whose first runs all fail is taken to be broken.
 PATIENCE = 50
 
@@ -60,7 +61,10 @@ def fill_by_shards(
             folder.write(first + index, records)
         return Shard.of(records), None if folder else records
 
-    made, saved_at = in_parallel(make, range(len(starts)), n_jobs, recipe.is_compiled), 0.0
+    saved_at = 0.0
+    made = in_parallel(
+        make, range(len(starts)), n_jobs, seconds=_SHARD_SECONDS, is_compiled=recipe.is_compiled
+    )
     try:
         for number, (shard, records) in enumerate(made, first):
             if records is not None:

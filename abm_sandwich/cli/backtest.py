@@ -42,7 +42,7 @@ def command(
     history: Path | None,
     history_column: str | None,
     corrector: Path | None,
-    adapt: bool,
+    adapt: bool | None,
     snapshots: Path | None,
     settings: dict[str, Any],
     reader: CaseReader,
@@ -67,12 +67,18 @@ def command(
             **dates,
             **settings,
         )
-        write_csv(result.to_frame(), folder / "forecasts.csv")
-        held = {name: by for name, by in SCORES.items() if not by or by in result.forecasts}
-        scores = {name: result.scores(by) for name, by in held.items()}
-        for name, table in scores.items():
-            write_csv(table, folder / name)
-        sw.write_report(result, folder / "report.html", command=outputs.command_line())
-        outputs.show_scores(scores["scores.csv"])
+
+        def write_scores() -> Any:
+            for name, by in SCORES.items():
+                if not by or by in result.forecasts:
+                    write_csv(result.scores(by), folder / name)
+            sw.write_report(result, folder / "report.html", command=outputs.command_line())
+            return result.scores()
+
+        scores, _ = outputs.write_side_by_side(
+            [write_scores, lambda: write_csv(result.to_frame(), folder / "forecasts.csv")],
+            len(curves) * result.forecasts["origin"].nunique(),
+        )
+        outputs.show_scores(scores)
         for note in result.notes:
             click.echo(f"Note: {note}")

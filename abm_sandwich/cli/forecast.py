@@ -161,7 +161,7 @@ def command(
     history: Path | None,
     history_column: str | None,
     corrector: Path | None,
-    adapt: bool,
+    adapt: bool | None,
     snapshots: Path | None,
     file_format: str,
     target: str,
@@ -171,6 +171,7 @@ def command(
 ) -> None:
     """Take the counts in CASES to parameters, forecasts, scenarios and a report."""
     from abm_sandwich.data.keys import by_stream
+    from abm_sandwich.data.origin import is_stale
     from abm_sandwich.data.readers.targets import is_count_target
     from abm_sandwich.evaluation.earlier_run import COUNTS_FILE, counts_table
     from abm_sandwich.forecasting.summary import Questions, stream_order
@@ -196,6 +197,11 @@ def command(
             raise InputError(
                 f"The series is a {first.measure}, and {target!r} is not. Give its --target."
             )
+        if file_format == "hubverse" and is_stale(first.stream, curves):
+            raise InputError(
+                f"The stream {first.stream} ends too long before the others to be forecast, so "
+                "there is nothing to write for the hub. Put another stream first."
+            )
         questions.about(curves)
         result = sw.run_sandwich(
             curves,
@@ -213,20 +219,16 @@ def command(
             table = result.to_table().query("model == 'sandwich'").assign(model=model_id)
             table = table[table["stream"] == first.stream] if "stream" in table else table
             sw.write_hubverse(table, folder, target=target)
-        outputs.write_sandwich_tables(result, folder, samples, **asked)
-        write_csv(counts_table([f.curve for f in result.forecasts]), folder / COUNTS_FILE)
         changes = sw.changes_since(result, previous) if previous else None
         if changes:
             write_csv(changes.to_frame(), folder / "changes.csv")
-        sw.write_report(
-            result,
-            folder / "report.html",
-            command=outputs.command_line(),
-            title=title,
-            unit=unit,
-            previous=changes,
-            **asked,
-        )
+        page = {"command": outputs.command_line(), "title": title, "unit": unit, **asked}
+        used = [forecast.curve for forecast in result.forecasts]
+        writers = [
+            lambda: sw.write_report(result, folder / "report.html", previous=changes, **page),
+            lambda: write_csv(counts_table(used), folder / COUNTS_FILE),
+        ]
+        outputs.write_sandwich_tables(result, folder, samples, writers, **asked)
         tell_warnings(list({p.curve.key: p for p in result.posteriors}.values()))
         for note in result.notes:
             click.echo(f"Note: {note}")

@@ -28,8 +28,9 @@ corrector_option = click.option(
 )
 adapt_option = click.option(
     "--adapt/--no-adapt",
-    default=False,
-    help="Adapt the heads' weights to how they did on your past counts.  [default: no-adapt]",
+    default=None,
+    help="Adapt the heads' weights to how they did on your past counts.  "
+    "[default: only for a model of your own]",
 )
 snapshots_option = click.option(
     "--snapshots",

@@ -1,5 +1,9 @@
 """The `abm-sandwich` command."""
 
+import atexit
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -25,12 +29,25 @@ SUMMARIES = {
     "dinn": "Fit a disease-informed neural network to a table.",
     "demo": "Run the whole sandwich on a synthetic outbreak.",
 }
+_OBJECTS_A_COLLECTION = 200_000
 
 
 class BadInput(click.ClickException):
     """Ends a command with a message and status 2."""
 
     exit_code = 2
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Spare a command the garbage collector's passes over all that the imports make."""
+    before = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 class Commands(click.Group):
@@ -58,7 +75,8 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Run the command, and show bad input as a message in place of a traceback."""
         try:
-            return super().invoke(ctx)
+            with _collecting_seldom():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader, such as `head`, has had enough
         except (InputError, OSError) as error:

@@ -1,6 +1,7 @@
 """Write a command's tables and report, whole and never over a file of the user's."""
 
 import functools
+import operator
 import os
 import shlex
 import sys
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
+_SERIES_FOR_CORES, _WRITER_SECONDS = 200, 0.1
 _FORCE = "abm_sandwich.force"
 _force_option = click.option(
     "--force",
@@ -157,23 +159,41 @@ def _is_input(output: Path) -> bool:
     )
 
 
+def write_side_by_side(writers: Sequence[Callable[[], Any]], series: int) -> list[Any]:
+    """Call functions that each write a file about so many `series`, on several cores if many."""
+    from abm_sandwich.workers import in_parallel
+
+    n_jobs = None if series >= _SERIES_FOR_CORES else 1
+    return list(in_parallel(operator.call, writers, n_jobs, seconds=_WRITER_SECONDS))
+
+
 def write_sandwich_tables(
-    result: "SandwichResult", folder: Path, samples: int | None = None, **questions: Any
+    result: "SandwichResult",
+    folder: Path,
+    samples: int | None = None,
+    beside: Sequence[Callable[[], None]] = (),
+    **questions: Any,
 ) -> None:
-    """Write the CSV files of `forecast` into a folder."""
-    if samples:
-        write_csv(result.samples(samples), folder / "samples.csv")
-    write_csv(result.summary(**questions), folder / "summary.csv")
-    if questions.get("stay_days"):
-        write_csv(result.beds(questions["stay_days"]), folder / "beds.csv")
-    if result.rt_series:
-        write_csv(result.rt(), folder / "rt.csv")
-    if result.forecasts[0].planned:
-        write_csv(result.frames(), folder / "scenarios.csv")
-    write_csv(result.frames("baseline"), folder / "forecast.csv")
-    if any(each.scale is None for each in result.forecasts):  # shares count no people
-        write_csv(result.parameters(), folder / "parameters.csv")
-        write_csv(result.totals(), folder / "totals.csv")
+    """Write the CSV files of `forecast` into a folder, and call the writers `beside` them."""
+    # These two share the cores themselves, and leave in the result what all the writers need.
+    summary, has_rt = result.summary(**questions), bool(result.rt_series)
+    counts_people = any(each.scale is None for each in result.forecasts)
+    tables: dict[str, tuple[object, Callable[[], Any]]] = {
+        "beds.csv": (questions.get("stay_days"), lambda: result.beds(questions["stay_days"])),
+        "samples.csv": (samples, lambda: result.samples(samples or 0)),
+        "scenarios.csv": (result.forecasts[0].planned, result.frames),
+        "forecast.csv": (True, lambda: result.frames("baseline")),
+        "rt.csv": (has_rt, result.rt),
+        "parameters.csv": (counts_people, result.parameters),
+        "totals.csv": (counts_people, result.totals),
+        "summary.csv": (True, lambda: summary),
+    }
+
+    def write(name: str) -> None:
+        write_csv(tables[name][1](), folder / name)
+
+    own = [functools.partial(write, name) for name, (is_wanted, _) in tables.items() if is_wanted]
+    write_side_by_side([*beside, *own], len(result.forecasts))
 
 
 def show(table: "pd.DataFrame", number: str = "{:,.3f}") -> None:

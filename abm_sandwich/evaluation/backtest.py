@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from abm_sandwich.calibrating import calibration_for
-from abm_sandwich.correcting import ADAPT
 from abm_sandwich.data.epicurve import Epicurve, SeriesKey
 from abm_sandwich.data.expected import settled_counts
 from abm_sandwich.data.keys import key_columns
@@ -31,12 +30,14 @@ from abm_sandwich.forecasting.observed import as_rows
 from abm_sandwich.forecasting.table import quantile_tables
 from abm_sandwich.heads.corrector import Corrector, CorrectorSource
 from abm_sandwich.model.days import Day, day_number
+from abm_sandwich.model.model import Model
 from abm_sandwich.progress import progress_bar
 from abm_sandwich.sandwich import run_sandwich
-from abm_sandwich.workers import in_parallel
+from abm_sandwich.workers import BATCH_SECONDS, in_parallel
 
 DEFAULT_DATES = 12
 FIRST_WEEKS = 3
+_SECONDS_A_SERIES = 0.003
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +77,7 @@ def backtest(
     calibrator: CalibratorSource = None,
     corrector: CorrectorSource = None,
     history: Sequence[Epicurve] = (),
-    adapt: bool = ADAPT,
+    adapt: bool | None = None,
     resume_in: PathLike | None = None,
     progress: bool = False,
     **options: Any,
@@ -84,9 +85,10 @@ def backtest(
     """Forecast from each date between `start` and `end` as `run_sandwich` would have then.
 
     The dates are those of the `snapshots`, or else `every` steps apart, a week by default. With
-    neither `start` nor snapshots, they are the last twelve. Each finished date is kept in the
-    folder `resume_in`, and is not done again while its data, the settings, the weights and the
-    code stay the same. Dates share the cores, and the result does not depend on how many there are.
+    neither `start` nor snapshots, they are the last twelve. Dates from which a function's runs
+    would end before the horizon are left out. Each finished date is kept in the folder `resume_in`,
+    and is not done again while its data, the settings, the weights and the code stay the same.
+    Dates share the cores, and the result does not depend on how many there are.
     """
     if not curves:
         raise InputError("There are no series to backtest.")
@@ -95,6 +97,8 @@ def backtest(
     dates = _dates(curves, snapshots, start, end, every)
     panel = Panel.of(as_counts(curves)[0])
     calibrator = calibration_for(panel, calibrator, progress=progress, **options).calibrator
+    dates = _within_reach(dates, curves, calibrator.model, horizon) or dates
+    dates = dates if snapshots or start is not None else dates[-DEFAULT_DATES:]
     heads = Corrector.for_panel(panel, corrector)
     settings = {"calibrator": calibrator, "corrector": heads, "adapt": adapt, **options}
     keys = as_rows(curves, calibrator.model).key_columns
@@ -107,8 +111,9 @@ def backtest(
 
     # A user's function may keep global state, so it stays off threads. Its runs share the cores.
     tables, n_jobs = [], 1 if calibrator.model.runs_user_code else None
+    seconds = BATCH_SECONDS + _SECONDS_A_SERIES * len(curves)
     with progress_bar("Replaying", len(dates), progress) as advance:
-        for table in in_parallel(replay.table, dates, n_jobs):
+        for table in in_parallel(replay.table, dates, n_jobs, seconds=seconds):
             tables += [] if table is None else [table]
             advance(1)
     if not tables:
@@ -147,7 +152,18 @@ def _dates(
             f"No forecast date lies in that range. The counts end on {latest.end}; a date needs a "
             f"count after it and, unless a start is given, {FIRST_WEEKS} weeks before it."
         )
-    return dates if snapshots or start is not None else dates[-DEFAULT_DATES:]
+    return dates
+
+
+def _within_reach(dates: list[Day], curves: Panel, model: Model, horizon: int) -> list[Day]:
+    """Keep the dates from which a model that runs for only so many days can forecast all series."""
+    starts, lengths = np.array([(day_number(curve.start), len(curve)) for curve in curves]).T
+
+    def can_forecast(day: Day) -> bool:
+        seen = (day_number(day) - starts) // curves.step_days + 1
+        return bool(model.can_forecast(np.minimum(seen, lengths)[seen > 0], horizon).all())
+
+    return list(filter(can_forecast, dates))
 
 
 @dataclass(frozen=True, eq=False)

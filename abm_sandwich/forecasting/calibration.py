@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -13,13 +13,11 @@ from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.calibration.screening import last_reports, lengths_at
 from abm_sandwich.data.keys import series_name
 from abm_sandwich.data.panel import Origins, Panel
-from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import InputError
 from abm_sandwich.forecasting.fit_check import Inspection
 from abm_sandwich.forecasting.imports import IMPORTED, local_shares, with_imports
 from abm_sandwich.forecasting.kinds import kind_of
-from abm_sandwich.forecasting.posterior import Posteriors
-from abm_sandwich.model.parameters import Values
+from abm_sandwich.forecasting.posterior import Posteriors, draw_values
 from abm_sandwich.workers import in_batches
 
 Result = TypeVar("Result")
@@ -28,7 +26,10 @@ Result = TypeVar("Result")
 DRAWS = 1_000
 MAX_DRAWS = 100_000
 # Draws that are made at once. Few enough to stay in the processor's cache.
-BATCH_DRAWS = 16_000
+BATCH_DRAWS = 32_000
+_BATCH_SECONDS = 0.08
+# The draws of more posteriors are not kept, but made again for any that is asked for them.
+MOST_WITH_DRAWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,37 +54,54 @@ class Calibration:
         origins: Origins,
         use: Callable[[Posteriors], Result],
         batch_draws: int = BATCH_DRAWS,
+        held: Sequence[object] = (),
     ) -> Iterator[Result]:
         """Calibrate at `origins` in batches, and yield `use(posteriors)` for each batch.
 
-        No posterior rests on counts after its origin.
+        No posterior rests on counts after its origin. What `use` gives may hold the panel's curves,
+        and the objects that are `held`.
         """
         self._require_populations(panel, origins)
         kind = kind_of(self.calibrator.model)
-        found = Inspection(panel, origins, self.calibrator, self.knowledge, self.seed)
-        kind.inspect(found)
-        is_untrusted = found.is_untrusted
+        # The share of imports rests on the panel, which a posterior does not keep.
+        has_imports = IMPORTED in panel.companions and bool(self.calibrator.model.present)
+        keeps_draws = len(origins) <= MOST_WITH_DRAWS or has_imports
 
         def of_batch(batch: slice) -> Result:
-            windows, ends = found.windows[batch], found.ends[batch]
+            own = origins[batch]
+            found = Inspection(panel, own, self.calibrator, self.knowledge, self.seed)
+            kind.inspect(found)
+            windows, curves = found.windows, [panel[row] for row in own.rows.tolist()]
             streams = windows.streams(self.seed).split(self.draws)
-            values = self.calibrator.draw(windows, streams, is_untrusted[batch])
-            if self.calibrator.model.present:
-                values = self._with_what_is_known(values, panel, ends, streams)
+            values = draw_values(
+                self.calibrator, self.knowledge, curves, windows, found.checks, streams
+            )
+            if has_imports:
+                values = with_imports(values, local_shares(panel, found.ends, streams))
             posteriors = Posteriors(
                 calibrator=self.calibrator,
                 knowledge=self.knowledge,
                 seed=self.seed,
-                origins=origins[batch],
-                lags=origins.positions[batch] - ends.positions,
+                origins=own,
+                lags=own.positions - found.ends.positions,
                 windows=windows,
-                checks=found.checks[batch],
+                checks=found.checks,
                 values=values,
                 streams=streams,
+                keeps_draws=keeps_draws,
             )
             return use(posteriors)
 
-        return in_batches(of_batch, len(origins), max(batch_draws // self.draws, 1), kind.n_jobs)
+        size = max(batch_draws // self.draws, 1)
+        shared = (self.calibrator, self.knowledge, *panel, *held)
+        return in_batches(
+            of_batch,
+            len(origins),
+            size,
+            kind.n_jobs,
+            seconds=_BATCH_SECONDS,
+            shared=shared,
+        )
 
     def _require_populations(self, panel: Panel, origins: Origins) -> None:
         """Refuse an age group without a population, which only one that follows a total may be."""
@@ -94,14 +112,3 @@ class Calibration:
                 "known. Give each age group's in a population column, or the location's with "
                 "--population (population= in Python)."
             )
-
-    def _with_what_is_known(
-        self, values: Values, panel: Panel, ends: Origins, streams: Streams
-    ) -> Values:
-        """Add what the network is not asked for: each series' delay, and its imported cases."""
-        delays = [self.knowledge.delay_of(panel[row]) for row in ends.rows.tolist()]
-        low, high = np.array(delays, float).repeat(self.draws, axis=0).T
-        values = values | {"delay_days": low + (high - low) * streams["delay"].uniform(1)[0]}
-        if IMPORTED in panel.companions:
-            return with_imports(values, local_shares(panel, ends, streams))
-        return values

@@ -75,11 +75,6 @@ class Inspection:
         self.ends = last_reports(panel, origins, knowledge.incomplete or 0)
         self.checks = [FitCheck()] * len(origins)
 
-    @property
-    def is_untrusted(self) -> Marks:
-        """Whether each window is so unlike the model's runs that its posterior must be widened."""
-        return np.array([not check.is_trusted for check in self.checks])
-
     def warn(self, row: int, flag: str, warning: str) -> None:
         """Add a warning to one window's check."""
         self.checks[row] = self.checks[row].with_warning(flag, warning)

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
+from numpy.typing import NDArray
 
+from abm_sandwich.calibration.knowledge import Knowledge
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.panel import Origins, Panel, Positions
 from abm_sandwich.errors import InputError, whole_number
@@ -25,6 +27,7 @@ from abm_sandwich.forecasting.simulation import Simulation
 from abm_sandwich.forecasting.trajectories import Array, Trajectories, sample_quantiles
 from abm_sandwich.model.intervention import Action
 from abm_sandwich.model.model import Model
+from abm_sandwich.model.parameters import community_size
 from abm_sandwich.model.scenarios import (
     BASELINE,
     INTERVENTION,
@@ -37,6 +40,7 @@ from abm_sandwich.model.scenarios import (
 MAX_HORIZON_DAYS = 371
 # A day of a draw takes about 100 bytes while it is simulated, so a batch takes 100 MB at most.
 _DRAW_DAYS_AT_ONCE = 1_000_000
+STATE_FEATURES = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,21 +48,20 @@ class Hindcast:
     """The ABM's `trajectories` and `scenarios` from some `origins`, with one row for each.
 
     `lags` count the points between each origin and the last report of its series that was used.
-    `posteriors` are those of the series that were calibrated, and `leads` give each origin's place
-    among them. `following` is None for a series of the stream that was calibrated.
+    `state` (origins, features) sums up the ABM's present for the heads, and `is_growing` tells
+    where cases probably grow. `following` is None for a series of the stream that was calibrated. A
+    live forecast also has the `posteriors` of each origin's lead.
     """
 
     origins: Origins
     lags: Positions
     trajectories: Trajectories
     scenarios: Mapping[str, Scenario]
-    posteriors: Posteriors
-    leads: Positions
+    knowledge: Knowledge
+    state: Array
+    is_growing: NDArray[np.bool]
     following: Sequence[Following | None]
-
-    def values(self, name: str) -> Array:
-        """Return the posterior draws (origins, draws) of a value, such as "Rt", by each lead."""
-        return self.posteriors.values[name].reshape(len(self.posteriors), -1)[self.leads]
+    posteriors: Sequence[Posterior] = ()
 
     def forecast(self, number: int, curve: Epicurve, posterior: Posterior) -> Forecast:
         """Make the `Forecast` of one origin, which ends `curve`, and whose lead has `posterior`.
@@ -72,7 +75,7 @@ class Hindcast:
             {
                 name: scenario[own]
                 for name, scenario in self.scenarios.items()
-                if name != UNCHANGED or self.posteriors.is_growing[self.leads[number]]
+                if name != UNCHANGED or self.is_growing[number]
             },
             set_aside=posterior.set_aside if posterior.curve.key == curve.key else (),
             following=self.following[number],
@@ -85,6 +88,7 @@ def hindcast(
     horizon: int,
     calibration: Calibration,
     scenarios: Scenarios | None = None,
+    live: Panel | None = None,
 ) -> Iterator[Hindcast]:
     """Forecast `horizon` steps on from origins of any series, in batches and in order.
 
@@ -93,7 +97,7 @@ def hindcast(
 
     This makes the live forecast, the heads' examples and backtests alike. A result does not depend
     on later counts, nor on the other origins. Given `scenarios`, even none, "unchanged_contacts"
-    is simulated too.
+    is simulated too. Given the `live` curves, which end at the origins, they get posteriors.
     """
     model = calibration.calibrator.model
     panel, observed = with_companions(panel, model), observed_rows(panel, model)
@@ -104,13 +108,17 @@ def hindcast(
         batch = posteriors.origins
         assert isinstance(batch, Leads)
         numbers = np.arange(len(batch)).repeat(batch.sizes)
-        return _hindcast(
-            Simulation(panel, origins[batch.served], numbers, posteriors, observed, horizon, ages),
-            scenarios,
+        served = origins[batch.served]
+        done = _hindcast(
+            Simulation(panel, served, numbers, posteriors, observed, horizon, ages), scenarios
         )
+        if live is None:
+            return done
+        of_leads = posteriors.each(live)
+        return replace(done, posteriors=[of_leads[number] for number in numbers])
 
     batch_draws = min(BATCH_DRAWS, _DRAW_DAYS_AT_ONCE // (horizon * panel.step_days))
-    return calibration.at(panel, leads, of_batch, batch_draws)
+    return calibration.at(panel, leads, of_batch, batch_draws, held=live or ())
 
 
 def forecast(
@@ -190,7 +198,26 @@ def _hindcast(simulation: Simulation, scenarios: Scenarios | None) -> Hindcast:
         lags=simulation.lags,
         trajectories=simulated.pop(BASELINE).trajectories,
         scenarios=simulated,
-        posteriors=posteriors,
-        leads=simulation.leads,
+        knowledge=posteriors.knowledge,
+        state=_state(posteriors)[simulation.leads],
+        is_growing=posteriors.is_growing[simulation.leads],
         following=following,
     )
+
+
+def _state(posteriors: Posteriors) -> Array:
+    """Whether the ABM has a state, then its Rt, its susceptibles, its contacts and its seasons."""
+    values = {name: v.reshape(len(posteriors), -1) for name, v in posteriors.values.items()}
+    if not {"Rt", "susceptible", "contact_change", "seasonality"} <= values.keys():
+        return np.zeros((len(posteriors), STATE_FEATURES))
+    log_rt, contacts = (np.tanh(np.log(values[name] + 1e-9)) for name in ("Rt", "contact_change"))
+    columns = (
+        np.ones(len(posteriors)),
+        4 * log_rt.mean(axis=1),
+        4 * log_rt.std(axis=1),
+        2 * (log_rt > 0).mean(axis=1) - 1,
+        3 * (values["susceptible"] / community_size(values)).mean(axis=1) - 1.5,
+        2 * contacts.mean(axis=1),
+        5 * values["seasonality"].mean(axis=1),
+    )
+    return np.column_stack(columns)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from typing import Any
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,83 +24,72 @@ from abm_sandwich.forecasting.fit_check import FitCheck
 from abm_sandwich.forecasting.heading import LIKELY
 from abm_sandwich.forecasting.kinds import kind_of
 from abm_sandwich.forecasting.kinds.from_state import FromState
+from abm_sandwich.forecasting.narrowed_prior import NarrowedPrior
 from abm_sandwich.model.model import Model
-from abm_sandwich.model.parameters import Values
+from abm_sandwich.model.parameters import MIN_RT, Values, growth_of_cases
 from abm_sandwich.model.surveillance import SurveillanceModel
 from abm_sandwich.process import delays
-from abm_sandwich.process.drawing import draw_parameters
 
 INTERVAL = (0.05, 0.5, 0.95)
-# A 90% interval that holds this much of the prior is hardly narrower than the prior's own.
-HARDLY_NARROWER = 0.72
-PRIOR_DRAWS = 1_000
+# Past growth is turned into Rt with so many draws of the periods.
+PERIOD_DRAWS = 200
+# A report tells of these draws for every place, and of others only for those that it draws.
+_MAIN_STATE = ("Rt", "growth_rate", "imported_share")
+_MAIN_PARAMETERS = (
+    "contact_change",
+    "community",
+    "seasonality",
+    "other_share",
+    "introductions",
+    "reported_share",
+)
 
 
-@dataclass(frozen=True)
-class NarrowedPrior:
-    """A calibrator's prior within some `ranges` of CDF levels, and with some `given` values."""
-
-    calibrator: Calibrator
-    ranges: tuple[tuple[str, tuple[float, ...]], ...]
-    given: tuple[tuple[str, float], ...]
-
-    @classmethod
-    def of(cls, calibrator: Calibrator, window: Windows) -> NarrowedPrior:
-        """Return the prior of a window. Series with the same prior share its draws."""
-        ranges = tuple((name, tuple(levels[0].tolist())) for name, levels in window.ranges.items())
-        # Populations differ from one series to the next, so theirs stays the prior's own.
-        given = tuple((n, float(v[0])) for n, v in window.given.items() if n != "population")
-        return _shared(cls(calibrator, ranges, given))
-
-    @cached_property
-    def draws(self) -> Values:
-        """Draws of every parameter."""
-        model, ranges, values = self.calibrator.model, dict(self.ranges), {}
-        rng = np.random.default_rng(0)
-        levels = rng.random((len(model.free), PRIOR_DRAWS))
-        for name, level in zip(model.free, levels, strict=True):
-            low, high = ranges.get(name, (0, 1))
-            values[name] = model.priors[name].quantile(low + (high - low) * level)
-        if isinstance(model, SurveillanceModel):
-            mixed = draw_parameters(replace(model, focus=()), PRIOR_DRAWS, rng)
-            narrowed = {name for name, (low, high) in ranges.items() if high - low < 1}
-            values |= {name: mixed[name] for name in model.free if name not in narrowed}
-        given = {name: np.full(PRIOR_DRAWS, value) for name, value in self.given}
-        return model.complete(values | given, PRIOR_DRAWS)
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        """The quantities that a posterior reports."""
-        return tuple(self.calibrator.encoding.reported)
-
-    def is_narrowed_by(self, lower: Array, upper: Array) -> NDArray[np.bool]:
-        """Say for each of the `names` whether an interval tells more than the prior does."""
-        draws, is_present, can_be_told = self._by_name
-        inside = np.count_nonzero((draws >= lower[:, None]) & (draws <= upper[:, None]), axis=1)
-        return is_present | (can_be_told & (inside < HARDLY_NARROWER * PRIOR_DRAWS))
-
-    @cached_property
-    def _by_name(self) -> tuple[Array, NDArray[np.bool], NDArray[np.bool]]:
-        """Each quantity's draws, whether it is of the present, and whether counts can tell it."""
-        is_present = np.isin(self.names, self.calibrator.model.present)
-        draws = np.zeros((len(self.names), PRIOR_DRAWS))
-        draws[~is_present] = [self.draws[name] for name in np.array(self.names)[~is_present]]
-        can_be_told = np.ptp(draws, axis=1) > 1e-9 * np.abs(draws).max(axis=1)
-        # Counts tell R0 and the contact rate only together with the share who were immune.
-        if dict(self.ranges).get("immunity") == (0, 1):
-            can_be_told &= ~np.isin(self.names, ["R0", "contact_rate"])
-        return draws, is_present, can_be_told
+def interval_of(draws: Array) -> Array:
+    """Take the `INTERVAL` of the last axis."""
+    return np.sort(draws)[..., (np.array(INTERVAL) * draws.shape[-1]).astype(int)]
 
 
-@lru_cache(maxsize=16)
-def _shared(prior: NarrowedPrior) -> NarrowedPrior:
-    """Return the first of all equal priors, whose draws may have been made already."""
-    return prior
+def _singles(values: Values, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+    return {name: values[name].astype(np.float32) for name in names if name in values}
+
+
+def draw_values(
+    calibrator: Calibrator,
+    knowledge: Knowledge,
+    curves: Sequence[Epicurve],
+    windows: Windows,
+    checks: Sequence[FitCheck],
+    streams: Streams,
+) -> Values:
+    """Draw from the network for a window of each curve, and add that curve's delay."""
+    values = calibrator.draw(windows, streams, np.array([not c.is_trusted for c in checks]))
+    if not calibrator.model.present:
+        return values
+    ranges = np.array([knowledge.delay_of(curve) for curve in curves], float)
+    low, high = ranges.repeat(len(streams) // len(curves), axis=0).T
+    return values | {"delay_days": low + (high - low) * streams["delay"].uniform(1)[0]}
+
+
+class Recent(NamedTuple):
+    """A posterior's Rt at the steps that no report shows yet, and then at its last report.
+
+    `rt` and the daily `growth` are intervals (steps, 3). `periods` are some draws of the latent and
+    the infectious days.
+    """
+
+    rt: Array
+    growth: Array
+    chance_of_growth: Array
+    periods: Values
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Posteriors:
-    """The posteriors at several `origins`. `values` and `streams` run over origins × draws."""
+    """The posteriors at several `origins`. `values` and `streams` run over origins × draws.
+
+    Unless it `keeps_draws`, the batch splits into posteriors that hold only their summaries.
+    """
 
     calibrator: Calibrator
     knowledge: Knowledge
@@ -111,6 +100,7 @@ class Posteriors:
     checks: Sequence[FitCheck]
     values: Values
     streams: Streams
+    keeps_draws: bool = True
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -160,7 +150,7 @@ class Posteriors:
                     prior=NarrowedPrior.of(self.calibrator, window),
                 )
             )
-        return posteriors
+        return posteriors if self.keeps_draws else list(map(LightPosterior.of, posteriors))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -235,14 +225,40 @@ class Posterior:
         is_unused = np.isnan(self.used_counts) & ~np.isnan(self.curve.counts)
         return self.window_start + np.flatnonzero(is_unused[self.window_start :])
 
-    @property
+    @cached_property
     def delay_days(self) -> float:
         """The mean days from becoming infectious to being counted, or 0 for a model without."""
         return float(np.mean(self.draws.get("delay_days", 0)))
 
+    @cached_property
+    def main_draws(self) -> Values:
+        """The few `draws` on which a report's sentences rest, in single precision."""
+        return _singles(self.draws, (*_MAIN_STATE, *_MAIN_PARAMETERS))
+
+    @cached_property
+    def main_state(self) -> Values:
+        """Those of them that `state` has otherwise."""
+        return _singles(self.state, _MAIN_STATE)
+
+    @cached_property
+    def recent(self) -> Recent:
+        """What Rt by date takes from the draws."""
+        step_days, draws = self.curve.step_days, self.draws
+        steps = np.arange(round(self.delay_days / step_days), 0, -1)
+        days = np.minimum(steps * step_days, len(self.recent_rt) - 1)
+        projected = np.maximum(self.recent_rt[days].reshape(-1, len(draws["Rt"])), MIN_RT)
+        rt = np.vstack([projected, draws["Rt"]])
+        growth = np.vstack([growth_of_cases(projected, draws), draws["growth_rate"]])
+        periods = {n: np.resize(draws[n], PERIOD_DRAWS) for n in ("infectious_days", "latent_days")}
+        return Recent(interval_of(rt), interval_of(growth), np.mean(rt > 1, axis=1), periods)
+
     def as_batch(self, seed: int | None = None) -> Posteriors:
         """Make a batch of this one posterior, with the random streams of `seed`."""
         seed = self.seed if seed is None else seed
+        size = len(next(iter(self.draws.values())))
+        return self._batch(self.state, seed, self.window.streams(seed).split(size))
+
+    def _batch(self, values: Values, seed: int, streams: Streams) -> Posteriors:
         return Posteriors(
             calibrator=self.calibrator,
             knowledge=self.knowledge,
@@ -251,8 +267,8 @@ class Posterior:
             lags=np.array([self.lag]),
             windows=self.window,
             checks=[self.check],
-            values=self.state,
-            streams=self.window.streams(seed).split(len(next(iter(self.draws.values())))),
+            values=values,
+            streams=streams,
         )
 
     @property
@@ -265,8 +281,7 @@ class Posterior:
     def summary(self) -> Mapping[str, Any]:
         """The columns of `to_frame`."""
         names = self.prior.names
-        ordered = np.sort([self.draws[name] for name in names], axis=1)
-        lower, median, upper = ordered[:, (np.array(INTERVAL) * ordered.shape[1]).astype(int)].T
+        lower, median, upper = interval_of(np.array([self.draws[name] for name in names])).T
         informed = self.prior.is_narrowed_by(lower, upper) & self.check.is_trusted
         columns = {"location": [self.curve.location] * len(names), "parameter": names}
         estimates = {"median": median, "lower": lower, "upper": upper, "informed": informed}
@@ -313,6 +328,46 @@ class Posterior:
                 "upper": upper[shown],
             }
         )
+
+
+class LightPosterior(Posterior):
+    """One of many posteriors, which makes its draws again when they are first asked for.
+
+    They take 300 kB, and what the tables and the report need of them takes 50.
+    """
+
+    _size: int
+
+    @classmethod
+    def of(cls, full: Posterior) -> LightPosterior:
+        """Summarise a posterior, and keep all of it but the draws."""
+        light, names = cls.__new__(cls), {field.name for field in fields(full)}
+        names -= {"draws", "state", "recent_rt"}
+        names |= {"summary", "delay_days", "main_draws", "main_state"}
+        names |= {"recent"} if full.has_present else set()
+        size = len(next(iter(full.draws.values())))
+        vars(light).update({name: getattr(full, name) for name in names}, _size=size)
+        return light
+
+    @cached_property
+    def _full(self) -> Posterior:
+        streams = self.window.streams(self.seed).split(self._size)
+        values = draw_values(
+            self.calibrator, self.knowledge, [self.curve], self.window, [self.check], streams
+        )
+        return self._batch(values, self.seed, streams).each(Panel.of(self.curve))[0]
+
+    @cached_property
+    def draws(self) -> Values:
+        return self._full.draws
+
+    @cached_property
+    def state(self) -> Values:
+        return self._full.state
+
+    @cached_property
+    def recent_rt(self) -> Array:
+        return self._full.recent_rt
 
 
 def parameter_table(posteriors: Sequence[Posterior]) -> pd.DataFrame:

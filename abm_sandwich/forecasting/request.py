@@ -29,8 +29,8 @@ from abm_sandwich.progress import progress_bar
 MAX_FORECAST_STEPS = 200_000
 # The bytes that a result may keep, which leaves the rest of 3 GB to the work and the libraries.
 _BYTES_TO_KEEP = 1.8e9
-# Those of a series' counts and summaries, of one draw of a posterior, and of a step of a path.
-_SERIES_BYTES, _POSTERIOR_BYTES, _STEP_BYTES = 30_000, 320, 4
+# Those of a series' counts and summaries, and of a step of a path.
+_SERIES_BYTES, _STEP_BYTES = 80_000, 4
 # With fewer draws, a 90% interval would rest on the two outermost.
 _FEWEST_DRAWS = 50
 # Fewer series are done before a progress bar could be read.
@@ -87,11 +87,10 @@ class Request:
 
     def draws(self, wanted: int | None) -> tuple[int, list[str]]:
         """Return the draws that are `wanted`, or else the usual or as many as fit, with a note."""
-        places = len({curve.location for curve in self.panel})
         # Beside the scenarios there are the baseline and unchanged contacts.
         steps = len(self.panel) * self.horizon * (len(self.scenarios) + 2)
         free = _BYTES_TO_KEEP - len(self.panel) * _SERIES_BYTES
-        fitting = max(int(free / (places * _POSTERIOR_BYTES + steps * _STEP_BYTES)), _FEWEST_DRAWS)
+        fitting = max(int(free / (steps * _STEP_BYTES)), _FEWEST_DRAWS)
         if wanted is not None or fitting >= DRAWS:
             return DRAWS if wanted is None else wanted, []
         return fitting, [
@@ -106,7 +105,7 @@ class Request:
         hindcasts, is_shown = [], progress and len(expected) > _SERIES_FOR_PROGRESS
         with progress_bar("Forecasting", len(expected), is_shown) as advance:
             for batch in hindcast(
-                expected, expected.ends, self.horizon, calibration, self.scenarios
+                expected, expected.ends, self.horizon, calibration, self.scenarios, self.counted
             ):
                 hindcasts.append(batch)
                 advance(len(batch.origins))
@@ -126,9 +125,8 @@ class Request:
         """Give each series the posterior of its lead, and its corrected forecast."""
         posteriors, forecasts = [], []
         for batch in hindcasts:
-            of_leads = batch.posteriors.each(self.counted)
             for number, row in enumerate(batch.origins.rows.tolist()):
-                posteriors.append(of_leads[batch.leads[number]])
+                posteriors.append(batch.posteriors[number])
                 forecast = batch.forecast(number, self.panel[row], posteriors[-1])
                 forecasts.append(
                     replace(

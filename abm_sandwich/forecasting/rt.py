@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -18,19 +19,18 @@ from abm_sandwich.data.panel import Array, Origins, Panel
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.errors import whole_number
 from abm_sandwich.forecasting.imports import local_shares
-from abm_sandwich.forecasting.posterior import INTERVAL, Posterior
+from abm_sandwich.forecasting.posterior import INTERVAL, PERIOD_DRAWS, Posterior, interval_of
 from abm_sandwich.model.days import day_number
-from abm_sandwich.model.parameters import MIN_RT, growth_of_cases, rt_from
+from abm_sandwich.model.parameters import MIN_RT, rt_from
 from abm_sandwich.workers import in_batches
 
 # The most dates, over all locations, that are estimated unless more are asked for.
 MAX_DATES = 60_000
 # Each date is seen through about this many windows, which end at least `_LEAST_STRIDE` apart.
 _VIEWS, _LEAST_STRIDE = 4, 3
-_WINDOWS_AT_ONCE = 256
-_PAIRS = 200
+_DATES_AT_ONCE, _WINDOWS_AT_ONCE = 1_500, 256
 # Evenly spread normal scores, in units of the distance from the median to the 95% quantile.
-_SCORES = ndtri((np.arange(_PAIRS) + 0.5) / _PAIRS) / ndtri(INTERVAL[2])
+_SCORES = ndtri((np.arange(PERIOD_DRAWS) + 0.5) / PERIOD_DRAWS) / ndtri(INTERVAL[2])
 _ENDS = {"median": 1, "lower": 0, "upper": 2}
 
 
@@ -82,8 +82,21 @@ def rt_series(posteriors: Sequence[Posterior], last: int | None = None) -> list[
     settings = {p: (id(p.calibrator), id(p.knowledge), p.curve.is_dated) for p in posteriors}
     for setting in set(settings.values()):
         alike = [posterior for posterior in posteriors if settings[posterior] == setting]
-        found |= zip(alike, map(_series, alike, _past_coordinates(alike, last)), strict=True)
+        found |= zip(alike, _of_alike(alike, last), strict=True)
     return [found[posterior] for posterior in posteriors]
+
+
+def _of_alike(posteriors: Sequence[Posterior], last: int) -> Iterator[RtSeries]:
+    """Share out blocks of the posteriors of one calibration, each with about as many dates."""
+    curves = [posterior.curve for posterior in posteriors]
+    length = min(last, len(Panel.of(curves).days))
+
+    def of_block(block: slice) -> list[RtSeries]:
+        some = posteriors[block]
+        return list(map(_series, some, _past_coordinates(some, length)))
+
+    places = max(_DATES_AT_ONCE // length, 1)
+    return chain.from_iterable(in_batches(of_block, len(posteriors), places, shared=curves))
 
 
 def rt_table(series: Sequence[RtSeries]) -> pd.DataFrame:
@@ -110,7 +123,7 @@ def rt_table(series: Sequence[RtSeries]) -> pd.DataFrame:
     )
 
 
-def _past_coordinates(posteriors: Sequence[Posterior], last: int) -> Array:
+def _past_coordinates(posteriors: Sequence[Posterior], length: int) -> Array:
     """Quantiles of the growth coordinate, (locations, steps before the last usable count, 3).
 
     Windows slide over the counts, and the calibrator tells of the weeks before the end of each.
@@ -119,7 +132,6 @@ def _past_coordinates(posteriors: Sequence[Posterior], last: int) -> Array:
     calibrator, knowledge = posteriors[0].calibrator, posteriors[0].knowledge
     panel = Panel.of([_as_calibrated(posterior) for posterior in posteriors])
     told = np.array(calibrator.architecture.past_points, dtype=int)
-    length = min(last, len(panel.days))
     if not told.size:
         return np.full((len(panel), 1, 3), np.nan)
     backs = np.arange(1, told.max() + 1)
@@ -155,7 +167,7 @@ def _as_calibrated(posterior: Posterior) -> Epicurve:
 
 def _series(posterior: Posterior, coordinates: Array) -> RtSeries:
     """Turn past growth into Rt by the posterior's periods, and add the posterior's own Rt."""
-    curve, draws = posterior.curve, posterior.draws
+    curve, recent = posterior.curve, posterior.recent
     end = max(len(curve) - 1 - posterior.lag, 0)
     first_case = int(np.argmax(np.append(curve.counts > 0, True)))
     # The reports of `end` show the infections of so many steps before.
@@ -165,31 +177,22 @@ def _series(posterior: Posterior, coordinates: Array) -> RtSeries:
     lower, median, upper = np.split(coordinates[backs], 3, axis=1)
 
     spread = np.where(_SCORES < 0, median - lower, upper - median)
-    periods = {name: np.resize(draws[name], _PAIRS) for name in ("infectious_days", "latent_days")}
-    rt = rt_from(ReportEncoding.growth_of(median + spread * _SCORES), periods)
+    rt = rt_from(ReportEncoding.growth_of(median + spread * _SCORES), recent.periods)
     # A fall that is too steep for a logarithm is also steeper than any recovery allows.
     growth = np.log(np.maximum(1 + ReportEncoding.growth_of(coordinates[backs]), MIN_RT))
     towards_zero = np.where(median > 0, median - lower, upper - median) + 1e-9
     chances = ndtr(ndtri(INTERVAL[2]) * median / towards_zero)[:, 0]
     if IMPORTED in curve.companions:
         ends = Origins(np.zeros_like(backs), end - backs)
-        streams = Streams.of_seed(posterior.seed).split(len(backs) * _PAIRS)
+        streams = Streams.of_seed(posterior.seed).split(len(backs) * PERIOD_DRAWS)
         rt *= local_shares(Panel.of(curve), ends, streams).reshape(rt.shape) if len(backs) else 1
         chances = np.mean(rt > 1, axis=1)
 
-    steps = np.arange(min(unseen, len(coordinates) - 1), 0, -1)
-    days = np.minimum(steps * curve.step_days, len(posterior.recent_rt) - 1)
-    projected = np.maximum(posterior.recent_rt[days].reshape(-1, len(draws["Rt"])), MIN_RT)
-    recent_rt = np.vstack([projected, draws["Rt"]])
-    recent_growth = np.vstack([growth_of_cases(projected, draws), draws["growth_rate"]])
+    steps = np.arange(min(unseen, len(coordinates) - 1), -1, -1)
     return RtSeries(
         curve,
-        np.r_[end - unseen - backs, end - steps, end],
-        np.vstack([_interval(np.maximum(rt, MIN_RT)), _interval(recent_rt)]),
-        np.vstack([growth, _interval(recent_growth)]),
-        np.append(chances, np.mean(recent_rt > 1, axis=1)),
+        np.r_[end - unseen - backs, end - steps],
+        np.vstack([interval_of(np.maximum(rt, MIN_RT)), recent.rt[-len(steps) :]]),
+        np.vstack([growth, recent.growth[-len(steps) :]]),
+        np.append(chances, recent.chance_of_growth[-len(steps) :]),
     )
-
-
-def _interval(draws: Array) -> Array:
-    return np.sort(draws)[..., (np.array(INTERVAL) * draws.shape[-1]).astype(int)]

@@ -31,7 +31,7 @@ def corrections(
 ) -> list[Mapping[str, Array | None]]:
     """Predict, for each origin, the quantiles (steps, 23) of each head and of their blend."""
     disease, horizon = (
-        hindcasts[0].posteriors.knowledge.disease,
+        hindcasts[0].knowledge.disease,
         hindcasts[0].trajectories.paths.shape[2],
     )
     heads = (*HEADS, ML_ALONE) if ml_alone else HEADS
@@ -51,7 +51,7 @@ def corrections(
         abm = _abm_quantiles(hindcasts)
         steps = near.lags[:, None] + np.arange(1, horizon + 1)
         quantiles = {m: faded(q, abm, steps, panel.step_days) for m, q in quantiles.items()}
-    if corrector.trunk and hindcasts[0].posteriors.knowledge.reported_share is not None:
+    if corrector.trunk and hindcasts[0].knowledge.reported_share is not None:
         quantiles["sandwich"] = _leaning_on_the_abm(
             quantiles["sandwich"], _abm_quantiles(hindcasts)
         )

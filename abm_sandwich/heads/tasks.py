@@ -11,15 +11,13 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from abm_sandwich.data.panel import Array, Origins, Positions
-from abm_sandwich.forecasting.hindcast import Hindcast
+from abm_sandwich.forecasting.hindcast import STATE_FEATURES, Hindcast
 from abm_sandwich.forecasting.levels import LEVELS
-from abm_sandwich.model.parameters import community_size
 
 Singles = NDArray[np.float32]
 
 # Past forecasts need only their centre and spread, which few draws give.
 PAST_DRAWS = 48
-STATE_FEATURES = 7
 # The mean of the highest quarter of a standard normal.
 _QUARTER_MEAN = 1.2711
 
@@ -68,7 +66,7 @@ class Mechanistic:
         for done in hindcasts:
             logs = quartile_means(np.moveaxis(view(done.trajectories.paths), 0, -1))
             steps = np.tile(np.arange(1, logs.shape[1] + 1), (len(logs), 1))
-            parts.append(cls(done.origins, done.lags, steps, logs, _state(done)))
+            parts.append(cls(done.origins, done.lags, steps, logs, done.state))
         return cls.joined(parts)
 
     @classmethod
@@ -87,29 +85,6 @@ class Mechanistic:
         """Keep only the `columns` (forecasts, some) of the steps."""
         rows = np.arange(len(self.steps))[:, None]
         return replace(self, steps=self.steps[rows, columns], logs=self.logs[rows, columns])
-
-
-def _state(done: Hindcast) -> Array:
-    """Whether the ABM has a state, then its Rt, its susceptibles, its contacts and its seasons."""
-    values, state = done.posteriors.values, np.zeros((len(done.origins), STATE_FEATURES))
-    if not {"Rt", "susceptible", "contact_change", "seasonality"} <= values.keys():
-        return state
-
-    def by_origin(draws: Array) -> Array:
-        return draws.reshape(len(done.posteriors), -1)[done.leads]
-
-    log_rt, contacts = (np.tanh(np.log(done.values(n) + 1e-9)) for n in ("Rt", "contact_change"))
-    susceptible = by_origin(values["susceptible"] / community_size(values))
-    columns = (
-        np.ones(len(state)),
-        4 * log_rt.mean(axis=1),
-        4 * log_rt.std(axis=1),
-        2 * (log_rt > 0).mean(axis=1) - 1,
-        3 * susceptible.mean(axis=1) - 1.5,
-        2 * contacts.mean(axis=1),
-        5 * done.values("seasonality").mean(axis=1),
-    )
-    return np.column_stack(columns)
 
 
 def quartile_means(samples: NDArray[np.floating]) -> Array:

@@ -174,7 +174,7 @@ class Answer(Outlook):
         posterior, fitted = self.posterior, self.posterior.curve
         is_delayed = unseen_days(posterior) >= LONG_DELAY_DAYS
         today = day(fitted.day_at(len(fitted) - 1 - posterior.lag))
-        shown = posterior.state if is_delayed else posterior.draws
+        shown = posterior.main_state if is_delayed else posterior.main_draws
         lower, median, upper = map(
             ratio, np.quantile(shown["Rt"], INTERVAL) if is_delayed else self.rt
         )

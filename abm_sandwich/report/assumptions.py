@@ -55,7 +55,7 @@ def _is_likely(holds: np.ndarray) -> bool:
 
 
 def _contacts(posterior: Posterior) -> str:
-    change = posterior.draws.get("contact_change", np.ones(1))
+    change = posterior.main_draws.get("contact_change", np.ones(1))
     if _is_likely(change < 1 / CONTACT_CHANGE):
         lower, median, upper = map(percent, np.quantile(1 - change, INTERVAL).clip(0, 0.99))
         return (
@@ -74,7 +74,7 @@ def _contacts(posterior: Posterior) -> str:
 
 
 def _community(posterior: Posterior) -> str:
-    share, people = posterior.draws.get("community", np.ones(1)), posterior.curve.population
+    share, people = posterior.main_draws.get("community", np.ones(1)), posterior.curve.population
     if not people or not _is_likely(share < COMMUNITY):
         return ""
     lower, median, upper = (whole(float(f"{n:.2g}")) for n in people * np.quantile(share, INTERVAL))
@@ -85,7 +85,7 @@ def _community(posterior: Posterior) -> str:
 
 
 def _seasons(posterior: Posterior) -> str:
-    swing = posterior.draws.get("seasonality", np.zeros(1))
+    swing = posterior.main_draws.get("seasonality", np.zeros(1))
     if not _is_likely(swing > SWING):
         return ""
     return (
@@ -95,7 +95,7 @@ def _seasons(posterior: Posterior) -> str:
 
 
 def _background(posterior: Posterior, noun: str) -> str:
-    share = posterior.draws.get("other_share", np.zeros(1))
+    share = posterior.main_draws.get("other_share", np.zeros(1))
     if not _is_likely(share > SHARE):
         return ""
     return (
@@ -105,7 +105,7 @@ def _background(posterior: Posterior, noun: str) -> str:
 
 
 def _imports(posterior: Posterior, daily_level: float) -> str:
-    curve, draws = posterior.curve, posterior.draws
+    curve, draws = posterior.curve, posterior.main_draws
     if IMPORTED in curve.companions:
         steps = _RECENT_DAYS // curve.step_days
         imported, cases = (

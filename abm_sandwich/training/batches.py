@@ -9,7 +9,7 @@ from torch import Tensor
 from abm_sandwich.bank.bank import Bank
 from abm_sandwich.calibration.encodings import encoding_for
 from abm_sandwich.cores import core_count
-from abm_sandwich.workers import Results, ahead_of_reader
+from abm_sandwich.workers import Results, on_threads
 
 # A part's inputs take about 40 bytes a count, so this bounds the memory of training.
 COUNTS_A_PART = 3_000_000
@@ -63,7 +63,11 @@ def batches(
         visited = (only for _ in visits)
     else:
         encoders = min(core_count() - 1, 1 if device.type == "cpu" else _ENCODERS_FOR_A_GPU)
-        visited = ahead_of_reader(encoded, visits, encoders)
+        visited = (
+            on_threads(encoded, visits, encoders, ahead=encoders)
+            if encoders
+            else (encoded(visit) for visit in visits)
+        )
     with closing(visited):
         for visit in visits:
             examples = [part.to(device) for part in next(visited)]

@@ -19,6 +19,9 @@
 namespace sandwich {
 namespace {
 
+// So few days of runs take milliseconds. A forecast has thousands of such batches, a week each.
+constexpr std::int64_t kBriefRunDays = 1 << 20;
+
 struct Compiled {
   Kernel* kernel;
   Sampler* sampler;
@@ -47,9 +50,11 @@ std::vector<int> supported_lanes() {
 void simulate_counts(const Batch& batch, const Flows& flows, const Workers& workers, int lanes) {
   Kernel* const kernel = supported_kernels().at(lanes).kernel;
   const int block = block_epidemics(batch.mixing.groups);
-  share_runs(batch.epidemics(), block, workers, [&](auto first, auto last, const auto& stopped) {
+  const Task task = [&](auto first, auto last, const auto& stopped) {
     kernel(batch, flows, first, static_cast<int>(last - first), stopped);
-  });
+  };
+  const bool is_brief = workers.threads == 1 && batch.runs <= kBriefRunDays / batch.days;
+  (is_brief ? run_here : share_runs)(batch.epidemics(), block, workers, task);
 }
 
 void draw_sample(const Sample& sample, int lanes) { supported_kernels().at(lanes).sampler(sample); }

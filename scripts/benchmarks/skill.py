@@ -13,7 +13,6 @@ import pandas as pd
 from real_rounds import OUTBREAKS, SETS, Round
 
 import abm_sandwich as sw
-from abm_sandwich.correcting import ADAPT
 from abm_sandwich.model.model import PRESET_FOR_STEP
 
 CONTEXT_WEEKS = 208
@@ -78,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=list(SETS), help=", ".join(SETS))
     parser.add_argument("--chronos", action="store_true", help="needs the benchmark extra")
-    parser.add_argument("--adapt", action=argparse.BooleanOptionalAction, default=ADAPT)
+    parser.add_argument("--adapt", action=argparse.BooleanOptionalAction)
     parser.add_argument("--heads", type=Path, help="a folder that train_heads.py wrote")
     parser.add_argument("--draws", type=int, default=1_000)
     args = parser.parse_args()
