@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from abm_sandwich.calibration.calibrator import Decoder
 from abm_sandwich.data.epicurve import Epicurve
+from abm_sandwich.data.readers.meaning import says_level
 from abm_sandwich.errors import InputError, whole_number
 from abm_sandwich.model.diseases import (
     DELAYS,
     DISEASE_DELAYS,
     DISEASES,
+    LEVEL_DELAY,
     REPORT_DELAY,
     SEVERITY,
     disease_name,
@@ -76,9 +78,12 @@ class Knowledge:
             given = {name.casefold(): v for name, v in given.items()}.get(curve.stream.casefold())
         if given is not None:
             return _within("delay_days", given, (0, MAX_DELAY_DAYS))
+        low, high = (DELAYS | DISEASE_DELAYS.get(self.disease or "", {}))[curve.kind]
         if curve.kind == CASES and curve.is_dated_by_report:
-            return REPORT_DELAY
-        return (DELAYS | DISEASE_DELAYS.get(self.disease or "", {}))[curve.kind]
+            low, high = REPORT_DELAY
+        if curve.is_scaled and says_level(curve.stream):
+            return low + LEVEL_DELAY[0], high + LEVEL_DELAY[1]
+        return low, high
 
     def severity_of(self, curve: Epicurve) -> Range | None:
         """Return the share of infections that a series counts, if the disease tells."""

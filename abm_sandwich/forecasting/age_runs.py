@@ -23,7 +23,13 @@ from abm_sandwich.forecasting.kinds.from_state import FromState
 from abm_sandwich.forecasting.kinds.kind import Projection
 from abm_sandwich.forecasting.posterior import Posteriors
 from abm_sandwich.model.age_groups import ALL_AGES
-from abm_sandwich.model.age_profiles import PROFILE_SPREAD
+from abm_sandwich.model.age_profiles import (
+    SEVERITY_SPREAD,
+    SUSCEPTIBILITY,
+    SUSCEPTIBILITY_SPREAD,
+    AgeProfile,
+)
+from abm_sandwich.model.mixing import USUAL_BANDS, usual_bands_of
 from abm_sandwich.model.parameters import Values
 from abm_sandwich.model.plan import Plan
 from abm_sandwich.process.by_age import ByAge
@@ -134,7 +140,47 @@ class AgeRun:
         place, state = self._place, State.of(self.values)
         reports = np.nansum(self._past([self.lead]))
         wave = reports / state.reports_per_case + state.exposed + state.infectious
-        return ByAge.of(state, place.mixing, place.shares, wave, self.streams["ages"])
+        return ByAge.of(
+            state, place.mixing, place.shares, wave, self._susceptibility(), self.streams["ages"]
+        )
+
+    def _susceptibility(self) -> Array:
+        """Draw σ (bands, draws), for each of the usual bands so that no doubt averages away.
+
+        A band whose rate is above the disease's usual one is more susceptible or falls more ill.
+        The two share the excess, in logs, by their prior variances.
+        """
+        excess, precision = self._excess_rates()
+        variance = 1 / (SUSCEPTIBILITY_SPREAD**-2 + precision)
+        usual = np.log(SUSCEPTIBILITY.get(self.ages.knowledge.disease or "", 1.0))
+        errors = self.streams["ages"]["susceptibility"].normal(len(USUAL_BANDS))
+        logs = (usual + variance * precision * excess)[:, None] + np.sqrt(variance)[
+            :, None
+        ] * errors
+        return np.exp(logs[usual_bands_of(self._place.mixing.bands)])
+
+    def _excess_rates(self) -> tuple[Array, Array]:
+        """Each usual band's log of the lead's counts ÷ the profile's, and its precision."""
+        panel, place, lead = self.ages.panel, self._place, self.ages.panel[self.lead]
+        profile = self.ages.profile_of(lead)
+        groups = {
+            row: band
+            for row in place.rows
+            if panel[row].stream == lead.stream and (band := band_of(panel[row]))
+        }
+        if not groups or profile is None or not profile.is_measured or lead.is_scaled:
+            return np.zeros(len(USUAL_BANDS)), np.zeros(len(USUAL_BANDS))
+        holds = np.array(
+            [[band.holds(own) for own in place.mixing.bands] for band in groups.values()]
+        )
+        past = self._past([*groups])
+        counts = past[:, ~np.isnan(past).any(axis=0)].sum(axis=1)
+        due = holds @ (self._in_bands(profile) @ profile.values * place.shares)
+        into = usual_bands_of([*groups.values()])
+        counts, due = (np.bincount(into, each, len(USUAL_BANDS)) for each in (counts, due))
+        precision = counts / (1 + counts * SEVERITY_SPREAD**2)
+        excess = np.log((counts + 0.5) / (due * counts.sum() / due.sum() + 0.5))
+        return excess - excess @ precision / max(precision.sum(), 1), precision
 
     def _weights(self, row: int) -> Array:
         """Weigh each band's cases (bands, draws) so that a row's present cases keep their sum."""
@@ -168,16 +214,22 @@ class AgeRun:
         return mixed / np.maximum((mixed * infected).sum(axis=0), 1e-300)
 
     def _usual_weights(self, row: int) -> Array:
-        """The weights of a stream that is not by age: the disease's usual ones, or equal ones."""
+        """The weights of a stream that is not by age: the usual ones of its kind, or equal ones."""
         curve, infected = self.ages.panel[row], self._by_age.infected_shares
         if (profile := self.ages.profile_of(curve)) is None:
             return np.ones_like(infected)
+        errors = self.streams[f"ages of {curve.stream}"].normal(len(profile.rates))
+        rates = self._in_bands(profile) @ (
+            profile.values[:, None] * np.exp(profile.spread * errors)
+        )
+        reports = rates * (self._place.shares[:, None] if profile.is_measured else infected)
+        return reports / reports.sum(axis=0) / np.maximum(infected, 1e-30)
+
+    def _in_bands(self, profile: AgeProfile) -> Array:
+        """The share of each band's people (bands, the profile's bands) in each of a profile's."""
         assert self.ages.contacts is not None
         common = self.ages.contacts.ages.in_both(self._place.mixing.bands, profile.bands)
-        errors = self.streams[f"ages of {curve.stream}"].normal(len(profile.rates))
-        rates = common @ (profile.values[:, None] * np.exp(PROFILE_SPREAD * errors))
-        reports = rates * (self._place.shares / common.sum(axis=1))[:, None]
-        return reports / reports.sum(axis=0) / np.maximum(infected, 1e-30)
+        return common / common.sum(axis=1, keepdims=True)
 
     def _recent(self, rows: Sequence[int]) -> Array:
         """Sum the rows' counts up to the origin, with a gap filled from the row's usual share."""

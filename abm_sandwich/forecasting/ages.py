@@ -76,7 +76,7 @@ class Ages:
         return cls(panel, knowledge, contacts, places)
 
     def profile_of(self, curve: Epicurve) -> AgeProfile | None:
-        """Return the usual rates by age in a stream, if the disease and its kind tell them."""
+        """Return the usual rates by age in a stream, if its kind and the disease tell them."""
         return AGE_PROFILES.get((self.knowledge.disease or "", curve.kind))
 
     def doses(self, curve: Epicurve, actions: Sequence[Action], last_day: int) -> float:
@@ -107,8 +107,8 @@ class Ages:
         for place in self.places.values():
             if np.allclose(place.shares, self.contacts.ages.within(place.mixing.bands), rtol=0.002):
                 said.append(
-                    "Where no populations are given by age, people are taken to be as old as in "
-                    f"{name if is_named else 'a typical country'} in about 2010."
+                    f"People are as old as in {name if is_named else 'a typical country'} in about "
+                    "2010. If they are not, give each age group's population."
                 )
             curves = [self.panel[row] for row in place.rows]
             for rows in rows_by(curves, "stream").values():
@@ -120,10 +120,9 @@ class Ages:
         counts = f"the counts of {curve.stream}" if curve.stream else "the counts"
         if profile := self.profile_of(curve):
             return f"Where {counts} are not by age, their rates vary by age as do {profile.source}."
-        hint = "Give counts by age" + (", or --disease," if not self.knowledge.disease else "")
         return (
             f"Where {counts} are not by age, an infection is taken to be counted equally often at "
-            f"every age. {hint} if some ages fall more ill than others."
+            "every age. Give counts by age if some ages fall more ill than others."
         )
 
 

@@ -46,6 +46,8 @@ DELAYS: dict[str, Range] = {
 }
 # Cases that are dated by their test or report: a day or two to a doctor, and some to the agency.
 REPORT_DELAY: Range = (1, 7)
+# Beds that are occupied, or people who are ill, lag their stream's kind by about half a stay more.
+LEVEL_DELAY: Range = (3, 9)
 # Where a disease's own are known to differ. From onset, as published:
 DISEASE_DELAYS: dict[str, dict[str, Range]] = {
     # 3.3 to 9.7 days, and 14.5 to 20.2: Linton et al. 2020, doi:10.3390/jcm9020538.

@@ -1,5 +1,6 @@
 """Who meets whom, in epidemics that are simulated by age group."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,13 @@ from abm_sandwich.model.age_groups import AgeBand, age_band
 from abm_sandwich.model.intervention import Action, Array
 
 USUAL_BANDS = tuple(map(AgeBand, (0, 5, 18, 50, 65), (5, 18, 50, 65, np.inf)))
+_OLD_AGE = 90  # where an open band is taken to end
+
+
+def usual_bands_of(bands: Sequence[AgeBand]) -> NDArray[np.intp]:
+    """Find for each band the position of the usual band that holds its middle."""
+    middles = np.minimum(bands, _OLD_AGE).mean(axis=1)
+    return np.searchsorted([band.high for band in USUAL_BANDS], middles, side="right")
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ CASES = "cases"
 # Words that tell a kind. The first that matches wins, so "hospital deaths" are deaths.
 _WORDS = {
     "deaths": r"deaths?|dead|died|deceased|fatalit\w+|mortality",
-    "admissions": r"admissions?|admitted|admits|hosp|hospitali[sz]\w+|icu|intensive care|sari",
+    "admissions": r"admissions?|admitted|admits|hosp|hospitali[sz]\w+|icu|intensive care|sari"
+    r"|beds?|occupancy|census",
     "wastewater": r"waste ?water|sewage|wval|viral load",
     "visits": r"visits?|ed|emergency|consultations?|attendances?",
 }

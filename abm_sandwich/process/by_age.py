@@ -21,19 +21,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from abm_sandwich.engine.streams import Streams
-from abm_sandwich.model.mixing import USUAL_BANDS, Mixing
+from abm_sandwich.model.mixing import Mixing
 from abm_sandwich.model.parameters import community_size
 from abm_sandwich.process.state import Array, State, people_at_risk
 
-# The standard deviation of log susceptibility, which counts cannot tell from severity. It is drawn
-# for each of the usual bands, so that its doubt does not average away where a file's are narrow.
-SUSCEPTIBILITY_SPREAD = 0.3
 _ITERATIONS, _WEEKLY_ITERATIONS = 24, 6
 # Part of each iterate is kept, or bands that meet only each other would take turns for ever.
 _KEPT = 0.15
 # A band that hardly meets the others keeps this part of the mean risk, for its reports to rest on.
 _LEAST_RISK = 0.02
-_OLD_AGE = 90
 _TINY = 1e-300
 
 
@@ -53,18 +49,24 @@ class ByAge:
 
     @classmethod
     def of(
-        cls, whole: State, mixing: Mixing, shares: Array, wave: Array, streams: Streams
+        cls,
+        whole: State,
+        mixing: Mixing,
+        shares: Array,
+        wave: Array,
+        susceptibility: Array,
+        streams: Streams,
     ) -> ByAge:
         """Spread a state over bands that have these `shares` of the population.
 
-        `wave` counts the people who have been infected in the present wave.
+        `wave` counts the people who have been infected in the present wave, and `susceptibility`
+        (bands, epidemics) is σ.
         """
         values, bands = whole.parameters, len(mixing)
         everyone, chance = community_size(values), streams["rounding"].uniform(4)
         sizes = np.maximum(_in_whole_people(shares[:, None] * everyone, chance[0]), 1)
         lost = np.maximum(people_at_risk(values) - whole.susceptible, 0)
         before = (whole.susceptible + np.minimum(wave, lost)) * sizes / sizes.sum(axis=0)
-        susceptibility = _susceptibility(mixing, streams["susceptibility"])
 
         infected, pressure = sizes / sizes.sum(axis=0), np.zeros(len(whole))
         for _ in range(_ITERATIONS):
@@ -106,13 +108,6 @@ class ByAge:
             offspring = exposure * (self.mixing.matrix @ (infected / sizes))
             infected = _next_generation(infected, offspring)
         return offspring.sum(axis=0) * sizes.sum(axis=0)
-
-
-def _susceptibility(mixing: Mixing, streams: Streams) -> Array:
-    """Draw σ (bands, epidemics). A band has that of the usual band which holds its middle."""
-    middles = np.minimum(mixing.bands, _OLD_AGE).mean(axis=1)
-    usual = np.searchsorted([band.high for band in USUAL_BANDS], middles, side="right")
-    return np.exp(SUSCEPTIBILITY_SPREAD * streams.normal(len(USUAL_BANDS))[usual])
 
 
 def _escaped(

@@ -57,8 +57,7 @@ def result():
 
 
 @pytest.mark.parametrize("name", PLANS)
-def test_from_the_true_state_a_plan_averts_what_it_does_in_the_truth(name, monkeypatch):
-    monkeypatch.setattr(by_age, "SUSCEPTIBILITY_SPREAD", 0)
+def test_from_the_true_state_a_plan_averts_what_it_does_in_the_truth(name):
     model, runs, wave = sw.Model.preset("daily"), 8, np.sum(FLU.onsets, axis=0)
     susceptible, exposed, *stages = FLU.stages.sum(axis=1)
     offspring = FLU.stages[0][:, None] * FLU.contacts.sum(axis=0) / FLU.people
@@ -79,7 +78,8 @@ def test_from_the_true_state_a_plan_averts_what_it_does_in_the_truth(name, monke
     def ours(contacts):
         settings = ("home", "school", "work", "other")
         mixing = Mixing(tuple(map(age_band, age_truth.GROUPS)), settings, contacts)
-        ages = by_age.ByAge.of(state, mixing, FLU.people / TOTAL.population, wave.sum(), streams)
+        shares, alike = FLU.people / TOTAL.population, np.ones((5, runs))
+        ages = by_age.ByAge.of(state, mixing, shares, wave.sum(), alike, streams)
         cases = []
         for actions in ((), tuple(PLANS[name])):
             plan = Plan(actions, np.full(runs, TODAY + 1)).by_age(mixing)
@@ -126,6 +126,35 @@ def test_what_a_total_averts_beyond_its_groups_goes_to_those_that_the_plan_is_fo
     [by_age] = AgeGroups(steady(TOTAL, 200, 150), groups).counted(["abm"])
     assert (by_age["5-19"]["old"].paths == 100).all()
     assert (by_age["65+"]["old"].paths == 50).all()
+
+
+def test_children_who_are_counted_more_than_is_usual_are_taken_to_spread_more():
+    def averted(factor):
+        groups = [
+            replace(c, counts=c.counts * (factor if n < 2 else 1)) for n, c in enumerate(GROUPS)
+        ]
+        total = sum(curve.counts for curve in groups)
+        # The total stays the same, and with it the posterior.
+        groups = [replace(c, counts=c.counts * TOTAL.counts / total.clip(1)) for c in groups]
+        result = sw.run_sandwich(
+            [TOTAL, *groups], 42, scenarios={"schools": PLANS["schools"]}, **QUICK
+        )
+        return shares_averted(result.forecasts[-1])["schools"]
+
+    assert averted(4) > 1.3 * averted(0.25)
+
+
+@pytest.mark.parametrize(("disease", "least", "most"), [(None, 0.35, 0.7), ("ebola", 0, 0.3)])
+def test_without_counts_by_age_most_deaths_are_of_the_old_unless_the_disease_says_otherwise(
+    disease, least, most
+):
+    deaths = sw.Epicurve(
+        np.exp(0.08 * np.arange(60)).round(), population=5_000_000, stream="deaths"
+    )
+    plan = {"old": [sw.Vaccination(start=61, share=0.8, efficacy=1, ages="65+")]}
+    options = QUICK | {"disease": disease, "delay_days": 0, "latent_days": 1, "infectious_days": 3}
+    [forecast] = sw.run_sandwich(deaths, 14, scenarios=plan, **options).forecasts
+    assert least < shares_averted(forecast)["old"] < most
 
 
 def test_doses_are_counted(result):
@@ -243,5 +272,6 @@ def test_ages_that_never_meet_do_not_protect_each_other(tmp_path):
     done = sw.run_sandwich(GROUPS, DAYS, scenarios=plan, **QUICK | {"contacts": path})
     _, _, pupils, _, _, old = done.forecasts
     assert shares_averted(pupils)["children"] > 0.1
-    assert shares_averted(old)["children"] == pytest.approx(0, abs=0.01)
+    # The groups add up to their total, which can avert a little more than the children have left.
+    assert 0 <= shares_averted(old)["children"] < shares_averted(pupils)["children"] / 10
     assert np.median(old.abm.paths[:, 0, :3]) > GROUPS[4].counts[-7:].mean() / 2

@@ -38,7 +38,14 @@ def spread(runs=50, people=10**7, left=0.8, ill=1e-4, wave=1, **changes):
     streams = Streams.of_seed(1).split(runs)
     return (
         state,
-        ByAge.of(state, MIXING, SHARES, np.full(runs, wave * people), streams),
+        ByAge.of(
+            state,
+            MIXING,
+            SHARES,
+            np.full(runs, wave * people),
+            np.exp(0.3 * streams["susceptibility"].normal(len(MIXING))),
+            streams,
+        ),
         RandomNumbers(streams),
     )
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from abm_sandwich import InputError, read_epicurves
 from abm_sandwich.calibration.knowledge import Knowledge
+from abm_sandwich.data.scales import as_counts
 
 SEEDS = st.integers(0, 10_000)
 
@@ -78,6 +79,7 @@ def test_beds_beside_new_cases_are_a_level_that_is_averaged_over_days_and_summed
     table["cases"] = table["day"].where(table["day"] % 7 == 0)
     curves = read_epicurves(table, count_column=["occupied_beds", "cases"])
     assert (curves[0].measure, list(curves[0].counts)) == ("level", [40, 42, 44, 46])
+    assert Knowledge().delay_of(as_counts(curves)[0][0]) == (6, 19)
 
 
 def test_wastewater_that_is_sampled_on_any_weekday_is_read_into_the_weeks():
