@@ -3,7 +3,9 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
@@ -17,6 +19,7 @@ THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+_CGROUP = Path("/sys/fs/cgroup")
 
 
 class _Limit(threading.local):
@@ -31,10 +34,22 @@ def core_count(n_jobs: float | None = None) -> int:
     if n_jobs is not None and n_jobs != -1:
         cores = whole_number("n_jobs, unless -1 for all cores,", n_jobs, 1, MAX_JOBS)
     elif hasattr(os, "sched_getaffinity"):
-        cores = len(os.sched_getaffinity(0))
+        cores = min(len(os.sched_getaffinity(0)), _container_cores())
     else:
         cores = os.cpu_count() or 1
     return min(cores, _limit.cores)
+
+
+@cache
+def _container_cores() -> int:
+    """Read the quota of a Linux container, whose processes see all the cores of its host."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        # Without a quota the first number is "max", or -1 in the older layout.
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((_CGROUP / n).read_text() for n in names).split())
+            if quota > 0:
+                return -(-quota // period)
+    return MAX_JOBS
 
 
 @contextmanager
@@ -59,3 +74,11 @@ def limit_cores(n_jobs: int | None) -> Iterator[int]:
 def use_one_core() -> None:
     """Keep this thread, which is one of several at work, from sharing out its own tasks."""
     _limit.cores = 1
+
+
+def reuse_freed_memory() -> None:
+    """Keep glibc from handing each batch's arrays back to the system, only to ask for them again.
+
+    It keeps up to twice the largest block that was ever freed, among those under 32 MiB.
+    """
+    bytes(31 * 2**20)

@@ -19,7 +19,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from abm_sandwich.cores import THREAD_VARIABLES, use_one_core
+from abm_sandwich.cores import THREAD_VARIABLES, reuse_freed_memory, use_one_core
 
 _ONE_THREAD = dict.fromkeys(THREAD_VARIABLES, "1")
 # Windows does not tell a process that its parent has died, so there an idle worker ends by itself.
@@ -87,6 +87,7 @@ def _begin(job: Job | Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     use_one_core()
+    reuse_freed_memory()
     os.environ.update(_ONE_THREAD)
     _job = pickle.loads(job.read_bytes()) if isinstance(job, Path) else job
 

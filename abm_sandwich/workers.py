@@ -117,17 +117,21 @@ def _in_order(
             future.cancel()
 
 
-def _start_method(seconds: float) -> str | None:
-    """Choose how to start workers for so much work: "fork", "spawn", or None for no workers.
+def can_fork() -> bool:
+    """Say whether workers may be forked, which takes milliseconds and shares the task's memory.
 
-    A fork takes milliseconds, and shares the task's memory. But macOS's libraries and torch do not
-    survive one, and a lock that another thread holds would stay locked in the worker.
+    macOS's libraries and torch do not survive a fork, and a lock that another thread holds would
+    stay locked in the worker.
     """
+    return sys.platform == "linux" and threading.active_count() == 1 and "torch" not in sys.modules
+
+
+def _start_method(seconds: float) -> str | None:
+    """Choose how to start workers for so much work: "fork", "spawn", or None for no workers."""
     if multiprocessing.current_process().daemon:  # which may have no children
         return None
-    if sys.platform == "linux" and threading.active_count() == 1 and "torch" not in sys.modules:
-        return "fork" if seconds >= FORKING_SECONDS else None
-    return "spawn" if seconds >= SPAWNING_SECONDS else None
+    method, least = ("fork", FORKING_SECONDS) if can_fork() else ("spawn", SPAWNING_SECONDS)
+    return method if seconds >= least else None
 
 
 def in_processes(task: Task[Result], numbers: range, processes: int) -> Results[Result]:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_info
 
 import abm_sandwich as sw
-from abm_sandwich import workers
+from abm_sandwich import cores, workers
 from abm_sandwich.cli.main import SUMMARIES, main
 from abm_sandwich.cores import core_count
 from abm_sandwich.workers import WorkerDied, in_batches, in_parallel
@@ -29,9 +29,9 @@ def processes(request, monkeypatch):
     monkeypatch.setattr(workers, "_start_method", lambda _: request.param)
 
 
-@given(size=st.integers(0, 60), most=st.integers(1, 20), cores=st.integers(1, 5))
-def test_batches_cover_the_items_in_order_whatever_the_cores(size, most, cores):
-    batches = list(in_batches(lambda batch: range(size)[batch], size, most, cores, seconds=0))
+@given(size=st.integers(0, 60), most=st.integers(1, 20), jobs=st.integers(1, 5))
+def test_batches_cover_the_items_in_order_whatever_the_cores(size, most, jobs):
+    batches = list(in_batches(lambda batch: range(size)[batch], size, most, jobs, seconds=0))
     assert [item for batch in batches for item in batch] == list(range(size))
     assert all(0 < len(batch) <= most for batch in batches)
     assert batches == list(in_batches(lambda batch: range(size)[batch], size, most, 1))
@@ -188,3 +188,20 @@ def test_many_posteriors_drop_their_draws_and_make_the_same_again(monkeypatch, t
         assert again.draws.keys() == kept.draws.keys()
         for name, draws in kept.draws.items():
             np.testing.assert_allclose(again.draws[name], draws, rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("files", "most"),
+    [
+        ({"cpu.max": "150000 100000\n"}, 2),
+        ({"cpu.max": "max 100000\n"}, cores.MAX_JOBS),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, cores.MAX_JOBS),
+    ],
+)
+def test_a_containers_quota_bounds_the_cores(files, most, tmp_path, monkeypatch):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(cores, "_CGROUP", tmp_path)
+    assert cores._container_cores.__wrapped__() == most

@@ -15,7 +15,7 @@ from abm_sandwich.bank.manifest import Manifest, Shard
 from abm_sandwich.bank.recipe import Recipe, Simulator
 from abm_sandwich.bank.shards import SHARD_BYTES, DamagedShard, Folder, Store
 from abm_sandwich.errors import InputError
-from abm_sandwich.workers import in_parallel
+from abm_sandwich.workers import can_fork, in_parallel
 
 SAVE_SECONDS = 2.0
 _SHARD_SECONDS = 0.3
@@ -61,10 +61,9 @@ def fill_by_shards(
             folder.write(first + index, records)
         return Shard.of(records), None if folder else records
 
-    saved_at = 0.0
-    made = in_parallel(
-        make, range(len(starts)), n_jobs, seconds=_SHARD_SECONDS, is_compiled=recipe.is_compiled
-    )
+    # Even compiled runs need Python now and then, which would hold many threads back.
+    stays, saved_at = recipe.is_compiled and not (folder and can_fork()), 0.0
+    made = in_parallel(make, range(len(starts)), n_jobs, seconds=_SHARD_SECONDS, is_compiled=stays)
     try:
         for number, (shard, records) in enumerate(made, first):
             if records is not None:
@@ -85,6 +84,8 @@ def fill_by_shards(
 def _joined(pieces: Iterable[Records], size: int, record_type: np.dtype[np.void]) -> Records:
     records, filled = np.empty(size, record_type), 0
     for piece in pieces:
+        if len(piece) == size:
+            return piece
         _copy(piece, records[filled : filled + len(piece)])
         filled += len(piece)
     return records

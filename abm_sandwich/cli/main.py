@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from abm_sandwich.cli.jobs import jobs_option
+from abm_sandwich.cores import reuse_freed_memory
 from abm_sandwich.errors import InputError
 
 # Each command lives in the module of its name, which is imported only when it runs.
@@ -39,8 +40,9 @@ class BadInput(click.ClickException):
 
 
 @contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """Spare a command the garbage collector's passes over all that the imports make."""
+def _thrifty_memory() -> Iterator[None]:
+    """Spare a command page faults, and the garbage collector's passes over all that it imports."""
+    reuse_freed_memory()
     before = gc.get_threshold()
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     atexit.register(gc.freeze)
@@ -75,7 +77,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Run the command, and show bad input as a message in place of a traceback."""
         try:
-            with _collecting_seldom():
+            with _thrifty_memory():
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader, such as `head`, has had enough

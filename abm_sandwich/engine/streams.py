@@ -15,6 +15,9 @@ Words = NDArray[np.uint64]
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
+# A binomial count with this many trials is a Poisson one.
+_POISSON_TRIALS = 2e9
+
 
 @dataclass(frozen=True, eq=False)
 class Streams:
@@ -69,6 +72,11 @@ class Streams:
     def binomial(self, trials: Array, chance: Array) -> Array:
         """Draw binomial variates, for whole numbers of `trials` of shape (rows, runs)."""
         return self._draw(_core.Family.binomial, len(trials), trials, chance)
+
+    def poisson(self, rows: int, mean: Array | float) -> Array:
+        """Draw Poisson variates. `mean` is (runs,) or (rows, runs)."""
+        trials = np.broadcast_to(_POISSON_TRIALS, (rows, len(self)))
+        return self.binomial(trials, np.minimum(np.divide(mean, _POISSON_TRIALS), 1))
 
     def _draw(
         self,

@@ -14,8 +14,6 @@ from abm_sandwich.process.random_numbers import RandomNumbers
 from abm_sandwich.process.state import Array, State
 
 _LEAST_VARIANCE = 1e-12
-# A binomial count with this many trials is a Poisson one.
-_MANY = 2e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +42,8 @@ def observe(
     law, values = model.reporting, state.parameters
     step_days = step_days or model.step_days
     if "other_cases" in values:
-        expected, trials = (
-            other_cases(values, series, step_days),
-            np.broadcast_to(_MANY, cases.shape),
-        )
-        cases = cases + random.own[f"other {series}"].binomial(trials, np.divide(expected, _MANY))
+        expected = other_cases(values, series, step_days)
+        cases = cases + random.own[f"other {series}"].poisson(len(cases), expected)
     memory = law.daily_memory if step_days == 1 else law.weekly_memory
     deviations = random["slow noise"].normal(len(cases))
     deviations *= values["slow_noise"] * np.sqrt(1 - memory**2)

@@ -49,11 +49,14 @@ def simulate_outbreaks(
         window's parameters and its state on the last day.
     """
     if not model.sampling.recurrent_weeks:
-        return _windows_on(model, size, rng, engine)
+        return _joined(_windows_on(model, size, rng, engine), np.arange(size))
     # Recurrent diseases run for years, and each gives more windows, so they are simulated apart.
     is_recurrent = drawing.draw_parameters(model, size, rng)["waning"] > 0
-    strata = {kind: np.flatnonzero(is_recurrent == kind) for kind in np.unique(is_recurrent)}
-    parts = [_windows_on(model, len(runs), rng, engine, kind) for kind, runs in strata.items()]
+    parts = [
+        part
+        for kind, count in zip(*np.unique(is_recurrent, return_counts=True), strict=True)
+        for part in _windows_on(model, count, rng, engine, kind)
+    ]
     return _joined(parts, rng.permutation(size))
 
 
@@ -63,8 +66,8 @@ def _windows_on(
     rng: np.random.Generator,
     engine: str,
     recurrent: bool | None = None,
-) -> Windows:
-    """Simulate windows on `recurrent` diseases alone, on novel ones alone, or by default on any."""
+) -> list[Windows]:
+    """Simulate windows in parts, on `recurrent` diseases, on novel ones, or by default on any."""
     law = model.sampling
     weeks = law.recurrent_weeks if recurrent else model.days // 7 + law.lead_weeks
     repeats = law.windows_a_recurrence if recurrent else law.windows_an_outbreak
@@ -77,19 +80,26 @@ def _windows_on(
         outbreaks = int(wanted) // repeats + 1
         start = State.at_start(with_seasons(model, _drawn(model, outbreaks, recurrent, rng), rng))
         flows = advance(model, start, weeks, _random_numbers(outbreaks, rng), engine=engine)
-        epidemics = _Epidemics.of(model, start, flows, law.settling_weeks if recurrent else 0)
+        epidemics = _Epidemics.of(model, start, flows, bool(recurrent))
         runs = np.arange(outbreaks).repeat(repeats)
         for some in np.array_split(runs, len(runs) * model.points // _POINTS_AT_ONCE + 1):
-            parts.append(_windows(model, epidemics, some, rng))
-            found, tried = found + len(parts[-1][0]), tried + len(some)
+            curves, values = _windows(model, epidemics, some, rng)
+            left = size - found
+            parts.append((curves[:left], {name: value[:left] for name, value in values.items()}))
+            found, tried = found + len(curves), tried + len(some)
             if found >= size:
-                return _joined(parts, slice(size))
+                return parts
     raise InputError(f"The model {model.name} hardly ever gives a report: check its priors.")
 
 
-def _joined(parts: list[Windows], rows: slice | Positions) -> Windows:
+def _joined(parts: list[Windows], rows: Positions) -> Windows:
+    """Join the parts and put them in the order of `rows`, with one copy of the large curves."""
     values = {name: np.concatenate([v[name] for _, v in parts])[rows] for name in parts[0][1]}
-    return np.concatenate([curves for curves, _ in parts])[rows], values
+    curves = np.empty((len(rows), *parts[0][0].shape[1:]), np.float32)
+    ends = np.cumsum([len(own) for own, _ in parts])
+    for (own, _), places in zip(parts, np.split(rows.argsort(), ends), strict=False):
+        curves[places] = own
+    return curves, values
 
 
 def _drawn(
@@ -109,20 +119,25 @@ def _drawn(
 class _Epidemics:
     """Simulated outbreaks, with their observed series by step and by week, each (points, runs).
 
-    Their first `hidden_weeks` are never reported.
+    The first `hidden_weeks` of those that `are_recurrent` are never reported.
     """
 
     start: State
     flows: Flows
     by_step: list[NDArray[np.integer]]
     by_week: list[NDArray[np.integer]]
+    are_recurrent: bool
     hidden_weeks: int
 
     @classmethod
-    def of(cls, model: SurveillanceModel, start: State, flows: Flows, hidden: int) -> _Epidemics:
+    def of(
+        cls, model: SurveillanceModel, start: State, flows: Flows, recurrent: bool
+    ) -> _Epidemics:
         by_step = [flows.by_step(name, model.step_days) for name in model.observe]
         by_week = [cases.reshape(-1, model.week, len(start)).sum(axis=1) for cases in by_step]
-        return cls(start, flows, by_step, by_week, hidden)
+        return cls(
+            start, flows, by_step, by_week, recurrent, model.sampling.settling_weeks * recurrent
+        )
 
 
 def _random_numbers(runs: int, rng: np.random.Generator) -> RandomNumbers:
@@ -136,7 +151,7 @@ def _windows(
     start, flows, series = epidemics.start, epidemics.flows, epidemics.by_step
     law, hidden, parameters = model.sampling, epidemics.hidden_weeks, start.parameters
     # A novel outbreak is most often seen young, and a recurrent disease after years of reports.
-    ages = rng.random(len(runs)) ** (_MATURITY if hidden else law.youth)
+    ages = rng.random(len(runs)) ** (_MATURITY if epidemics.are_recurrent else law.youth)
     weeks_old = ((len(flows.contacts) // 7 - hidden) * ages).astype(int) + hidden + 1
     entries, is_recurrent = parameters["focus"][runs], parameters["waning"][runs] > 0
     share = drawing.draw(model, "reported_share", entries, is_recurrent, rng)
@@ -178,7 +193,7 @@ def _windows(
     is_early = steps < hidden * model.week
     unseen = schedules.gaps(model.reporting, weekdays, model.points, size, rng)
     is_watched = np.zeros(size, bool)
-    if model.reporting.early_start and not hidden:
+    if model.reporting.early_start and not epidemics.are_recurrent:
         is_watched = rng.random(size) < model.reporting.early_start
     unseen |= is_early & ~is_watched
     random = _random_numbers(size, rng)

@@ -66,3 +66,10 @@ def test_every_number_of_lanes_gives_the_same_draws(monkeypatch):
 def test_a_gamma_that_could_never_be_drawn_is_refused(shape):
     with pytest.raises(ValueError, match="must be finite"):
         Streams.of_seed(1).gamma(1, np.array([shape]))
+
+
+def test_poisson_counts_have_their_mean_as_their_variance():
+    means = np.array([0, 0.3, 40, 1e4]).repeat(5_000)
+    counts = Streams.of_seed(1).split(len(means)).poisson(4, means).T.reshape(4, -1)
+    np.testing.assert_allclose(counts.mean(axis=1), means[::5_000], rtol=0.03)
+    np.testing.assert_allclose(counts.var(axis=1), means[::5_000], rtol=0.05)
