@@ -36,17 +36,17 @@ def calibration_for(
 ) -> Calibration:
     """Check `calibrate`'s arguments against the panel, and find or train the calibrator."""
     draws = whole_number("draws", draws, 20, MAX_DRAWS)
-    told, source = Knowledge(**knowledge), resolve(calibrator, panel.step_days, model)
-    told.check_streams(dict.fromkeys(curve.stream for curve in panel))
+    facts, source = Knowledge(**knowledge), resolve(calibrator, panel.step_days, model)
+    facts.check_streams(dict.fromkeys(curve.stream for curve in panel))
     # Before any training, which takes minutes.
     for curve in with_companions(panel, model_of(source)):
-        check_curve(curve, model_of(source), told)
-        told.delay_of(curve)
-    told.given(model_of(source))
-    told.ranges(source.encoding if isinstance(source, Calibrator) else encoding_for(source))
+        check_curve(curve, model_of(source), facts)
+        facts.delay_of(curve)
+    facts.given(model_of(source))
+    facts.ranges(source.encoding if isinstance(source, Calibrator) else encoding_for(source))
     if not isinstance(source, Calibrator):
         source = calibrator_for(source, progress=progress)
-    return Calibration(source, told, draws, whole_number("seed", seed, 0, 2**64 - 1))
+    return Calibration(source, facts, draws, whole_number("seed", seed, 0, 2**64 - 1))
 
 
 @overload

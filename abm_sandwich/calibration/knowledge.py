@@ -119,10 +119,10 @@ class Knowledge:
         ranges = {name: np.array([0.0, 1.0]) for name in encoding.narrowable}
         if self.disease and not ranges:
             raise InputError(f"The model {model.name} cannot be told a disease: change its priors.")
-        told = {name: key for key, name in _SPANS.items() if getattr(self, key) is not None}
+        stated = {name: key for key, name in _SPANS.items() if getattr(self, key) is not None}
         for name, (low, high) in DISEASES.get(self.disease or "", {}).items():
             own, (least, most) = _in_model(name, model)
-            if own in ranges and name not in told:
+            if own in ranges and name not in stated:
                 if low > most or high < least:
                     raise InputError(
                         f"{self.disease} has {name} of {low:g}…{high:g}, and the model "
@@ -133,7 +133,7 @@ class Knowledge:
             low, high = np.clip(severity, *model.priors["reported_share"].support)
             if low < high:
                 ranges["reported_share"] = _levels(model, "reported_share", (low, high))
-        for name, key in told.items():
+        for name, key in stated.items():
             own, support = _in_model(name, model)
             if own in ranges:
                 ranges[own] = _levels(model, own, _within(key, getattr(self, key), support))

@@ -14,6 +14,7 @@ from abm_sandwich.model.parameters import Values
 
 Array = NDArray[np.float64]
 
+# Agencies report at least fortnightly, and a holiday adds a week. A longer silence had no cases.
 LONGEST_BATCH_DAYS = 21
 
 
@@ -91,15 +92,11 @@ class Windows:
 
     @cached_property
     def levelled(self) -> NDArray[np.floating]:
-        """The counts, with each spread over the zeros before it, as a batch of reports would be.
-
-        Zeros at the end go on at the last batch's rate for as long as that batch took, and then
-        fade. Where no count is 0, nothing changes.
-        """
+        """The counts with their batches spread, by `levelled`."""
         rows = np.flatnonzero((self.counts == 0).any(axis=(1, 2)))
-        levelled = self.counts.copy()
-        levelled[rows] = _levelled(self.counts[rows], LONGEST_BATCH_DAYS // self.step_days)
-        return levelled
+        counts = self.counts.copy()
+        counts[rows] = levelled(self.counts[rows], self.step_days)
+        return counts
 
     @cached_property
     def log_anchor(self) -> Array:
@@ -129,8 +126,13 @@ def weekly_sums(counts: NDArray[np.floating], step_days: int, least: int) -> NDA
     return 7 * total / np.where(days < least, np.nan, days)
 
 
-def _levelled(counts: NDArray[np.floating], longest: int) -> NDArray[np.floating]:
-    points = counts.shape[2]
+def levelled(counts: NDArray[np.floating], step_days: int) -> NDArray[np.floating]:
+    """Spread each of the counts (windows, series, points) over the zeros before it, as a batch.
+
+    Zeros at the end go on at the last batch's rate for as long as that batch took, and then fade.
+    Where no count is 0, nothing changes.
+    """
+    points, longest = counts.shape[2], LONGEST_BATCH_DAYS // step_days
     places, is_mark = np.arange(points, dtype=np.int16), counts != 0
     before = np.maximum.accumulate(np.where(is_mark, places, np.int16(-1)), axis=2)
     after = np.minimum.accumulate(np.where(is_mark, places, np.int16(points))[..., ::-1], 2)[

@@ -187,12 +187,12 @@ def _note_lines(curves: list[Epicurve]) -> list[str]:
     """The notes that all curves share, then those that a stream's share, then each curve's own."""
     from abm_sandwich.data.keys import by_stream, key_columns, series_name
 
-    columns, lines, told = key_columns(curves), [], set[tuple[str, str]]()
+    columns, lines, printed = key_columns(curves), [], set[tuple[str, str]]()
     groups = [("", curves), *((f"{name!r}: ", own) for name, own in by_stream(curves).items())]
     for prefix, group in groups:
         sharers = Counter(note for curve in group for note in set(curve.notes))
         shared = [note for note in dict.fromkeys(group[0].notes) if sharers[note] == len(group)]
-        lines += [prefix + note for note in shared if (group[0].stream, note) not in told]
-        told |= {(stream, note) for stream in by_stream(group) for note in shared}
-    own = ((c, note) for c in curves for note in c.notes if (c.stream, note) not in told)
+        lines += [prefix + note for note in shared if (group[0].stream, note) not in printed]
+        printed |= {(stream, note) for stream in by_stream(group) for note in shared}
+    own = ((c, note) for c in curves for note in c.notes if (c.stream, note) not in printed)
     return lines + [f"{series_name(curve, columns)!r}: {note}" for curve, note in own]

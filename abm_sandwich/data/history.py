@@ -12,7 +12,8 @@ from abm_sandwich.errors import InputError
 
 # The ABM runs on counts. A signal in other units is put in those at which its highs are this large.
 SIGNAL_HIGH = 1_000
-# A series without a population is taken to have reported one in this many people in its worst week.
+# A series without a population is taken to have reported one in this many people in its worst week,
+# which leaves susceptible people to spare at any usual reported share.
 PEOPLE_A_CASE = 3_000
 
 

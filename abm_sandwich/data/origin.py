@@ -6,6 +6,7 @@ import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.keys import by_stream, key_columns, rows_by, series_name
+from abm_sandwich.data.snapshots import last_day
 from abm_sandwich.data.vintages import last_report
 from abm_sandwich.model.days import day_number
 
@@ -25,7 +26,7 @@ def share_origin(curves: Sequence[Epicurve]) -> tuple[list[Epicurve], list[str]]
     columns = key_columns(curves)
     curves, notes = without_idle_streams(curves)
     notes = [note for note in notes if note not in curves[0].notes]  # as reading has told them
-    origin = max((curve.end for curve in curves), key=day_number)
+    origin = last_day(curves)
     lasts = [last_report([curve]) for curve in curves]
     latest = max((day_number(last) for last in lasts if last is not None), default=0)
     stream_lasts = {name: last_report(own) for name, own in by_stream(curves).items()}

@@ -1,13 +1,15 @@
-"""Find a location that is the sum of the others, such as a country beside its states."""
+"""Totals: of a location's age groups, and a location that is the sum of the others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.keys import rows_by
 from abm_sandwich.data.vintages import Floats, last_days, on_days
+from abm_sandwich.model.age_groups import ALL_AGES, UNKNOWN_AGES
+from abm_sandwich.model.days import day_number
 
 # A total is judged on recent counts, as its parts may change. A correlation needs two seasons.
 RECENT_STEPS, RECENT_WEEKS = 26, 104
@@ -59,6 +61,43 @@ def find_total(curves: Sequence[Epicurve]) -> Total | None:
     if np.median(np.abs(total - parts)) == 0 or not parts[is_complete].any():
         return Total(row, 1.0, rest)
     return Total(row, float(total[is_complete].sum() / parts[is_complete].sum()), rest)
+
+
+def total_of_ages(groups: Sequence[Epicurve]) -> Epicurve | None:
+    """Sum the age groups' counts, or average their rates if their populations are known."""
+    first, end = min(groups, key=lambda c: day_number(c.start)), max(groups, key=lambda c: c.end)
+    days = last_days(groups, first.days_to(end.end) // first.step_days + 1)
+    is_known = np.array([curve.age_group != UNKNOWN_AGES for curve in groups])
+    people = np.array([curve.population or 0 for curve in groups])
+    if not first.adds_up and not (is_known.any() and people[is_known].all()):
+        return None
+    weights = np.ones(len(groups)) if first.adds_up else people / people.sum()
+
+    def added(curves: Sequence[Epicurve]) -> Floats:
+        values = on_days(curves, days)
+        return weights @ np.where(is_known[:, None], values, np.nan_to_num(values))
+
+    companions = {
+        name: added([replace(curve, counts=curve.companions[name]) for curve in groups])
+        for name in first.companions
+    }
+    notes = tuple(note for note in first.notes if all(note in curve.notes for curve in groups))
+    whole = first if len(first) == days.size else first.between(0, days.size)
+    return replace(
+        whole,
+        counts=added(groups),
+        companions=companions,
+        notes=notes,
+        age_group=ALL_AGES,
+        population=people_of_ages(groups),
+        suppressed={},
+    )
+
+
+def people_of_ages(groups: Sequence[Epicurve]) -> int | None:
+    """Sum the age groups' populations, if each has one. Unknown ages have no people."""
+    sizes = [curve.population for curve in groups if curve.age_group != UNKNOWN_AGES]
+    return sum(filter(None, sizes)) if sizes and all(sizes) else None
 
 
 def recent_counts(curves: Sequence[Epicurve], steps: int) -> Floats:

@@ -130,5 +130,5 @@ def _descend(
 
 
 def _one_cycle(step: int, steps: int) -> float:
-    done = (step + 0.5) / steps
-    return min(done / _WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
+    progress = (step + 0.5) / steps
+    return min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)

@@ -17,10 +17,10 @@ from abm_sandwich.data.scales import as_counts
 from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.engine.batch import checked_seed
 from abm_sandwich.errors import InputError
-from abm_sandwich.evaluation.correction_rounds import Round, Rounds
 from abm_sandwich.evaluation.matching import observed_counts, series_rows, unmatched
 from abm_sandwich.evaluation.raw_runs import from_later_origins, starts_with_the_counts
 from abm_sandwich.evaluation.reading import read_forecasts
+from abm_sandwich.evaluation.reforecasts import Reforecast, Reforecasts
 from abm_sandwich.evaluation.samples import moved_to
 from abm_sandwich.evaluation.scoring import score
 from abm_sandwich.files import PathLike
@@ -41,10 +41,11 @@ from abm_sandwich.workers import in_parallel
 
 # With no record to go by, no part is preferred.
 FIRST_BLEND = Blend(dict.fromkeys(("input", "heads", "informed"), 1 / 3), shifts={"input": 0.0})
-# The blend is fitted to at most this many of the latest rounds, and to this many forecasts in all.
-RECORD_ROUNDS = 52
+# A record holds a year of weekly origins, as models change, and is thinned to so many forecasts.
+RECORD_ORIGINS = 52
 RECORD_FORECASTS = 2_000
-# Past the heads' reach, a correction falls by a factor of e in this share of the reach.
+# Past the heads' reach, a correction falls by a factor of e in this share of the reach, since
+# nothing is known of it there, and a sudden end would put a step in the forecast.
 FADING = 0.5
 SUFFIX = "-corrected"
 
@@ -116,10 +117,14 @@ def correct(
     heads, origins = Corrector.for_panel(panel, corrector), day_numbers(forecasts["origin"])
 
     asked = inputs.assign(series=series_rows(inputs, observed)).query("series >= 0")
-    rounds, blended = _corrected(Rounds(asked, observed, snapshots, calibration, heads), progress)
+    reforecasts, blended = _corrected(
+        Reforecasts(asked, observed, snapshots, calibration, heads), progress
+    )
     # Raw runs may have been fitted to these very counts, so their past cannot show any harm.
-    harmed = [[] if are_raw_runs else _harmed(rounds, blended, n) for n in range(len(rounds))]
-    values = pd.concat(map(_restored, rounds, blended, harmed))
+    harmed = [
+        [] if are_raw_runs else _harmed(reforecasts, blended, n) for n in range(len(reforecasts))
+    ]
+    values = pd.concat(map(_restored, reforecasts, blended, harmed))
     before = forecasts.loc[values.index]
     both = pd.concat([before, before.assign(model=model + SUFFIX, value=values)], ignore_index=True)
     latest = inputs[origins == origins.max()]
@@ -128,7 +133,7 @@ def correct(
     latest = latest.assign(value=carried).reset_index(drop=True)
 
     verdict = "The forecasts are corrected" if is_corrected else "The input is returned"
-    if harmed[-1] and rounds[-1].origin == origins.max():
+    if harmed[-1] and reforecasts[-1].origin == origins.max():
         verdict += f", but not those of {listed(harmed[-1])}" * is_corrected
         verdict += ", since correcting made the earlier ones worse"
     dates = day_numbers(before["date"])
@@ -160,16 +165,18 @@ def _table_and_samples(
     return table, rows[is_sample].reset_index(drop=True)
 
 
-def _corrected(rounds: Rounds, progress: bool) -> tuple[list[Round], list[pd.Series]]:
-    """The rounds that had a count before them, and the corrected values of each one's rows."""
-    origins = list(rounds.by_origin)
-    record: list[Round] = []
+def _corrected(
+    reforecasts: Reforecasts, progress: bool
+) -> tuple[list[Reforecast], list[pd.Series]]:
+    """The reforecasts that had a count before them, and the corrected values of each one's rows."""
+    origins, seconds = list(reforecasts.by_origin), 0.025 + 0.002 * len(reforecasts.observed)
+    record: list[Reforecast] = []
     values = []
     with progress_bar("Correcting", 2 * len(origins), progress) as advance:
-        for now in in_parallel(rounds.of, origins):
+        for now in in_parallel(reforecasts.of, origins, seconds=seconds):
             record += [] if now is None else [now]
             advance(1 if now else 2)
-        # A blend rests on earlier rounds, and not on their blends, so these share the cores too.
+        # A blend rests on earlier origins, and not on their blends, so these share the cores too.
         for corrected in in_parallel(partial(_blended, record), range(len(record))):
             values.append(corrected)
             advance(1)
@@ -178,29 +185,29 @@ def _corrected(rounds: Rounds, progress: bool) -> tuple[list[Round], list[pd.Ser
     return record, values
 
 
-def _harmed(rounds: list[Round], blended: list[pd.Series], position: int) -> list[str]:
-    """The streams whose earlier corrections erred more than the input, as far as a round knew."""
-    now, record = rounds[position], slice(max(position - RECORD_ROUNDS, 0), position)
+def _harmed(reforecasts: list[Reforecast], blended: list[pd.Series], position: int) -> list[str]:
+    """The streams whose earlier corrections erred more than the input, as far as was known."""
+    now, record = reforecasts[position], slice(max(position - RECORD_ORIGINS, 0), position)
 
     def harm(stream: str) -> float:
         return sum(
             past.loss_as_of(now, values, stream) - past.loss_as_of(now, past.rows["value"], stream)
-            for past, values in zip(rounds[record], blended[record], strict=True)
+            for past, values in zip(reforecasts[record], blended[record], strict=True)
         )
 
     return [stream for stream in np.unique(now.streams).tolist() if harm(stream) > 0]
 
 
-def _restored(now: Round, values: pd.Series, streams: list[str]) -> pd.Series:
-    """A round's `values`, with the input's in their place in some `streams`."""
+def _restored(now: Reforecast, values: pd.Series, streams: list[str]) -> pd.Series:
+    """A reforecast's `values`, with the input's in their place in some `streams`."""
     for stream in streams:
         values = values.mask(now.of(stream), now.rows["value"])
     return values
 
 
-def _blended(rounds: list[Round], position: int) -> pd.Series:
-    """One round's values. Each stream has its own blend, as a model's faults differ by stream."""
-    now, record = rounds[position], rounds[max(position - RECORD_ROUNDS, 0) : position]
+def _blended(reforecasts: list[Reforecast], position: int) -> pd.Series:
+    """One origin's values. Each stream has its own blend, as a model's faults differ by stream."""
+    now, record = reforecasts[position], reforecasts[max(position - RECORD_ORIGINS, 0) : position]
     changes = np.empty_like(now.parts["input"])
     for stream in np.unique(now.streams):
         blend, own = _blend(record, now, stream), now.streams == stream
@@ -208,8 +215,8 @@ def _blended(rounds: list[Round], position: int) -> pd.Series:
     return now.values_with(changes)
 
 
-def _blend(record: list[Round], now: Round, stream: str) -> Blend:
-    """The blend that the earlier rounds call for, by the outcomes that are known `now`."""
+def _blend(record: list[Reforecast], now: Reforecast, stream: str) -> Blend:
+    """The blend that the earlier reforecasts call for, by the outcomes that are known `now`."""
     if not record:
         return FIRST_BLEND
     tasks = Tasks.joined([past.tasks_as_of(now) for past in record])

@@ -8,14 +8,15 @@ import pandas as pd
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.snapshots import Snapshots
 from abm_sandwich.errors import InputError
-from abm_sandwich.evaluation.correction_rounds import as_they_stood
 from abm_sandwich.evaluation.matching import observed_counts, series_rows
+from abm_sandwich.evaluation.reforecasts import as_they_stood
 from abm_sandwich.evaluation.samples import sample_quantiles
 from abm_sandwich.evaluation.units import log_offset
 from abm_sandwich.forecasting.table import day_numbers, is_dated, series_columns, table_columns
 from abm_sandwich.model.days import day_number
 
-# The runs' record is taken from origins a week apart, this far back.
+# The runs' record is taken from origins a week apart, this far back: older days tell little
+# of how far the runs have strayed by now.
 PAST_WEEKS = 8
 
 

@@ -12,6 +12,7 @@ from abm_sandwich.data.contacts import ContactSource, contacts_from
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.data.keys import rows_by
 from abm_sandwich.data.panel import Array, Panel
+from abm_sandwich.data.totals import total_of_ages
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.age_groups import (
     ALL_AGES,
@@ -104,18 +105,7 @@ def _checked(curves: list[Epicurve]) -> list[Epicurve]:
 def _with_total(curves: list[Epicurve]) -> list[Epicurve]:
     if any(curve.age_group == ALL_AGES for curve in curves):
         return curves
-    parts, first = Panel.of(curves), curves[0]
-    is_band = np.array([band_of(curve) is not None for curve in curves])
-    people = parts.populations[is_band]
-    if not is_band.any() or (not first.adds_up and np.isnan(people).any()):
-        return curves
-    if first.adds_up:
-        counts = parts.counts[is_band].sum(axis=0) + np.nansum(parts.counts[~is_band], axis=0)
-    else:
-        counts = people @ parts.counts[is_band] / people.sum()
-    earliest = min(curves, key=lambda curve: curve.start)
-    population = None if np.isnan(people).any() else int(people.sum())
-    return [_like(earliest, ALL_AGES, counts, population), *curves]
+    return [total, *curves] if (total := total_of_ages(curves)) else curves
 
 
 def _with_remainder(curves: list[Epicurve]) -> list[Epicurve]:
@@ -131,7 +121,8 @@ def _with_remainder(curves: list[Epicurve]) -> list[Epicurve]:
     is_known = ~np.isnan(remainder) & (np.arange(len(total))[::-1] < 26 * parts.week)
     if remainder[is_known].sum() <= LEAST_REMAINDER * counts[0, is_known].sum():
         return curves
-    return [*curves, _like(total, UNKNOWN_AGES, remainder, None)]
+    unknown = replace(total, age_group=UNKNOWN_AGES, counts=remainder, population=None)
+    return [*curves, replace(unknown, companions={}, covariates={}, suppressed={}, notes=())]
 
 
 def _with_populations(curves: list[Epicurve], ages: AgeDistribution) -> list[Epicurve]:
@@ -146,17 +137,3 @@ def _with_populations(curves: list[Epicurve], ages: AgeDistribution) -> list[Epi
         else curve
         for curve in curves
     ]
-
-
-def _like(curve: Epicurve, age_group: str, counts: Array, population: int | None) -> Epicurve:
-    """Another age group of a curve's location and stream."""
-    return replace(
-        curve,
-        age_group=age_group,
-        counts=counts,
-        population=population,
-        companions={},
-        covariates={},
-        suppressed={},
-        notes=(),
-    )

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from abm_sandwich.calibration.windows import levelled
 from abm_sandwich.data.epicurve import Epicurve
 from abm_sandwich.forecasting.trajectories import Array, sample_quantiles
 
-# Counts are said to grow, or to shrink, when the chance of it is at least this.
+# Counts are said to grow, or to shrink, when the chance of it is at least this: 3 to 1 on.
 LIKELY = 0.75
 # The steps ahead that are judged, by the days in a step, however long the forecast is.
 NEAR_STEPS = {1: 14, 7: 4}
@@ -108,11 +109,9 @@ def spread_batches(curve: Epicurve) -> Array:
     counts, reports = curve.counts.copy(), np.flatnonzero(curve.counts > 0)
     if curve.step_days != 1 or curve.measure != "count" or len(reports) < 2:
         return counts
-    waits = np.diff(reports, prepend=reports[0] - 1)
-    is_batch = (waits > 1) & (counts[reports] >= _BUSY_DAY * waits)
-    for day, wait in zip(reports[is_batch].tolist(), waits[is_batch].tolist(), strict=True):
-        days = counts[day - wait + 1 : day + 1]
-        days[~np.isnan(days)] = np.nanmean(days)
-    if len(counts) - reports[-1] <= (waits * is_batch)[-7:].max():
-        counts[reports[-1] + 1 :] = np.nan
+    spread = levelled(counts[None, None], 1)[0, 0]
+    np.copyto(counts, spread, where=spread >= _BUSY_DAY)
+    waits = np.diff(reports[-8:]) * (spread[reports[-8:][1:]] >= _BUSY_DAY)
+    is_awaited = 1 < waits.max() >= len(counts) - reports[-1]
+    counts[reports[-1] + 1 :] = np.nan if is_awaited else curve.counts[reports[-1] + 1 :]
     return counts

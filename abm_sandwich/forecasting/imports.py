@@ -8,7 +8,8 @@ from abm_sandwich.data.panel import Origins, Panel
 from abm_sandwich.engine.streams import Streams
 from abm_sandwich.model.parameters import Values
 
-# The share of cases that are local is that of so many days' reports.
+# The share of cases that are local is that of so many days' reports: whole weeks, and about
+# the generations that are now infecting others.
 _RECENT_DAYS = 14
 _FOLLOW_LOCAL_SPREAD = ("Rt", "R0", "contact_rate", "present_contact_rate", "usual_contact_rate")
 

@@ -131,11 +131,16 @@ def _past_coordinates(posteriors: Sequence[Posterior], length: int) -> Array:
     """
     calibrator, knowledge = posteriors[0].calibrator, posteriors[0].knowledge
     panel = Panel.of([_as_calibrated(posterior) for posterior in posteriors])
-    told = np.array(calibrator.architecture.past_points, dtype=int)
-    if not told.size:
+    past_points = np.array(calibrator.architecture.past_points, dtype=int)
+    if not past_points.size:
         return np.full((len(panel), 1, 3), np.nan)
-    backs = np.arange(1, told.max() + 1)
-    between = np.array([np.interp(backs, np.sort(told), told[told.argsort()] == t) for t in told]).T
+    backs = np.arange(1, past_points.max() + 1)
+    between = np.array(
+        [
+            np.interp(backs, np.sort(past_points), past_points[past_points.argsort()] == t)
+            for t in past_points
+        ]
+    ).T
     starts = np.arange(0, length, max(len(backs) // _VIEWS, _LEAST_STRIDE))
     rows, behind = np.nonzero(starts < np.array([len(curve) for curve in panel])[:, None])
     ends = last_reports(panel, Origins(rows, panel.ends.positions[rows] - starts[behind]))

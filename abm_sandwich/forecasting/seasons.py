@@ -10,12 +10,15 @@ from abm_sandwich.forecasting.heading import is_below, spread_batches
 from abm_sandwich.forecasting.trajectories import Array, sample_quantiles
 
 YEAR_DAYS = 364
-# A wave has peaked once a week is under this share of its highest week.
+# A wave has peaked once a week is under this share of its highest week, which noise alone
+# seldom brings about.
 PAST_PEAK = 2 / 3
-# It is over once its weeks stay under this share of the highest.
+# It is over once its weeks stay under this share of the highest: endemic counts never reach 0.
 OVER = 0.05
-# Two waves are apart if the trough between them is under this share of both peaks.
+# Two waves are apart if the trough between them is under this share of both peaks, which is
+# deeper than a holiday's dip.
 TROUGH = 1 / 2
+# The quietest time of year is sought in means this long, so that no holiday passes for it.
 _SMOOTHED_DAYS = 35
 
 

@@ -26,9 +26,10 @@ from abm_sandwich.forecasting.trajectories import Array, Trajectories, sample_qu
 from abm_sandwich.model.days import Day
 from abm_sandwich.model.scenarios import BASELINE
 
-# A path is over once its weeks have been quiet for this many days.
+# A path is over once its weeks have been quiet for this many days: one week may be chance.
 QUIET_DAYS = 14
-# Its size is final by then, or once it has peaked and those last days add under this share.
+# Its size is final by then, or once it has peaked and those last days add under this share, which
+# is small beside the size's interval.
 SETTLED = 0.02
 MAX_STAY_DAYS = 365
 ALREADY_ABOVE = " The last count is above it already."

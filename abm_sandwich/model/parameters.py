@@ -54,7 +54,7 @@ IMPORTS = ("importation", "introductions")
 ALTERNATIVES = (SPREAD, DURATION, LATENCY, IMPORTS)
 # The parameters whose prior a user may cut down to a range.
 NARROWABLE = (*DURATION, *LATENCY, "R0", "immunity", "reported_share")
-MIN_RT = 0.02
+MIN_RT = 0.02  # a lower Rt has no finite growth rate to go with it
 # No outbreak is confined to fewer people than this.
 SMALLEST_COMMUNITY = 100
 

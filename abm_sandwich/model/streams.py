@@ -8,7 +8,7 @@ CASES = "cases"
 _WORDS = {
     "deaths": r"deaths?|dead|died|deceased|fatalit\w+|mortality",
     "admissions": r"admissions?|admitted|admits|hosp|hospitali[sz]\w+|icu|intensive care|sari"
-    r"|beds?|occupancy|census",
+    r"|beds|occupancy|census",
     "wastewater": r"waste ?water|sewage|wval|viral load",
     "visits": r"visits?|ed|emergency|consultations?|attendances?",
 }
@@ -18,4 +18,4 @@ _WORDS = {
 def stream_kind(name: str) -> str:
     """Tell a stream's kind from its header, its unit or a hub's target. The default is cases."""
     words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).casefold()
-    return next((k for k, told in _WORDS.items() if re.search(rf"\b({told})\b", words)), CASES)
+    return next((k for k, signs in _WORDS.items() if re.search(rf"\b({signs})\b", words)), CASES)

@@ -128,8 +128,8 @@ def _next_generation(infected: Array, offspring: Array) -> Array:
 def _within(people: Array, room: Array) -> Array:
     """Move the `people` (bands, epidemics) for whom a band has no `room` to the other bands."""
     kept = np.minimum(people, room)
-    moved = (people - kept).sum(axis=0) / np.maximum((room - kept).sum(axis=0), 1)
-    return kept + (room - kept) * np.minimum(moved, 1)
+    overflow = (people - kept).sum(axis=0) / np.maximum((room - kept).sum(axis=0), 1)
+    return kept + (room - kept) * np.minimum(overflow, 1)
 
 
 def _in_whole_people(people: Array, chance: Array) -> Array:

@@ -69,10 +69,10 @@ class Links:
         change = self.after - self.before
         size = self._recent(np.maximum(self.after, self.before), self.half_lives[0])
         rates = []
-        for moved in (np.maximum(change, 0), np.maximum(-change, 0)):
-            moved = self._recent(moved, self.half_lives[0])
-            common = _pooled(moved) / (_pooled(size) + self.triangle.unit)
-            rates.append(self._shrunk(moved, size, common, size / self.half_lives[0]))
+        for revised in (np.maximum(change, 0), np.maximum(-change, 0)):
+            revised = self._recent(revised, self.half_lives[0])
+            common = _pooled(revised) / (_pooled(size) + self.triangle.unit)
+            rates.append(self._shrunk(revised, size, common, size / self.half_lives[0]))
         ages = np.arange(1, size.shape[2] + 1)
         unseen = UNSEEN_CHURN / ages / (1 + self.experience) ** 2
         return from_each_age_on(2 * np.minimum(*rates) + unseen)

@@ -13,10 +13,9 @@ from abm_sandwich.data.readers import columns
 from abm_sandwich.data.readers.locations import Location
 from abm_sandwich.data.readers.messages import source_of
 from abm_sandwich.data.readers.options import Options
-from abm_sandwich.data.vintages import last_days, on_days
+from abm_sandwich.data.totals import people_of_ages, total_of_ages
 from abm_sandwich.errors import InputError
 from abm_sandwich.model.age_groups import ALL_AGES, UNKNOWN_AGES, age_group_names, refuse_overlap
-from abm_sandwich.model.days import day_number
 
 # The CDC's groups, for a line list that gives each case's age in years.
 _USUAL_GROUPS = {"0-4": 5, "5-17": 18, "18-49": 50, "50-64": 65, "65+": np.inf}
@@ -88,41 +87,15 @@ def with_totals(curves: Sequence[Epicurve], populations: dict[str, int | None]) 
         own = [curves[row] for row in rows]
         total = own.pop(0) if own[0].age_group == ALL_AGES else None
         sizes = [curve.population for curve in own if curve.age_group != UNKNOWN_AGES]
-        people = sum(filter(None, sizes)) if sizes and all(sizes) else None
+        people = people_of_ages(own)
         # A column that gives all groups one population gives the location's.
         if len(sizes) > 1 and {*sizes, total.population if total else sizes[0]} == {sizes[0]}:
             own, people = [curve.with_population(None) for curve in own], sizes[0]
-        if total := total or _summed(own):
+        if total := total or total_of_ages(own):
             people = populations.get(location) or total.population or people
             completed.append(total.with_population(people))
         completed += own
     return completed
-
-
-def _summed(groups: list[Epicurve]) -> Epicurve | None:
-    """The sum of the groups' counts, or the mean of their rates if their populations are known."""
-    first, end = min(groups, key=lambda c: day_number(c.start)), max(groups, key=lambda c: c.end)
-    days = last_days(groups, first.days_to(end.end) // first.step_days + 1)
-    is_known = np.array([curve.age_group != UNKNOWN_AGES for curve in groups])
-    people = np.array([curve.population or 0 for curve in groups])
-    if not first.adds_up and not people[is_known].all():
-        return None
-    weights = np.ones(len(groups)) if first.adds_up else people / people.sum()
-
-    def added(curves: list[Epicurve]) -> np.ndarray:
-        values = on_days(curves, days)
-        return weights @ np.where(is_known[:, None], values, np.nan_to_num(values))
-
-    companions = {
-        name: added([replace(curve, counts=curve.companions[name]) for curve in groups])
-        for name in first.companions
-    }
-    notes = tuple(note for note in first.notes if all(note in curve.notes for curve in groups))
-    whole = first if len(first) == days.size else first.between(0, days.size)
-    return replace(
-        whole, counts=added(groups), companions=companions, notes=notes,
-        age_group=ALL_AGES, population=None, suppressed={},
-    )  # fmt: skip
 
 
 def _are_other_numbers(cells: pd.Series | pd.Index) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice, product
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ _RUNNING = r"\bcum(?:m?ul|cas|conf|sum|\b)|kumul|ac?cumul|\bto ?date|\bso ?far|\
 
 _TOTAL_COMPOUND = r"\b(?:total|gesamt)(?:cas|conf|count|fall|faell|zahl)"
 _SHORT_RISE, _LONG_RISE = 14, 21  # points that a real wave may rise for, without and with a note
-_MOST_TESTED_CURVES, _MOST_TESTED_POINTS = 30, 40
+_MOST_TESTED_CURVES, _MOST_TESTED_POINTS = 30, 40  # more would only take longer
 # Log likelihood ratios that earn a note, refuse one series, and refuse several short ones together.
 _SUSPECT, _CLEAR, _CLEAR_TOGETHER = 2, 4, 8
 _STEPS_TO_MAKE_UP_A_FALL = 2  # a slip is mended by then; a total that stays lower was revised
@@ -81,7 +82,7 @@ def without_totals(
     ]
     is_clear_together = len(evidence) > 2 and sum(evidence.values()) > _CLEAR_TOGETHER
     if evidence and all(map(_is_short_without_a_fall, series.values())):
-        is_clear_together |= np.mean([_short_evidence(tested[n]) for n in evidence]) > _CLEAR
+        is_clear_together |= fmean(_short_evidence(tested[n]) for n in evidence) > _CLEAR
     message = f"{source}: the numbers hardly ever fall, so they look like running totals."
     if len(tested if is_clear_together else totals) > len(curves) - len(rising):
         raise InputError(f"{message} If they are, give {advice}")
@@ -122,7 +123,7 @@ def _is_too_steady(values: NDArray[np.float64]) -> bool:
 
 
 def _is_short_without_a_fall(values: NDArray[np.float64]) -> bool:
-    return values.size <= _SHORT_RISE and (np.diff(values) >= 0).all() and not (values % 1).any()
+    return values.size <= _SHORT_RISE and not ((np.diff(values) < 0).any() or (values % 1).any())
 
 
 def _short_evidence(values: NDArray[np.float64]) -> float:

@@ -24,12 +24,13 @@ from abm_sandwich.forecasting.table import day_numbers
 from abm_sandwich.heads.corrector import Corrector
 from abm_sandwich.heads.tasks import PAST_DRAWS, Mechanistic, Tasks, quartile_means
 from abm_sandwich.model.days import day_number
+from abm_sandwich.ordered_quantiles import pinball
 
 NOWCAST_DRAWS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Round:
+class Reforecast:
     """Holds the forecasts from one `origin`, for the `series` that had counts by then.
 
     `series` are positions among the observed curves, and `streams` and `scales` are theirs. `known`
@@ -49,17 +50,17 @@ class Round:
     parts: dict[str, Array]
     rows: pd.DataFrame
 
-    def tasks_as_of(self, later: Round) -> Tasks:
-        """Return the tasks, with their outcomes as they were nowcast at a later round."""
+    def tasks_as_of(self, later: Reforecast) -> Tasks:
+        """Return the tasks, with their outcomes as they were nowcast at a later reforecast."""
         values = np.full(self.tasks.outcome.shape, np.nan)
         values[self._asked] = self._outcomes_as_of(later)
         outcome = np.log1p(_converted(values, self.scales, "to_counts")) - self.tasks.level[:, None]
         return replace(self.tasks, outcome=outcome.astype(np.float32))
 
-    def loss_as_of(self, later: Round, values: pd.Series, stream: str) -> float:
-        """Sum the pinball loss of the rows' `values` in a stream, by what a later round knew."""
+    def loss_as_of(self, later: Reforecast, values: pd.Series, stream: str) -> float:
+        """Sum the pinball loss of the rows' `values` in a stream, by what was known `later`."""
         errors, levels = self._outcomes_as_of(later) - values.to_numpy(), self.rows["level"]
-        return float(np.nansum(((levels.to_numpy() - (errors < 0)) * errors)[self.of(stream)]))
+        return float(np.nansum(pinball(errors, levels.to_numpy())[self.of(stream)]))
 
     def of(self, stream: str) -> NDArray[np.bool]:
         """Mark the rows of a stream."""
@@ -78,15 +79,15 @@ class Round:
     def _asked(self) -> tuple[Positions, Positions]:
         return self.rows["task"].to_numpy(), self.rows["horizon"].to_numpy() - 1
 
-    def _outcomes_as_of(self, later: Round) -> Array:
+    def _outcomes_as_of(self, later: Reforecast) -> Array:
         (tasks, steps), last = self._asked, later.known.shape[1] - 1
         columns = last - (later.origin - self.origin) // self.step_days + 1 + steps
         held = later.known[self.series[tasks], columns.clip(0, last)]
         return np.where((columns >= 0) & (columns <= last), held, np.nan)
 
 
-class Rounds:
-    """Makes the round of each origin of a forecast `table`, from the counts that it could know.
+class Reforecasts:
+    """Makes the reforecast of each origin in a `table`, from the counts that it could know.
 
     `by_origin` holds the rows within the heads' reach, by day number and in time order.
     """
@@ -106,8 +107,8 @@ class Rounds:
         self._steps = int(table["horizon"].to_numpy().max(initial=0))
         self._named = table.drop_duplicates("series")
 
-    def of(self, origin: int) -> Round | None:
-        """Return an origin's round, or None if none of its series had a count by then."""
+    def of(self, origin: int) -> Reforecast | None:
+        """Return an origin's reforecast, or None if none of its series had a count by then."""
         curves, earlier = as_they_stood(self.observed, self.snapshots, origin)
         if not (curves := _up_to(origin, curves)):
             return None
@@ -128,9 +129,11 @@ class Rounds:
         known = np.full((len(self.observed), len(panel.days)), np.nan)
         known[series] = expected.panel.counts[held]
         counts = expected.in_counts(Panel.of(counted), scales).panel
-        done = hindcast(with_populations(counts), panel.ends[held], self._steps, self.calibration)
+        hindcasts = hindcast(
+            with_populations(counts), panel.ends[held], self._steps, self.calibration
+        )
         tasks = self.corrector.tasks(
-            counts, Mechanistic.of(done), self.calibration.knowledge.disease
+            counts, Mechanistic.of(hindcasts), self.calibration.knowledge.disease
         )
 
         rows = rows[["task", "horizon", "value"]].assign(level=rows["quantile"].fillna(0.5))
@@ -142,7 +145,9 @@ class Rounds:
             "heads": heads,
             "informed": self._blended(_with_forecast(tasks, given)),
         }
-        return Round(origin, panel.step_days, series, streams, scales, known, tasks, parts, rows)
+        return Reforecast(
+            origin, panel.step_days, series, streams, scales, known, tasks, parts, rows
+        )
 
     def _blended(self, tasks: Tasks) -> Array:
         return self.corrector.blend(self.corrector.changes(tasks))
