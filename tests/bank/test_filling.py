@@ -1,4 +1,5 @@
 import errno
+import multiprocessing
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -94,11 +95,14 @@ def test_an_open_bank_outlasts_an_extension(tmp_path):
 
 def fail_once(patch, number, error):
     """Raise in place of putting the file of this number in place."""
-    real, calls = Path.replace, iter(range(10**6))
+    # Forked workers write too, so the count is in shared memory.
+    real, calls = Path.replace, multiprocessing.Value("i", -1)
 
     def put_in_place(scratch, target):
-        if next(calls) == number:
-            raise error
+        with calls.get_lock():
+            calls.value += 1
+            if calls.value == number:
+                raise error
         return real(scratch, target)
 
     patch.setattr(Path, "replace", put_in_place)
