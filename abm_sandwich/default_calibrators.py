@@ -4,6 +4,7 @@ import os
 import warnings
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -16,6 +17,8 @@ from abm_sandwich.model.model import PRESET_FOR_STEP, Model
 CalibratorSource = Calibrator | Model | PathLike | None
 
 PACKAGED = Path(__file__).parent / "calibration" / "packaged"
+# Reading these again would take a tenth of the time of a forecast of 50 places.
+_preset, _packaged = cache(Model.preset), cache(Calibrator.load)
 
 
 def resolve(
@@ -33,7 +36,7 @@ def resolve(
         loaded = source if isinstance(source, Calibrator) else Calibrator.load(source)
         return loaded.with_model(model)
     if source is None:
-        return Model.preset(PRESET_FOR_STEP[step_days])
+        return _preset(PRESET_FOR_STEP[step_days])
     return source if isinstance(source, Calibrator | Model) else Calibrator.load(source)
 
 
@@ -57,9 +60,9 @@ def calibrator_for(model: Model, *, progress: bool = False) -> Calibrator:
     # A function's code is no part of the fingerprint, so its calibrator could go stale unseen.
     if model.runs_user_code:
         return _train(model, progress)
-    for path in PACKAGED.glob("*.safetensors"):
-        if Model.preset(path.stem).fingerprint == model.fingerprint:
-            return Calibrator.load(path)
+    for path in sorted(PACKAGED.glob("*.safetensors"), key=lambda path: path.stem != model.name):
+        if _preset(path.stem).fingerprint == model.fingerprint:
+            return _packaged(path)
     folder = Path(os.environ.get("ABM_SANDWICH_CACHE") or user_cache_path("abm-sandwich"))
     path = folder / f"{model.fingerprint[:32]}-v{FORMAT_VERSION}.safetensors"
     # A file that is missing or damaged is made again.

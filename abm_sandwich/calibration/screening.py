@@ -18,9 +18,11 @@ Marks = NDArray[np.bool]
 
 # Ratios by which a count must stand out. The slack keeps chance among small counts out of them.
 SLACK = 3
+# A slipped digit gives ten times, and no epidemic rises and falls by 8 between two reports.
 SPIKE = 8
+# A holiday can take nine tenths of a day, so a dip must be far deeper than a spike is high.
 DIP = 25
-# The ratio by which a count must miss the range of the simulations.
+# The ratio by which a count must miss the range of the simulations. Real ones often miss by less.
 MISS = 6
 
 

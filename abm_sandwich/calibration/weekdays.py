@@ -10,8 +10,11 @@ from abm_sandwich.model.parameters import Values
 
 Array = NDArray[np.float64]
 
+# Under this spread of the weekday factors, a weekday without cases is chance.
 CLOSED_SPREAD = 0.4
+# A weekday that was due this many cases has none once in twenty.
 CLOSED_EVIDENCE = 3.0
+# A day that also holds a closed day's cases has about twice as many as the others.
 BACKLOG_RATIO = 1.6
 
 

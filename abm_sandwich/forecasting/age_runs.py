@@ -114,7 +114,7 @@ class AgeRun:
         kind, state, ages = self.kind, State.of(self.values), self._by_age
         random, rounding = RandomNumbers(self.streams["ahead"]), self.streams["rounding"]
         weights = np.array([self._weights(row) for row in (self.lead, *rows)])
-        others = other_cases(self.values, kind.model.observe[0], kind.model.step_days)
+        others = other_cases(self.values, kind.model.measured, kind.model.step_days)
         baseline = kind.baseline(state, steps, random, plans, ages)
 
         def projected(plan: Plan | None) -> tuple[Projection, NDArray[np.float32]]:

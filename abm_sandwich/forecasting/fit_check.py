@@ -22,6 +22,7 @@ from abm_sandwich.model.model import Model
 # The simulations that a curve is compared with.
 CHECK_DRAWS = 40
 # It is a misfit if this share of at least so many checked counts lie outside the simulations.
+# Chance puts one in twenty there.
 MOSTLY_OUTSIDE = 0.6
 ENOUGH_POINTS = 12
 
@@ -140,7 +141,7 @@ def _population_conflicts(windows: Windows, model: Model) -> Iterator[tuple[int,
         known = f"{least:,.0f} to {most:,.0f}"
         yield row, f"The calibrator knows populations of {known}, not {people[row]:,.0f}."
 
-    is_flow = model.observe[0] != "prevalence"
+    is_flow = model.measured != "prevalence"
     cases = windows.cases_this_year if is_flow else np.nanmax(windows.counts[:, 0], axis=1)
     remedy = ' If they count who is ill each day, use the model "daily-prevalence".' * is_flow
     for row in np.flatnonzero(cases > people).tolist():

@@ -32,8 +32,6 @@ DELAYS = 7
 # run from a stream that keeps in step with the lead to one that hardly does.
 PACES, NOISES = (0.02, 0.06, 0.18), (0.03, 0.1, 0.3)
 _DELAY_LEVELS = (np.arange(100) + 0.5) / 100
-# Each of so many trials with a small chance gives a Poisson count.
-_TRIALS = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +107,8 @@ class Followers:
         All scenarios have common random numbers.
         """
         means = self._factors * np.maximum(self._delayed(expected, 0, self._horizon), self._floor)
-        chances = np.ascontiguousarray(means.reshape(-1, self._horizon).T / _TRIALS).clip(0, 1)
-        counts = self._streams["reports"].binomial(np.full(chances.shape, _TRIALS), chances)
-        return counts.T.reshape(means.shape)
+        by_step = np.ascontiguousarray(means.reshape(-1, self._horizon).T).clip(min=0)
+        return self._streams["reports"].poisson(self._horizon, by_step).T.reshape(means.shape)
 
     def _draw_shares(self, counts: Array, delayed: Array, expected: Array) -> None:
         """Draw a point of the grid and a path of the share for each of the ABM's draws."""

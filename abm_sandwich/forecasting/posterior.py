@@ -249,7 +249,8 @@ class Posterior:
         projected = np.maximum(self.recent_rt[days].reshape(-1, len(draws["Rt"])), MIN_RT)
         rt = np.vstack([projected, draws["Rt"]])
         growth = np.vstack([growth_of_cases(projected, draws), draws["growth_rate"]])
-        periods = {n: np.resize(draws[n], PERIOD_DRAWS) for n in ("infectious_days", "latent_days")}
+        some = np.arange(PERIOD_DRAWS) % len(draws["Rt"])
+        periods = {name: draws[name][some] for name in ("infectious_days", "latent_days")}
         return Recent(interval_of(rt), interval_of(growth), np.mean(rt > 1, axis=1), periods)
 
     def as_batch(self, seed: int | None = None) -> Posteriors:

@@ -29,8 +29,8 @@ from abm_sandwich.progress import progress_bar
 MAX_FORECAST_STEPS = 200_000
 # The bytes that a result may keep, which leaves the rest of 3 GB to the work and the libraries.
 _BYTES_TO_KEEP = 1.8e9
-# Those of a series' counts and summaries, and of a step of a path.
-_SERIES_BYTES, _STEP_BYTES = 80_000, 4
+# Those of a series' counts and summaries, of a posterior's main draw, and of a step of a path.
+_SERIES_BYTES, _POSTERIOR_BYTES, _STEP_BYTES = 35_000, 40, 4
 # With fewer draws, a 90% interval would rest on the two outermost.
 _FEWEST_DRAWS = 50
 # Fewer series are done before a progress bar could be read.
@@ -87,10 +87,11 @@ class Request:
 
     def draws(self, wanted: int | None) -> tuple[int, list[str]]:
         """Return the draws that are `wanted`, or else the usual or as many as fit, with a note."""
+        places = len({curve.location for curve in self.panel})
         # Beside the scenarios there are the baseline and unchanged contacts.
         steps = len(self.panel) * self.horizon * (len(self.scenarios) + 2)
         free = _BYTES_TO_KEEP - len(self.panel) * _SERIES_BYTES
-        fitting = max(int(free / (steps * _STEP_BYTES)), _FEWEST_DRAWS)
+        fitting = max(int(free / (places * _POSTERIOR_BYTES + steps * _STEP_BYTES)), _FEWEST_DRAWS)
         if wanted is not None or fitting >= DRAWS:
             return DRAWS if wanted is None else wanted, []
         return fitting, [

@@ -214,9 +214,7 @@ class Simulation:
 
     @property
     def _measured(self) -> str:
-        """What the model's lead counts, such as "incidence" or "prevalence"."""
-        lead, *_ = self.posteriors.calibrator.model.observe
-        return lead
+        return self.posteriors.calibrator.model.measured
 
     def _highest_shares(self, projection: Projection, reports: Array, numbers: Positions) -> Array:
         """Find the most that some followers' `reports` are of their leads', in any draw."""

@@ -19,8 +19,8 @@ from abm_sandwich.stored.corrector_network import faded
 def why_not_corrected(model: Model) -> str:
     """Say why the heads cannot correct this model's forecasts; empty if they can."""
     # A function's series may have any name, and is taken for new cases.
-    if model.observe[0] in ("prevalence", "recoveries"):
-        return f"The heads were trained on new cases, and not on {model.observe[0]}"
+    if model.measured in ("prevalence", "recoveries"):
+        return f"The heads were trained on new cases, and not on {model.measured}"
     if isinstance(model, CurveModel):
         return "The heads correct forecasts of reports, and not of our ABM's exact counts"
     return ""

@@ -219,6 +219,11 @@ class Model(metaclass=KindDispatch):
         return np.ones(len(seen), bool)
 
     @property
+    def measured(self) -> str:
+        """What the counts that lead the fit are of, such as "incidence" or "prevalence"."""
+        return self.observe[0]
+
+    @property
     def unit(self) -> str:
         """The length of a step as a word: "day" or "week"."""
         return "day" if self.step_days == 1 else "week"

@@ -221,7 +221,7 @@ def _windows(
         SHARE_DEVIATION: reports[0].share_deviation,
         "reports_per_case": system["reported_share"],
     }
-    last_cases = cases[0][-1] + other_cases(system, model.observe[0], model.step_days)
+    last_cases = cases[0][-1] + other_cases(system, model.measured, model.step_days)
     system["last_expected"] = last_cases * share * np.exp(system[SHARE_DEVIATION])
     if weekdays is not None:
         system |= dict(zip(WEEKDAYS, weekdays, strict=True)) | {"weekday_spread": weekdays.std(0)}

@@ -5,6 +5,7 @@ with Chronos-2's inside one process.
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
@@ -27,7 +28,12 @@ SERIES = 3_000
 WEEKS = 156
 
 
-def write_many_series(path: Path, series: int = SERIES) -> None:
+def compile_package() -> None:
+    """Write the bytecode, as an install does. Without it every command takes 0.15 s longer."""
+    compileall.compile_dir(Path(sw.__file__).parent, quiet=1)
+
+
+def write_many_series(path: Path, series: int = SERIES, has_deaths: bool = False) -> None:
     model = sw.Model.preset("worlds")
     count = -(-series // model.world.places)
     worlds = simulate_worlds(model, count, WEEKS, np.random.default_rng(1))
@@ -37,11 +43,14 @@ def write_many_series(path: Path, series: int = SERIES) -> None:
         "cases": worlds.counts.ravel()[: series * WEEKS].astype(int),
         "population": worlds.values["population"].ravel()[:series].astype(int).repeat(WEEKS),
     }
+    if has_deaths:
+        earlier = np.pad(columns["cases"].reshape(series, WEEKS), ((0, 0), (2, 0)))[:, :WEEKS]
+        columns["deaths"] = np.random.default_rng(2).binomial(earlier, 0.05).ravel()
     pd.DataFrame(columns).to_csv(path, index=False)
 
 
 def measure(out: Path, *arguments: object) -> tuple[float, float]:
-    """Seconds and gigabytes."""
+    """Seconds, and the gigabytes of the largest process."""
     shutil.rmtree(out, ignore_errors=True)
     started = time.perf_counter()
     command = [sys.executable, *map(str, arguments)]
@@ -74,23 +83,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--chronos", action="store_true", help="needs the benchmark extra")
     args = parser.parse_args()
+    compile_package()
     with tempfile.TemporaryDirectory() as scratch:
-        many, out = Path(scratch) / "many.csv", Path(scratch) / "out"
+        many, some, two, out = (Path(scratch) / name for name in ("a.csv", "b.csv", "c.csv", "out"))
         write_many_series(many)
+        write_many_series(some, 50)
+        write_many_series(two, 53, has_deaths=True)
         one, bank = (CASES, "--population", 100_000), ("-n", 200_000, "--out", out, "--model")
+        rest = ("--new-cases", "--out", out)
+        streams = ("--count-column", "cases", "--count-column", "deaths")
         jobs = {
             "calibrate, one series": (3, "calibrate", *one),
             "forecast, one series": (3, "forecast", *one, "--out", out),
             "simulate 200,000 daily": (3, "simulate", *bank, "daily"),
             "simulate 200,000 weekly": (3, "simulate", *bank, "weekly"),
-            f"forecast, {SERIES:,} weekly series": (
-                1,
-                "forecast",
-                many,
-                "--new-cases",
-                "--out",
-                out,
-            ),
+            "forecast, 53 places with two streams": (3, "forecast", two, *streams, *rest),
+            "backtest, 50 series and twelve dates": (3, "backtest", some, *rest),
+            f"forecast, {SERIES:,} weekly series": (1, "forecast", many, *rest),
         }
         if "ABM_SANDWICH_DATA" in os.environ:
             hub = data_folder() / "flusight"

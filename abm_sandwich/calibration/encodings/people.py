@@ -69,7 +69,7 @@ class People:
         at_risk, wanes = people_at_risk(values | people), values["waning"] > 0
 
         low, high = self._range("reported_share")
-        if self.model.observe[0] == "incidence":
+        if self.model.measured == "incidence":
             cases = np.where(wanes, self._cases(_RECENT_WEEKS), self._cases())
             low = np.clip(cases / values["population"], low, high)
         share = np.clip((pool + immune) / (at_risk + 1), np.maximum(low, 1e-12), high)
@@ -115,4 +115,4 @@ class People:
         reports = np.where(
             values["waning"] > 0, daily.repeat(self.draws) / (loss + 1e-12), self._cases() + 0.5
         )
-        return reports * (values["recovery_rate"] if self.model.observe[0] == "prevalence" else 1)
+        return reports * (values["recovery_rate"] if self.model.measured == "prevalence" else 1)

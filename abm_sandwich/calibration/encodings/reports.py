@@ -278,7 +278,7 @@ class ReportEncoding(Encoding):
         }
 
     def _other_cases(self, values: Values) -> Array | float:
-        return other_cases(values, self.model.observe[0], self.model.step_days)
+        return other_cases(values, self.model.measured, self.model.step_days)
 
     def _reportable(self, state: Values, windows: Windows) -> Array:
         """Count who can still be reported: nobody immune, and nobody twice in a year."""
@@ -286,7 +286,7 @@ class ReportEncoding(Encoding):
         lowest = windows.ranges["immunity"][:, 0] if "immunity" in windows.ranges else 0.0
         population = windows.population(self.model)
         left = np.round(population * (1 - prior.quantile(lowest)))
-        if self.model.observe[0] != "incidence":
+        if self.model.measured != "incidence":
             return left.repeat(repeats)
         left -= np.ceil(windows.cases_this_year)
         # More cases than people are flagged as a misfit, and no bound follows from them.
@@ -302,10 +302,10 @@ class ReportEncoding(Encoding):
     def _level_terms(self, values: Values, exposed_ratio: Array) -> tuple[Array, Array]:
         """Return a and b, where the next step's expected reports are a × infectious + b."""
         share = values["reported_share"]
-        if self.model.observe[0] == "prevalence":
+        if self.model.measured == "prevalence":
             return share, np.zeros_like(share)
         share = share * self.model.step_days
-        if self.model.observe[0] == "recoveries":
+        if self.model.measured == "recoveries":
             return share * values["recovery_rate"], np.zeros_like(share)
         latent = values["latent_days"]
         # Under a day's latency, some of today's infections are infectious at once.

@@ -55,7 +55,9 @@ class FromState(Kind):
         wanted = slice(None) if plan.wanted is None else plan.wanted
         state = State.of({name: value[wanted] for name, value in values.items()})
         random = RandomNumbers(Streams(streams.starts[wanted])["ahead"])
-        own = {name: getattr(baseline, name)[:, wanted] for name in ("contacts", self._series)}
+        own = {
+            name: getattr(baseline, name)[:, wanted] for name in ("contacts", self.model.measured)
+        }
         flows = self.under(plan.of_runs(wanted), replace(baseline, **own), state, random)
         found = self.reported(state, self.by_step(flows, steps), random, flows.vaccinated)
         if plan.wanted is None:
@@ -95,13 +97,13 @@ class FromState(Kind):
         flows = advance(self.model, state, weeks, random, contacts=contacts, plan=own, ages=ages)
         if not plan.interventions:
             return flows
-        both = getattr(baseline, self._series), getattr(flows, self._series)
-        spread: dict[str, Any] = {self._series: delays.spread_effect(*both, values)}
+        both = getattr(baseline, self.model.measured), getattr(flows, self.model.measured)
+        spread: dict[str, Any] = {self.model.measured: delays.spread_effect(*both, values)}
         return replace(flows, **spread)
 
     def by_step(self, flows: Flows, steps: int) -> NDArray[np.integer]:
         """Return the true cases (steps, runs) that the model's counts are of."""
-        return flows.by_step(self._series, self.model.step_days)[:steps]
+        return flows.by_step(self.model.measured, self.model.step_days)[:steps]
 
     def reported(
         self,
@@ -111,14 +113,9 @@ class FromState(Kind):
         vaccinated: Array | float = 0.0,
     ) -> Projection:
         """Report the true `cases` (steps, runs) that follow `state`."""
-        others = other_cases(state.parameters, self._series, self.model.step_days)
-        reports = observe(self.model, state, self._series, cases, random).counts
+        others = other_cases(state.parameters, self.model.measured, self.model.step_days)
+        reports = observe(self.model, state, self.model.measured, cases, random).counts
         return Projection(reports, cases, (cases + others) * state.reports_per_case, vaccinated)
-
-    @property
-    def _series(self) -> str:
-        """The flow or the compartment of the ABM that the counts are of."""
-        return self.model.observe[0]
 
     def until_today(self, values: Values, streams: Streams) -> tuple[Values, Array]:
         """Run each draw through its delay, from the state that reports show to that of today.
