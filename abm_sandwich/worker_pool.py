@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import multiprocessing
 import os
@@ -88,6 +89,7 @@ def _begin(job: Job | Path) -> None:
     threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     use_one_core()
     reuse_freed_memory()
+    gc.freeze()  # or a collection would copy every page that a fork shares
     os.environ.update(_ONE_THREAD)
     _job = pickle.loads(job.read_bytes()) if isinstance(job, Path) else job
 

@@ -13,6 +13,7 @@ class Ledger:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._digests: dict[tuple[object, ...], str] = {}
         # In a hub's clone, `git add` would put the ledger into the submission.
         self._path = path = (folder / ".git" if (folder / ".git").is_dir() else folder) / LEDGER
         self._lines = set(path.read_bytes().splitlines()) if path.is_file() else set()
@@ -38,6 +39,11 @@ class Ledger:
             scratch.write_bytes(b"".join(line + b"\n" for line in sorted(self._lines)))
 
     def _line(self, target: Path, source: Path) -> bytes:
-        with source.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        # A file that is moved into place keeps all of these, and is not read again.
+        status = source.stat()
+        key = (target, status.st_ino, status.st_size, status.st_mtime_ns)
+        if key not in self._digests:
+            with source.open("rb") as file:
+                self._digests[key] = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = self._digests[key]
         return f"{digest}  {target.relative_to(self._folder).as_posix()}".encode(errors="replace")
