@@ -117,7 +117,7 @@ def fit_chart(posterior: Posterior, unit: str | None = None) -> Chart:
     top = float(np.nanmax(np.r_[0, used[first:], fit[:, 2]]))
     chart = Chart(
         parts.time_axis(curve, days[0], days[-1]),
-        parts.count_axis(curve, top, posterior.model.observe[0], unit),
+        parts.count_axis(curve, top, posterior.model.measured, unit),
     )
     parts.add_counts(chart, curve, first, used)
     if len(table):
