@@ -24,10 +24,10 @@ Result = TypeVar("Result")
 Task = Callable[[int], Result]
 Results = Generator[Result, None, None]
 
-# Python runs on one thread at a time. Two give a speed-up of about 1.3, and more often lose.
-THREADS = 2
-# The seconds of work that repay forked workers, and fresh ones, which must import the package.
-FORKING_SECONDS, SPAWNING_SECONDS = 0.2, 3.0
+# Python runs on one thread at a time. Two give about this speed-up, and more often lose.
+THREADS, THREAD_GAIN = 2, 1.3
+# The seconds that a job loses by starting workers. Spawned ones must import the package.
+STARTING_SECONDS = {"fork": 0.15, "spawn": 1.0}
 # About the time of a batch that is small enough for the processor's cache.
 BATCH_SECONDS = 0.025
 
@@ -60,7 +60,7 @@ def in_parallel(
     if cores <= 1:
         yield from map(task, items)
         return
-    method = None if is_compiled else _start_method(seconds * len(items))
+    method = None if is_compiled else _start_method(seconds * len(items), cores)
     # The matrices are small, and BLAS's own threads would only fight with these.
     with threadpool_limits(1, "blas"):
         if method is None:
@@ -126,12 +126,12 @@ def can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1 and "torch" not in sys.modules
 
 
-def _start_method(seconds: float) -> str | None:
+def _start_method(seconds: float, cores: int) -> str | None:
     """Choose how to start workers for so much work: "fork", "spawn", or None for no workers."""
     if multiprocessing.current_process().daemon:  # which may have no children
         return None
-    method, least = ("fork", FORKING_SECONDS) if can_fork() else ("spawn", SPAWNING_SECONDS)
-    return method if seconds >= least else None
+    method = "fork" if can_fork() else "spawn"
+    return method if seconds * (1 / THREAD_GAIN - 1 / cores) > STARTING_SECONDS[method] else None
 
 
 def in_processes(task: Task[Result], numbers: range, processes: int) -> Results[Result]:

@@ -30,4 +30,4 @@ def private_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def large_jobs(monkeypatch):
     """Send every job to fresh worker processes, however small it is."""
-    monkeypatch.setattr("abm_sandwich.workers._start_method", lambda _: "spawn")
+    monkeypatch.setattr("abm_sandwich.workers._start_method", lambda *_: "spawn")

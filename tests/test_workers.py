@@ -26,7 +26,7 @@ class Weights:
 
 @pytest.fixture(params=["spawn", *["fork"] * (sys.platform == "linux")])
 def processes(request, monkeypatch):
-    monkeypatch.setattr(workers, "_start_method", lambda _: request.param)
+    monkeypatch.setattr(workers, "_start_method", lambda *_: request.param)
 
 
 @given(size=st.integers(0, 60), most=st.integers(1, 20), jobs=st.integers(1, 5))
@@ -45,7 +45,7 @@ def test_only_a_lone_thread_without_torch_forks(monkeypatch):
     monkeypatch.setattr(sys, "platform", "linux")
     monkeypatch.setattr(threading, "active_count", lambda: 1)
     monkeypatch.delitem(sys.modules, "torch", raising=False)
-    assert [workers._start_method(seconds) for seconds in (0.1, 1)] == [None, "fork"]
+    assert [workers._start_method(seconds, 2) for seconds in (0.1, 1)] == [None, "fork"]
     for change in (
         lambda patch: patch.setattr(sys, "platform", "darwin"),
         lambda patch: patch.setattr(threading, "active_count", lambda: 2),
@@ -53,7 +53,7 @@ def test_only_a_lone_thread_without_torch_forks(monkeypatch):
     ):
         with monkeypatch.context() as patch:
             change(patch)
-            assert [workers._start_method(seconds) for seconds in (1, 10)] == [None, "spawn"]
+            assert [workers._start_method(seconds, 2) for seconds in (1, 10)] == [None, "spawn"]
 
 
 def test_what_is_shared_comes_back_as_itself(processes):

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
-_SERIES_FOR_CORES, _WRITER_SECONDS = 200, 0.1
+# Writing repays forked workers from so many series. It never repays sending them a whole result.
+_SERIES_FOR_CORES, _WRITING_SECONDS = 300, 0.6
 _FORCE = "abm_sandwich.force"
 _force_option = click.option(
     "--force",
@@ -164,7 +165,9 @@ def write_side_by_side(writers: Sequence[Callable[[], Any]], series: int) -> lis
     from abm_sandwich.workers import in_parallel
 
     n_jobs = None if series >= _SERIES_FOR_CORES else 1
-    return list(in_parallel(operator.call, writers, n_jobs, seconds=_WRITER_SECONDS))
+    return list(
+        in_parallel(operator.call, writers, n_jobs, seconds=_WRITING_SECONDS / len(writers))
+    )
 
 
 def write_sandwich_tables(

@@ -27,7 +27,7 @@ DRAWS = 1_000
 MAX_DRAWS = 100_000
 # Draws that are made at once. Few enough to stay in the processor's cache.
 BATCH_DRAWS = 32_000
-_BATCH_SECONDS = 0.08
+_BATCH_SECONDS = 0.06
 # The draws of more posteriors are not kept, but made again for any that is asked for them.
 MOST_WITH_DRAWS = 100
 

@@ -94,13 +94,13 @@ def _pair_draws(forecasts: Sequence[Forecast], counted: Panel, total: Total, see
     rng = np.random.default_rng([seed, len(parts)])
     correlation = error_correlation([counted[row] for row in total.parts])
     # Paths are paired by one number each, which holds only part of each step's rank.
-    correlation = min(correlation / np.mean([_shared_by_steps(part) for part in parts]), 1)
+    heights, shares = zip(*map(_height_of_paths, parts), strict=True)
+    correlation = min(correlation / np.mean(shares), 1)
     common = np.sqrt(correlation) * rng.standard_normal(len(parts[0].abm.paths))
     by_location = rows_by(counted, "location")
-    for part in parts:
+    for part, height in zip(parts, heights, strict=True):
         wanted = common + np.sqrt(1 - correlation) * rng.standard_normal(common.size)
-        ranks = _ranks(part.abm.paths[:, 0])
-        order = (ranks @ (1 / np.arange(1, part.horizon + 1))).argsort()[_ranks(wanted)]
+        order = height.argsort()[_ranks(wanted)]
         for row in by_location[part.curve.location,]:
             scenarios = forecasts[row].scenarios.values()
             draws = [forecasts[row].abm.paths, *(each.trajectories.paths for each in scenarios)]
@@ -108,12 +108,17 @@ def _pair_draws(forecasts: Sequence[Forecast], counted: Panel, total: Total, see
                 values[:] = values[order]
 
 
-def _shared_by_steps(forecast: Forecast) -> float:
-    """The share of the variance of the first month's ranks that one number per path can hold."""
-    month = forecast.abm.paths[:, 0, : _PAIRED_DAYS // forecast.curve.step_days]
-    correlations = np.atleast_2d(np.corrcoef(_ranks(month).T))
-    return float(np.linalg.eigvalsh(correlations)[-1] / len(correlations))
+def _height_of_paths(forecast: Forecast) -> tuple[Array, float]:
+    """One number a path, and the share of the first month's ranks' variance that one can hold."""
+    ranks = _ranks(forecast.abm.paths[:, 0])
+    month = ranks[:, : _PAIRED_DAYS // forecast.curve.step_days]
+    correlations = np.atleast_2d(np.corrcoef(month.T))
+    share = float(np.linalg.eigvalsh(correlations)[-1] / len(correlations))
+    return ranks @ (1 / np.arange(1, forecast.horizon + 1)), share
 
 
 def _ranks(draws: Array) -> np.ndarray:
-    return draws.astype(float).argsort(axis=0).argsort(axis=0)
+    order = draws.astype(float).argsort(axis=0)
+    ranks = np.empty_like(order)
+    np.put_along_axis(ranks.T, order.T, np.arange(len(draws)), -1)
+    return ranks

@@ -16,8 +16,8 @@ from abm_sandwich.forecasting.trajectories import Array, sample_quantiles
 from abm_sandwich.model.scenarios import BASELINE, UNCHANGED, averted_by, per_doses_by
 from abm_sandwich.workers import in_parallel
 
-# The draws × steps of one task, and about its time.
-_TASK_COUNTS, _TASK_SECONDS = 120_000, 0.015
+# The draws × steps of one task.
+_TASK_COUNTS = 120_000
 _SUMMARY = list(SUMMARY_LEVELS.values())
 
 
@@ -78,9 +78,7 @@ def summarise(
     best = series[0].best
     others = [m for m in models if m != best and any(m not in each._views for each in lacking)]
     batches = list(_batches(lacking))
-    summaries = in_parallel(
-        lambda batch: _summaries(batch, [best, *others], questions), batches, seconds=_TASK_SECONDS
-    )
+    summaries = in_parallel(lambda batch: _summaries(batch, [best, *others], questions), batches)
     for batch, summarised in zip(batches, summaries, strict=True):
         for each, (views, found) in zip(batch, summarised, strict=True):
             each._views.update(views)
