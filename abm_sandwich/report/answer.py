@@ -115,7 +115,8 @@ class Answer(Outlook):
         if is_old and self.trend in ("steady", "unclear") and not has_fallen(used, wave):
             return "The counts have stayed near one level, and show no wave with a peak or an end."
         is_ahead = day_number(as_day(date.median)) > day_number(self.curve.end)
-        if is_ahead and found["peak_size"].median > MARKED * max(s.median for s in self.by_step()):
+        size, line = found["peak_size"].median, max(step.median for step in self.by_step())
+        if is_ahead and isinstance(size, int | float) and size > MARKED * line:
             peak += " The forecast's line is lower, since its paths peak at different times."
         return (
             f"{peak} {milestones.describe_end(found, self.curve, wave, self.units, self.last_day)}"
