@@ -73,7 +73,13 @@ def without_totals(
 
     rising = {name: values for name, values in series.items() if _seldom_falls(values)}
     is_tested = curves[0].measure == "count" and not options.may_rise
-    tested = {name: values for name, values in rising.items() if is_tested and _rises_often(values)}
+    # A location publishes all its age groups alike, so one that often falls clears the others.
+    cleared = {name.location for name in series.keys() - rising.keys()}
+    tested = {
+        name: values
+        for name, values in rising.items()
+        if is_tested and name.location not in cleared and _rises_often(values)
+    }
     evidence = {name: _evidence(tested[name]) for name in islice(tested, _MOST_TESTED_CURVES)}
     totals = [
         name

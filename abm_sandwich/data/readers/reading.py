@@ -166,7 +166,9 @@ def _long_cases(whole: pd.DataFrame, given: Options) -> Cases:
         parts[stream.name] = _versioned_cases(builder, own, versions)
     if not parts:
         raise InputError(f"{source_of(table)} has no count in any of its streams.")
-    return _joined(parts, [stream.name for stream in found])
+    cases = _joined(parts, [stream.name for stream in found])
+    # Streams that end on different dates are still one release.
+    return cases if releases else Cases(cases.curves, partial(Snapshots.of, [cases.curves]))
 
 
 def _joined(parts: dict[str, Cases], names: list[str]) -> Cases:

@@ -138,3 +138,12 @@ def test_chosen_groups_have_only_their_own_people(read):
     people = {"0-17": 20, "18-64": 70, "65+": 10}
     assert read(text, where={"age": "65+"}, population=people)[0].population == 10
     assert read(text, where={"age": ["0-17", "65+"]}, population=people)[0].population == 30
+
+
+def test_a_group_that_rises_smoothly_beside_falling_ones_is_no_running_total():
+    rng, weeks = np.random.default_rng(1), pd.date_range("2025-07-05", periods=20, freq="7D")
+    groups = {"0-64": rng.poisson(50, 20), "65+": rng.poisson(20, 20).cumsum()}
+    table = pd.DataFrame({"date": weeks, **groups})
+    with pytest.raises(sw.InputError, match="running totals"):
+        sw.read_epicurves(table[["date", "65+"]].set_axis(["date", "cases"], axis=1))
+    assert sw.read_epicurves(table)[2].counts.tolist() == groups["65+"].tolist()

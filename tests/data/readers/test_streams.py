@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from reporting_tools import SATURDAY, arrivals, version
 
 import abm_sandwich as sw
-from abm_sandwich.cli import inspect
+from abm_sandwich.cli import backtest, inspect
 from abm_sandwich.data.expected import Expected
 from abm_sandwich.data.origin import share_origin
 from abm_sandwich.data.scales import as_counts
@@ -195,3 +195,20 @@ def test_a_long_table_keeps_its_files_name_and_its_decimal_mark(read):
     assert [curve.counts.tolist() for curve in read(text)] == [[1040, 1215], [0.5, 0.25]]
     with pytest.raises(sw.InputError, match=r"cases\.csv, line 3: 'x' in column 'value'"):
         read(text.replace("0,5", "x"))
+
+
+@pytest.mark.parametrize("step", [1, 7])
+def test_streams_that_end_on_different_dates_are_one_release(step, tmp_path):
+    days = pd.date_range(end=SATURDAY, periods=85 // step + 1, freq=f"{step}D")
+    visits = pd.DataFrame({"date": days, "stream": "visits", "value": 90 + days.day % 7})
+    weeks = pd.date_range(end=SATURDAY, periods=12, freq="7D")[:-1]
+    deaths = pd.DataFrame({"date": weeks, "stream": "deaths", "value": 20 + weeks.day % 3})
+    pd.concat([deaths, visits]).to_csv(path := tmp_path / "counts.csv", index=False)
+    assert len(sw.read_snapshots(path)) == 1
+
+    options = ["--population", "100000", "--draws", "50", "--every", "4", "--out", str(tmp_path)]
+    run = CliRunner().invoke(backtest.command, [str(path), *options])
+    assert run.exit_code == 0, run.output
+    origins = pd.read_csv(tmp_path / "forecasts.csv", parse_dates=["origin"])["origin"]
+    assert origins.nunique() >= 2
+    assert origins.max() <= weeks[-1]
