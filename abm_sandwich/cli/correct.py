@@ -1,5 +1,6 @@
 """The command `abm-sandwich correct`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -61,12 +62,17 @@ def command(
             seed=seed,
             progress=True,
         )
-        write_csv(result.forecasts, folder / "forecast.csv")
+        tables = {"forecast.csv": result.forecasts}
         if not result.samples.empty:
-            write_csv(result.samples, folder / "samples.csv")
+            tables["samples.csv"] = result.samples
         if not result.scores.empty:
-            write_csv(result.backtest, folder / "backtest.csv")
-            write_csv(result.scores, folder / "scores.csv")
+            tables |= {"backtest.csv": result.backtest, "scores.csv": result.scores}
+        report = partial(sw.write_report, result, folder / "report.html")
+        writers = [partial(write_csv, table, folder / name) for name, table in tables.items()]
+        outputs.write_side_by_side(
+            [partial(report, command=outputs.command_line()), *writers],
+            len(curves) * table["origin"].nunique(),
+        )
+        if not result.scores.empty:
             outputs.show_scores(result.scores)
-        sw.write_report(result, folder / "report.html", command=outputs.command_line())
         click.echo(result.verdict)

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
-# Writing repays forked workers from so many series. It never repays sending them a whole result.
-_SERIES_FOR_CORES, _WRITING_SECONDS = 300, 0.6
+# Writing repays forked workers from so many forecasts. It never repays pickling a whole result.
+_FORECASTS_FOR_CORES, _WRITING_SECONDS = 300, 0.6
 _FORCE = "abm_sandwich.force"
 _force_option = click.option(
     "--force",
@@ -160,11 +160,11 @@ def _is_input(output: Path) -> bool:
     )
 
 
-def write_side_by_side(writers: Sequence[Callable[[], Any]], series: int) -> list[Any]:
-    """Call functions that each write a file about so many `series`, on several cores if many."""
+def write_side_by_side(writers: Sequence[Callable[[], Any]], forecasts: int) -> list[Any]:
+    """Call functions that each write a file of so many `forecasts`, on several cores if many."""
     from abm_sandwich.workers import in_parallel
 
-    n_jobs = None if series >= _SERIES_FOR_CORES else 1
+    n_jobs = None if forecasts >= _FORECASTS_FOR_CORES else 1
     return list(
         in_parallel(operator.call, writers, n_jobs, seconds=_WRITING_SECONDS / len(writers))
     )

@@ -177,7 +177,8 @@ def _corrected(
             record += [] if now is None else [now]
             advance(1 if now else 2)
         # A blend rests on earlier origins, and not on their blends, so these share the cores too.
-        for corrected in in_parallel(partial(_blended, record), range(len(record))):
+        blended = partial(_blended, record)
+        for corrected in in_parallel(blended, range(len(record)), seconds=seconds / 3):
             values.append(corrected)
             advance(1)
     if not values:

@@ -226,17 +226,18 @@ def test_rounds_give_the_posterior_under_the_prior_and_resume(tmp_path):
 
     def noisy(parameters, seed):
         seeds.append(seed)
-        if len(seeds) == 700:
+        if len(seeds) == 2_300:
             raise KeyboardInterrupt
         return 100 + 10 * np.log(parameters["size"]) + np.random.default_rng(seed).normal(0, 8, 4)
 
     model = sw.Model(dynamics=noisy, days=6, priors={"size": {"lognormal": [1, 1]}}, n_jobs=1)
     model = replace(model, dynamics=lambda *run: np.resize(noisy(*run), 6))
     curve, options = sw.Epicurve([112, 125, 120, 123]), {"rounds": 2, "out": tmp_path}
+    # With 1,200 runs, three seeds in eight miss the bounds below, as may any other processor.
     with pytest.raises(KeyboardInterrupt):
-        sw.calibrate_in_rounds(curve, model, 1_200, **options)
-    posterior = sw.calibrate_in_rounds(curve, model, 1_200, **options)
-    assert len(seeds) < 1_200 + 60
+        sw.calibrate_in_rounds(curve, model, 4_000, **options)
+    posterior = sw.calibrate_in_rounds(curve, model, 4_000, **options)
+    assert len(seeds) < 4_000 + 60
 
     # The counts say 2 ± 0.4 and the prior 0 ± 1. Without the prior, the mean would be 2.
     logs = np.log(posterior.draws["size"])
@@ -250,4 +251,4 @@ def test_rounds_give_the_posterior_under_the_prior_and_resume(tmp_path):
     with pytest.raises(sw.InputError, match="serves no others"):
         sw.calibrate(sw.Epicurve([112, 125, 120, 99]), posterior.calibrator)
     with pytest.raises(sw.InputError, match="New counts need a new folder"):
-        sw.calibrate_in_rounds(sw.Epicurve([112, 125, 120, 99]), model, 1_200, **options)
+        sw.calibrate_in_rounds(sw.Epicurve([112, 125, 120, 99]), model, 4_000, **options)
