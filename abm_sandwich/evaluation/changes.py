@@ -107,7 +107,9 @@ def _revisions(before: pd.Series, curves: tuple[Epicurve, ...]) -> pd.DataFrame:
     starts = np.array([day_number(curve.start) for curve in curves])
     rows, days = (before.index.get_level_values(name) for name in ("row", "day"))
     is_same = np.isclose(table["previous"], table["now"], rtol=1e-8, atol=0, equal_nan=True)
-    return table[~is_same & (days >= starts[rows])]
+    # A late series' newest count is a first report, and revises nothing.
+    last_reports = pd.Series(days.where(before.notna().to_numpy())).groupby(rows).transform("max")
+    return table[~is_same & (days >= starts[rows]) & (days <= last_reports.to_numpy())]
 
 
 def _outlook(before: pd.DataFrame, result: SandwichResult) -> pd.DataFrame:

@@ -139,3 +139,10 @@ def test_a_run_that_cannot_be_compared_is_refused(last_week, tmp_path, change, w
 def test_a_folder_of_something_else_is_refused(tmp_path):
     output = forecast(this_week(), tmp_path / "now", "--previous", tmp_path, status=2)
     assert "holds no forecast.csv" in output
+
+
+def test_the_first_report_of_a_late_location_is_no_revision(tmp_path):
+    forecast(counts(12)[:-1], last := tmp_path / "last")
+    forecast(this_week(), out := tmp_path / "now", "--previous", last)
+    revised = read(out / "changes.csv").query("change == 'revision'")
+    assert revised[["location", "previous", "now"]].to_numpy().tolist() == [["01", 684, 700]]
