@@ -101,6 +101,8 @@ def without_totals(
             return curve.with_note("The counts never fall. If they are totals, give --cumulative.")
         return curve
 
+    # Among locations of new cases, a season's rise is likelier than totals with corrections.
+    totals = [name for name in totals if np.diff(series[name]).min() >= 0]
     refused = dict.fromkeys(totals, f"{message} If they are, give its --location and {advice}")
     kept = (curve for curve in curves if curve.key not in refused)
     return [with_warning(c) if c.key in rising else c for c in kept], refused

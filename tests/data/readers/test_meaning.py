@@ -328,3 +328,14 @@ def test_a_small_population_with_a_fraction_is_refused(read):
 def test_days_without_reports_may_begin_midway(week):
     table = daily([80] * 26 + [nan, nan] + week * 4 + [240]).dropna()
     assert read_epicurves(table)[0].counts[-7:].sum() == 7 * 80
+
+
+def test_a_seasons_rise_among_other_locations_is_read_as_new_cases():
+    rng = np.random.default_rng(1)
+    rise = rng.poisson(20 + 4 * np.arange(20)).cumsum()
+    rise[-1] *= 0.9
+    weeks = np.datetime64("2025-09-06") + 7 * np.arange(20)
+    with pytest.raises(InputError, match="running totals"):
+        read_epicurves({"date": weeks, "cases": rise})
+    table = {"date": weeks, "Alder": rise, "Birch": rng.poisson(40, 20), "Elm": rng.poisson(9, 20)}
+    assert read_epicurves(table, wide=True)[0].counts.tolist() == rise.tolist()
