@@ -3,7 +3,8 @@ import subprocess
 import sys
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ import abm_sandwich as sw
 from abm_sandwich import cores, workers
 from abm_sandwich.cli.main import SUMMARIES, main
 from abm_sandwich.cores import core_count
+from abm_sandwich.model.intervention import Action
 from abm_sandwich.workers import WorkerDied, in_batches, in_parallel
 
 
@@ -156,13 +158,22 @@ def test_a_forecast_is_the_same_in_processes_as_on_one_core(processes, monkeypat
     monkeypatch.setattr("abm_sandwich.forecasting.hindcast.BATCH_DRAWS", 300)
     monkeypatch.setattr("abm_sandwich.forecasting.calibration.MOST_WITH_DRAWS", 2)
     monkeypatch.setattr("abm_sandwich.forecasting.rt._DATES_AT_ONCE", 100)
-    curves = places(9)
+
+    @dataclass(frozen=True, kw_only=True)
+    class Halving(Action):
+        def act(self, state, binomial):
+            return replace(state, contact_rate=state.contact_rate / (1 + self.is_on(state.day)))
+
+        def describe(self, spell):
+            return "half the contacts"
+
+    run = partial(sw.run_sandwich, places(9), 3, draws=100, interventions=[Halving(start=32)])
     with sw.limit_cores(1):
-        alone = sw.run_sandwich(curves, 3, draws=100)
+        alone = run()
         rt = alone.rt()
-    shared = sw.run_sandwich(curves, 3, draws=100)
+    shared = run()
     assert shared.rt().equals(rt)
-    assert shared.to_table().equals(alone.to_table())
+    assert shared.to_frame().equals(alone.to_frame())
     assert shared.parameters().equals(alone.parameters())
     assert len({id(posterior.calibrator) for posterior in shared.posteriors}) == 1
 

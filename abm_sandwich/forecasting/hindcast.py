@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from numbers import Real
 
 import numpy as np
@@ -118,7 +119,9 @@ def hindcast(
         return replace(done, posteriors=[of_leads[number] for number in numbers])
 
     batch_draws = min(BATCH_DRAWS, _DRAW_DAYS_AT_ONCE // (horizon * panel.step_days))
-    return calibration.at(panel, leads, of_batch, batch_draws, held=live or ())
+    # An action may be of a user's own class, which a worker could not send back by name.
+    held = [*(live or ()), *chain.from_iterable((scenarios or {}).values())]
+    return calibration.at(panel, leads, of_batch, batch_draws, held)
 
 
 def forecast(

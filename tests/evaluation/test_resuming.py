@@ -4,6 +4,7 @@ from outbreak_tools import towns
 
 import abm_sandwich as sw
 from abm_sandwich.cores import limit_cores
+from abm_sandwich.evaluation.backtest import _within_reach
 from abm_sandwich.evaluation.kept import kept_table
 
 TABLE = pd.DataFrame({"model": "abm", "value": range(50)})
@@ -43,3 +44,10 @@ def test_worker_processes_give_what_one_core_does(large_jobs):
     with limit_cores(1):
         for one, other in zip(both(), shared, strict=True):
             pd.testing.assert_frame_equal(one, other, check_exact=True)
+
+
+def test_dates_are_those_from_which_a_function_reaches_the_horizon():
+    model = sw.Model(dynamics=lambda *_: [0] * 40, days=40, priors={"size": {"uniform": [0, 1]}})
+    curve = sw.Epicurve([5] * 40)
+    dates = [curve.day_at(length - 1) for length in (25, 33, 34, 39)]
+    assert _within_reach(dates, sw.Panel.of(curve), model, 7) == dates[:2]
