@@ -211,15 +211,22 @@ def _share_effect(
 
     Their baselines were their `own`, and are now `shared` out. What the total averts beyond them
     goes to the groups that the plan affects. By their sizes, a plan for one would seem to help all.
+    A group that has too few cases at a step to give up its share owes the rest to the next step.
     """
     effects = own - np.array(parts, own.dtype)
     effects *= np.divide(
         baseline, whole := own.sum(axis=0), out=np.ones_like(whole), where=whole > 0
     )
-    sizes = np.abs(effects)
+    sizes = np.abs(effects).cumsum(axis=-1)
     sizes *= (baseline - planned - effects.sum(axis=0)) / np.maximum(sizes.sum(axis=0), 1)
-    for part, before, effect, rest in zip(parts, shared, effects, sizes, strict=True):
-        np.maximum(before - effect - rest, 0, out=part)
+    due, owed = np.array(shared, own.dtype) - effects - sizes, 0
+    for step, total in zip(np.moveaxis(due, -1, 0), np.moveaxis(planned, -1, 0), strict=True):
+        wanted = step + owed
+        np.maximum(wanted, 0, out=step)
+        step *= total / np.maximum(step.sum(axis=0), _NEXT_TO_NONE)
+        owed = wanted - step
+    for part, counts in zip(parts, due, strict=True):
+        part[:] = counts
 
 
 def apportion(total: Array, parts: Sequence[Array]) -> None:

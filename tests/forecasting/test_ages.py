@@ -272,6 +272,5 @@ def test_ages_that_never_meet_do_not_protect_each_other(tmp_path):
     done = sw.run_sandwich(GROUPS, DAYS, scenarios=plan, **QUICK | {"contacts": path})
     _, _, pupils, _, _, old = done.forecasts
     assert shares_averted(pupils)["children"] > 0.1
-    # The groups add up to their total, which can avert a little more than the children have left.
-    assert 0 <= shares_averted(old)["children"] < shares_averted(pupils)["children"] / 10
+    assert shares_averted(old)["children"] == pytest.approx(0, abs=0.01)
     assert np.median(old.abm.paths[:, 0, :3]) > GROUPS[4].counts[-7:].mean() / 2
