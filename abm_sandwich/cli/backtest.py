@@ -10,6 +10,7 @@ from abm_sandwich.cli import forecasting, outputs
 from abm_sandwich.cli.calibrating import calibration_options, usable_curves
 from abm_sandwich.cli.reading import CaseReader, reading_options
 from abm_sandwich.files import write_csv
+from abm_sandwich.model.age_groups import ALL_AGES
 
 SCORES = {
     "scores.csv": (),
@@ -73,7 +74,8 @@ def command(
                 if not by or by in result.forecasts:
                     write_csv(result.scores(by), folder / name)
             sw.write_report(result, folder / "report.html", command=outputs.command_line())
-            return result.scores()
+            # As the page does, since the groups beside their total would count each case twice.
+            return result.scores("age_group").query(f"age_group == {ALL_AGES!r}")
 
         scores, _ = outputs.write_side_by_side(
             [write_scores, lambda: write_csv(result.to_frame(), folder / "forecasts.csv")],

@@ -130,8 +130,9 @@ def _view(series: SeriesPaths, scenarios: ByScenario) -> View:
 
 
 def _adds_cases(source: View, view: View) -> bool:
-    """Whether `source` has unchanged contacts, with a median total no lower than `view`'s."""
-    return UNCHANGED in source.totals and source.totals[UNCHANGED][0] >= view.totals[BASELINE][0]
+    """Whether `source` has unchanged contacts, with some cases and no fewer than `view` has."""
+    median = source.totals[UNCHANGED][0] if UNCHANGED in source.totals else 0
+    return bool(median and median >= view.totals[BASELINE][0])
 
 
 def _with_unchanged(view: View, source: View) -> View:

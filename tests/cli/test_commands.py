@@ -222,3 +222,15 @@ def test_a_unit_tells_the_kind_of_a_stream_whose_header_does_not(tmp_path):
         pages[unit] = (tmp_path / unit / "report.html").read_text("utf-8")
     assert "follow infections" not in pages["positive tests"]
     assert re.search(r"homes follow infections by about [12]\d days", pages[unit])
+
+
+def test_a_backtest_by_age_prints_the_scores_of_the_total(tmp_path):
+    weeks = pd.date_range("2025-01-04", periods=12, freq="7D")
+    groups = [{"date": weeks, "age": age, "cases": [30, 20, 25] * 4} for age in ("0-17", "18+")]
+    pd.concat(map(pd.DataFrame, groups)).to_csv(tmp_path / "ages.csv", index=False)
+    options = ("--population", 10**6, "--draws", 50, "--every", 4, "--out", tmp_path / "out")
+    printed = run("backtest", tmp_path / "ages.csv", *options).output
+    scores = pd.read_csv(tmp_path / "out" / "scores_by_age_group.csv")
+    [tasks] = scores.query("model == 'sandwich' and age_group == 'all'")["tasks"]
+    [line] = (line.split() for line in printed.splitlines() if line.split()[0] == "sandwich")
+    assert int(line[1]) == tasks
