@@ -30,7 +30,7 @@ MAX_FORECAST_STEPS = 200_000
 # The bytes that a result may keep, which leaves the rest of 3 GB to the work and the libraries.
 _BYTES_TO_KEEP = 1.8e9
 # Those of a series' counts and summaries, of a posterior's main draw, and of a step of a path.
-_SERIES_BYTES, _POSTERIOR_BYTES, _STEP_BYTES = 35_000, 40, 4
+_SERIES_BYTES, _POSTERIOR_BYTES, _STEP_BYTES = 60_000, 40, 4
 # With fewer draws, a 90% interval would rest on the two outermost.
 _FEWEST_DRAWS = 50
 # Fewer series are done before a progress bar could be read.

@@ -263,7 +263,7 @@ def test_a_forecast_is_the_same_in_worker_processes(request):
 
 
 @pytest.mark.parametrize(
-    ("places", "horizon", "draws"), [(539, 371, 1_000), (3_000, 4, 1_000), (5_000, 40, 902)]
+    ("places", "horizon", "draws"), [(539, 371, 1_000), (3_000, 4, 1_000), (5_000, 40, 833)]
 )
 def test_only_a_forecast_too_large_for_memory_gets_fewer_draws(places, horizon, draws):
     panel = sw.Panel.of(daily([1], location=str(place)) for place in range(places))
