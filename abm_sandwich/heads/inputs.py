@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -16,18 +17,18 @@ from numpy.typing import DTypeLike, NDArray
 
 from abm_sandwich.calibration.windows import latest_reports
 from abm_sandwich.data.panel import Array, Positions
+from abm_sandwich.heads.calendar import calendar
 from abm_sandwich.heads.weeks import Peers, Weeks
-from abm_sandwich.process.seasons import YEAR_DAYS, harmonics
 
 LAGS = (1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 21, 26)
 YEARS = (52, 104, 157, 209)
 # The weeks before the first week that is described, which its inputs may read.
 HISTORY_WEEKS = YEARS[-1] + 6
-# Days from 1 January around which the holidays that end the year change contacts and reports.
-HOLIDAYS = (-36, -11, -4, 3, 10, 17)
 # The first so many inputs of a step are changes in logs, of which a head may add any multiple.
-ANCHORS = 8
-_DAILY_INPUTS = 28
+ANCHORS = 15
+_DAILY_INPUTS = 30
+# A batch of daily reports is taken to cover at most so many weeks.
+_BATCH_WEEKS = 4
 _LIMIT = 8
 
 Cell = TypeVar("Cell", bound=np.generic)
@@ -63,6 +64,11 @@ class Inputs:
         """Whether a series had a report in the last three weeks, and so may inform others."""
         return self._sum(self._is_reported, 3) > 0
 
+    @cached_property
+    def peers(self) -> list[Peers]:
+        """Sums over the same stream in other places, and over the other streams of a place."""
+        return [Peers(self.weeks.streams), Peers(self.weeks.places)]
+
     def table(self) -> Array:
         """Compute the trunk's inputs (series, length, inputs)."""
         parts = (self._trend, self._wave, self._quality, self._years, self._days, self._others)
@@ -85,6 +91,8 @@ class Inputs:
             usual,
             (level - self.present[at]) / 2,
             *weekdays,
+            *(rate[at] for rate in self._rates),
+            *(change[at] for change in self._borrowed),
         ]
         days = 7 * (at[1] + 1 - self.length) + steps * (7 // week)
         columns = [
@@ -162,6 +170,7 @@ class Inputs:
         yield np.log(bend / (np.exp(-self.level / 2) + 0.01)) - 0.5
         yield self._sum((logs == 0).sum(axis=0), 4) / 14
         yield np.isnan(now).sum(axis=0) / 3
+        yield from map(_squashed, self._rates)
         yield np.ones_like(self.present)
 
     def _others(self) -> Iterator[Array]:
@@ -171,14 +180,13 @@ class Inputs:
         # A change among few cases tells little.
         weight = np.where(is_known, np.tanh(self._logs[:, -change.shape[1] :] / 4) + 0.1, 0)
         newest = np.tanh(self.present - self._ago(self._filled, 1))
-        has_newest = ~np.isnan(newest + self._newest)
-        for groups in (self.weeks.streams, self.weeks.places):
-            peers = Peers(groups)
+        yield from map(_squashed, self._borrowed)
+        for peers in self.peers:
             total = peers(weight)
             theirs = peers(weight * np.nan_to_num(change)) / np.where(total > 0.05, total, np.nan)
             yield np.log1p(np.minimum(peers(self.is_current * 1.0), 20))
-            now = np.where(has_newest, np.tanh(self.present / 4) + 0.1, 0)
-            yield 4 * peers(now * np.nan_to_num(newest)) / (peers(now) + 0.5)
+            yield 4 * self._among(peers, newest)
+            yield _squashed(self._among(peers, self._means[-1]) - self._means[-1])
             yield from (3 * self._ago(theirs, lag) for lag in (1, 2))
             yield from (self._likeness(change, theirs, span) for span in (10, 52))
             follows = self._likeness(change, _lagged(theirs, 1), 51)
@@ -187,6 +195,47 @@ class Inputs:
         others = peers(self.is_current * 1.0)
         lateness = self.weeks.lateness[:, None] * self.is_current
         yield (lateness * others - peers(lateness)) / np.maximum(others, 1)
+
+    def _among(self, peers: Peers, table: Array) -> Array:
+        """Average a table over the peers that reported this week, and a little towards 0."""
+        weight = np.where(np.isnan(table + self._newest), 0, np.tanh(self.present / 4) + 0.1)
+        return peers(weight * np.nan_to_num(table)) / (peers(weight) + 0.2)
+
+    @cached_property
+    def _borrowed(self) -> list[Array]:
+        """The changes that the other places suggest, and then the other streams.
+
+        Both tell where this series would be had it moved as they did over the last month. The
+        streams also give their last three weekly changes, which a later stream has still to make.
+        """
+        levels = [self.present, *(self._ago(self._filled, lag) for lag in (1, 2, 3))]
+        month = self._means[1]
+        gaps = [
+            month * self._among(peers, np.ones_like(month)) - self._among(peers, month)
+            for peers in self.peers
+        ]
+        return gaps + [self._among(self.peers[1], a - b) for a, b in pairwise(levels)]
+
+    @cached_property
+    def _rates(self) -> list[Array]:
+        """The levels of about the last week and the last three, from one report to another.
+
+        Days without a case before a report count towards it, so batches give their true rate.
+        """
+        if self.weeks.week == 1:
+            return [np.zeros_like(self.present)] * 2
+        days = self.weeks.counts[:, -self.length - 3 - 2 * _BATCH_WEEKS :]
+        days = days.reshape(len(days), -1)
+        totals, known = np.nancumsum(days, 1, float), (~np.isnan(days)).cumsum(axis=1)
+        position, latest = np.arange(days.shape[1]), latest_reports(np.where(days > 0, 0, np.nan))
+        latest = np.where(position - latest < 7 * _BATCH_WEEKS, latest, position)
+        rows, ends = np.arange(len(days))[:, None], self._ago(latest[:, 6::7], 0)
+        rates = []
+        for span in (7, 21):
+            starts = latest[rows, ends - span]
+            cases, points = (sums[rows, ends] - sums[rows, starts] for sums in (totals, known))
+            rates.append(np.log1p(cases / np.where(points, points, np.nan)) - self.level)
+        return rates
 
     def _earlier_changes(self, rows: Positions, weeks: Positions, ahead: Positions) -> list[Array]:
         """From here to `ahead`: last year's change, the usual one, their spread, and the level."""
@@ -294,30 +343,6 @@ class Inputs:
         table = np.stack(columns, dtype=self._logs.dtype, casting="unsafe")
         table[np.isnan(table)] = 0
         return np.moveaxis(table.clip(-_LIMIT, _LIMIT, out=table), 0, -1)
-
-
-def calendar(season: Array, holidays: Array) -> list[Array]:
-    """Describe days since 1970 by the seasons' waves, and by their nearness to the holidays."""
-    seasons, near = _calendar_by_day()
-    return [
-        column
-        for table, days in ((seasons, season), (near, holidays))
-        for column in table[:, np.where(np.isnan(days), -1, _day_of_year(days)).astype(int)]
-    ]
-
-
-def _day_of_year(days: Array) -> Array:
-    return days - np.floor(days / YEAR_DAYS) * YEAR_DAYS
-
-
-@cache
-def _calendar_by_day() -> tuple[Array, Array]:
-    """Tables (inputs, days of the year), with a last column of zeros for no date."""
-    days = np.arange(366)
-    distances = (days - np.array(HOLIDAYS)[:, None] + YEAR_DAYS / 2) % YEAR_DAYS - YEAR_DAYS / 2
-    near = 2 * np.maximum(1 - np.abs(distances) / 7, 0)
-    seasons, near = (np.pad(table, ((0, 0), (0, 1))) for table in (harmonics(days), near))
-    return seasons.astype(np.float32), near.astype(np.float32)
 
 
 @cache

@@ -12,7 +12,7 @@ from abm_sandwich.data.panel import Array, Panel, Positions
 from abm_sandwich.heads.inputs import HISTORY_WEEKS, Inputs
 from abm_sandwich.heads.tasks import Mechanistic, Reading
 from abm_sandwich.heads.trunk import WARM_UP_WEEKS, summaries
-from abm_sandwich.heads.weeks import Peers, Weeks
+from abm_sandwich.heads.weeks import Weeks
 from abm_sandwich.stored import corrector_counts, corrector_features
 from abm_sandwich.workers import in_parallel
 
@@ -74,9 +74,8 @@ def reading_of(
     trunk: Weights, inputs: Inputs, rows: Positions, weeks: Positions, steps: Positions
 ) -> Reading:
     """Run the trunk on `inputs`, and pick out the forecasts from some `rows` and `weeks`."""
-    peers = [Peers(inputs.weeks.streams), Peers(inputs.weeks.places)]
-    first, is_current = weeks.min(), inputs.is_current[..., None]
-    found = summaries(NUMPY, trunk, inputs.table(), is_current, peers, inputs.length - first)
+    table, first, is_current = inputs.table(), weeks.min(), inputs.is_current[..., None]
+    found = summaries(NUMPY, trunk, table, is_current, inputs.peers, inputs.length - first)
     level, highest = (np.nan_to_num(v[rows, weeks]) for v in (inputs.level, inputs.highest))
     return Reading(found[rows, weeks - first], inputs.of_steps(rows, weeks, steps), level, highest)
 

@@ -73,14 +73,14 @@ def simulate_worlds(
     random = RandomNumbers(Streams(own[0]), common, coupling)
     state = State.at_start(values)
     flows = advance(model, state, weeks, random)
-    cases = flows.by_step(model.observe[0], model.step_days)
+    cases = flows.by_step(model.measured, model.step_days)
 
     # Where immunity wanes, people are reported again and again over the years.
     state = replace(state, reportable=np.where(values["waning"] > 0, np.inf, state.reportable))
     if model.has_weekdays:
         factors = schedules.weekday_factors(model.reporting, values["weekday_effect"], rng)
         state = replace(state, weekdays=np.array([shared(day) for day in factors]))
-    counts = observe(model, state, model.observe[0], cases, random).counts
+    counts = observe(model, state, model.measured, cases, random).counts
     return Worlds(
         counts.T.reshape(worlds, law.places, -1),
         flows.incidence.T.reshape(worlds, law.places, -1),

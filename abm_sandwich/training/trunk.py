@@ -23,7 +23,7 @@ WIDTH = 64
 PEAK_RATE = 6e-3
 WEIGHT_DECAY = 0.1
 # The result is the mean of the weights over this last part of the steps.
-AVERAGED_SHARE = 0.25
+AVERAGED_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)

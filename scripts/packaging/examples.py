@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from panels import (
     RealPanels,
     Series,
     SimulatedPanels,
+    with_other_past,
     with_stream,
 )
 from simulated_series import law
@@ -22,6 +24,7 @@ from abm_sandwich.heads.corrector import REACH, USUAL_HORIZON
 from abm_sandwich.heads.inputs import HISTORY_WEEKS, Inputs
 from abm_sandwich.heads.reading import MOST_POINTS_EARLY
 from abm_sandwich.heads.weeks import Weeks
+from abm_sandwich.model.constants import Reporting
 from abm_sandwich.process import schedules
 from abm_sandwich.process.blemishes import blemished
 from abm_sandwich.process.seasons import YEAR_DAYS
@@ -33,6 +36,11 @@ SERIES = 20
 # Simulated outbreaks are the prior that early growth goes on. Many real ones look alike, and stall.
 # These are their shares of the panels of new outbreaks, by the days in a step.
 SIMULATED_OUTBREAKS = {1: 0.5, 7: 0.33}
+# The share of panels in which two places have no epidemic, and of weekly streams that are revised.
+STEADY_PANELS = 0.15
+REVISED_STREAMS = 0.35
+# The shares of real and of simulated panels whose earlier years are moved. Worlds vary anyway.
+IRREGULAR_REAL, IRREGULAR_SIMULATED = 0.85, 0.4
 FORECASTS = 5_000
 STEPS = 4
 # The most steps ahead, by the days in a step.
@@ -118,10 +126,10 @@ def examples(
         source = simulated if simulated and rng.random() < SIMULATED_OUTBREAKS[step_days] else real
         parts.append(_seen(source.outbreaks(SERIES, step_days), step_days, rng))
     weeks = Weeks.joined([part.weeks for part in parts])
-    # Some series that are alone get the company of strangers, as a place or as a stream.
+    # Some series get the company of strangers, as a place or as a stream.
     is_alone = np.bincount(weeks.streams)[weeks.streams] == 1
-    for groups, share in ((weeks.streams, 0.25), (weeks.places, 0.08)):
-        moved = np.flatnonzero(is_alone & (rng.random(len(weeks)) < share))
+    for groups, share in ((weeks.streams, 0.05 + 0.2 * is_alone), (weeks.places, 0.08 * is_alone)):
+        moved = np.flatnonzero(rng.random(len(weeks)) < share)
         chances = 1 / np.bincount(groups)[groups]
         groups[moved] = rng.choice(groups, len(moved), p=chances / chances.sum())
     names = ("truth", "names", "populations", "first", "days")
@@ -140,16 +148,19 @@ def _ongoing(
     """One to three streams, which may be cut short, start late, or have a useless one beside."""
     streams, week = int(rng.choice((1, 2, 3), p=(0.4, 0.45, 0.15))), 7 // step_days
     series = source.ongoing(streams, SERIES if streams == 1 else 26 // streams, step_days)
+    if rng.random() < (IRREGULAR_REAL if isinstance(source, RealPanels) else IRREGULAR_SIMULATED):
+        series = replace(series, counts=with_other_past(series.counts, week, rng))
     shape, luck = series.counts.shape[1:], rng.random()
     if luck < 0.06:
         series = with_stream(series, source.ongoing(1, shape[0], step_days).counts[0], rng)
     elif luck < 0.12:
-        noise = rng.gamma(
-            size := np.exp(rng.uniform(0, 4)), np.exp(rng.uniform(2, 8)) / size, shape
-        )
-        series = with_stream(series, noise.round(), rng)
+        series = with_stream(series, _steady(shape, rng), rng)
 
     counts = series.counts
+    if rng.random() < STEADY_PANELS:
+        # The epidemic passes some places by, and their cases have other causes.
+        for place in rng.integers(shape[0], size=2):
+            counts[:, place] = _steady(counts[:, place].shape, rng)
     if rng.random() < 0.6:
         counts[
             ..., : (FIRST + 24 - int(np.exp(rng.uniform(2, 5.3)))) * week + rng.integers(week)
@@ -159,6 +170,12 @@ def _ongoing(
     if len(counts) > 1 and rng.random() < 0.2:
         counts[rng.integers(len(counts)), rng.random(shape[0]) < 0.3] = np.nan
     return series
+
+
+def _steady(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Counts that scatter around one level for ever."""
+    size, mean = np.exp(rng.uniform(0, 8, 2))
+    return rng.poisson(rng.gamma(size, mean / size, shape))
 
 
 def _seen(series: Series, step_days: int, rng: np.random.Generator) -> Examples:
@@ -176,8 +193,10 @@ def _seen(series: Series, step_days: int, rng: np.random.Generator) -> Examples:
     days = series.last_days[place] - 7 * (WEEKS - PRESENT)
     # Seasons come early or late, and in the south half a year later.
     season = days + rng.normal(0, 14) + YEAR_DAYS / 2 * (series.has_holidays and rng.random() < 0.1)
-    is_revised = rng.random((len(counts), PRESENT)) < 0.25 * (week == 1)
-    shortfall = rng.exponential(law().reporting.revision_size, is_revised.shape) * is_revised
+    # In some streams the newest counts fall short, and in some weeks they do so in all places.
+    is_revised = rng.random((streams, 1)) < REVISED_STREAMS * (week == 1)
+    size = is_revised * rng.gamma(3, law().reporting.revision_size / 3, (streams, PRESENT))
+    shortfall = rng.exponential(size[stream])
     weeks = Weeks(
         counts=seen.reshape(len(seen), PRESENT, week),
         streams=stream * places + place // file_size,
@@ -196,14 +215,19 @@ def _seen(series: Series, step_days: int, rng: np.random.Generator) -> Examples:
 
 def _blemished(counts: np.ndarray, step_days: int, rng: np.random.Generator) -> np.ndarray:
     """The reports with holidays, batches and gaps in their last two years."""
-    seen, reporting = counts.copy(), law().reporting
+    seen, reporting = counts.copy(), _reporting(step_days)
     recent = seen[:, -104 * 7 // step_days :]
-    if step_days == 7:
-        reporting = replace(reporting, batched_share=reporting.batched_share / 6)
     is_missing = np.isnan(recent) | schedules.gaps(reporting, None, *recent.T.shape, rng).T
     recent[:] = blemished(reporting, np.nan_to_num(recent.T).astype(float), step_days, rng).T
     recent[is_missing] = np.nan
     return seen
+
+
+@cache
+def _reporting(step_days: int) -> Reporting:
+    """Weekly counts come in batches less often."""
+    daily = law().reporting
+    return replace(daily, batched_share=daily.batched_share / (6 if step_days == 7 else 1))
 
 
 def _unbatched(counts: np.ndarray, week: int) -> np.ndarray:

@@ -28,6 +28,9 @@ TOLD_AS = {"influenza": "flu", "covid19": "covid"} | {
 }
 # Textbook epidemics are forecast from this report on. Before it, many a real one looks the same.
 TEXTBOOK_CASES = 200
+# An irregular year is off by these standard deviations, in weeks and in logs, times a factor that
+# is uniform in the range.
+YEAR_SHIFT_WEEKS, YEAR_SIZE, IRREGULARITY = 6, 0.6, (0.3, 1.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +80,7 @@ class RealPanels:
             # Neighbours in a file are the age groups of one place, or the towns of one region.
             rows = (rows[0] + np.arange(len(rows))) % sizes.shape[1]
         counts, last_day = self._cut(source, np.ix_(chosen, rows), week - FIRST, step_days)
-        counts = self._with_other_past(self._varied(counts, step_days), 7 // step_days)
+        counts = self._varied(counts, step_days)
         days = np.full(len(rows), last_day)
         lateness, people = source.lateness[chosen], source.populations[rows]
         told = {"disease": TOLD_AS[source.disease]} if source.disease in TOLD_AS else {}
@@ -153,20 +156,6 @@ class RealPanels:
             reports = simulated.reported(10 * rate, values, 1, rng.random(), rng)
             stream[:, -rate.shape[1] :] = np.where(known, reports, np.nan)
         return counts
-
-    def _with_other_past(self, counts: np.ndarray, week: int) -> np.ndarray:
-        """Half the time, move each earlier year in time and in size.
-
-        The long real series are mostly regular ones. A user's earlier years may have had other
-        strains, other testing or a pandemic, and the trunk must learn when not to trust them.
-        """
-        rng, varied, strength = self.rng, counts.copy(), max(self.rng.uniform(-1.5, 1.5), 0)
-        stop = (FIRST - int(rng.integers(26))) * week
-        for end in range(stop, 0, -52 * week) if strength else ():
-            points = np.arange(max(end - 52 * week, 0), end)
-            moved = np.clip(points + week * round(rng.normal(0, 6 * strength)), 0, stop - 1)
-            varied[..., points] = np.round(counts[..., moved] * rng.lognormal(0, 0.6 * strength))
-        return varied
 
     def _varied(self, counts: np.ndarray, step_days: int) -> np.ndarray:
         """The same epidemics made steeper or flatter, and seen through fewer or more cases.
@@ -267,6 +256,22 @@ def from_first_case(counts: np.ndarray, step_days: int, rng: np.random.Generator
     first = np.argmax((counts > 0) & (position >= (FIRST - 12) * week), axis=2)
     first -= rng.integers(26 * week, size=first.shape) * (rng.random(first.shape) < 0.3)
     return np.where(position >= first[..., None], counts, np.nan)
+
+
+def with_other_past(counts: np.ndarray, week: int, rng: np.random.Generator) -> np.ndarray:
+    """Move each earlier year in time and in size.
+
+    The long series that we hold are mostly regular ones. A user's earlier years may have had other
+    strains, other testing or a pandemic, and the trunk must trust them only where they agree.
+    """
+    varied, strength = counts.copy(), rng.uniform(*IRREGULARITY)
+    stop = (FIRST - int(rng.integers(4, 14))) * week
+    for end in range(stop, 0, -52 * week):
+        points = np.arange(max(end - 52 * week, 0), end)
+        shift = week * round(rng.normal(0, YEAR_SHIFT_WEEKS * strength))
+        moved = counts[..., np.clip(points + shift, 0, stop - 1)]
+        varied[..., points] = np.round(moved * rng.lognormal(0, YEAR_SIZE * strength))
+    return varied
 
 
 def with_stream(series: Series, counts: np.ndarray, rng: np.random.Generator) -> Series:

@@ -35,12 +35,16 @@ from abm_sandwich.weight_files import Arrays
 
 Result = TypeVar("Result")
 
-TRUNK_STEPS = 3_000
+TRUNK_STEPS = 5_000
 WORLDS = 3_000
 # The batches of panels that the ABM forecasts, by the days in a step. A sixth are held out.
-BATCHES = {7: 150, 1: 90}
-# The trunk's own head has met hundreds of times more forecasts, so its layers barely move.
-SCHEDULE = Schedule(steps=250, batch_size=1024, peak_rate=1e-4, new_layers_rate=4e-3)
+BATCHES = {7: 300, 1: 180}
+# The trunk's own head has met hundreds of times more forecasts, so the weekly heads barely move.
+# Daily counts are more often of a new outbreak, where it pays to learn when the ABM is right.
+SCHEDULES = {
+    7: Schedule(steps=250, batch_size=1024, peak_rate=1e-4, new_layers_rate=4e-3),
+    1: Schedule(steps=1_000, batch_size=1024, peak_rate=1e-3, new_layers_rate=8e-3),
+}
 
 
 @cache
@@ -81,9 +85,9 @@ def make_hindcasts(calibrator: sw.Calibrator, batches: int) -> list[list[Hindcas
 def fit_heads(alone: sw.Corrector, hindcasts: list[list[Hindcasts]], seed: int) -> sw.Corrector:
     """Fit the three heads, starting from the one that knows no ABM, and then their blend."""
     tasks, held_out = (Tasks.joined([h.tasks(alone.trunk) for h in group]) for group in hindcasts)
-    start = alone.networks[ML_ALONE]
+    start, schedule = alone.networks[ML_ALONE], SCHEDULES[alone.step_days]
     networks = {
-        head: trained_head(head, with_mechanism(head, start), tasks, SCHEDULE, 3 * seed + number)
+        head: trained_head(head, with_mechanism(head, start), tasks, schedule, 3 * seed + number)
         for number, head in enumerate(HEADS)
     }
     heads = replace(alone, networks=networks | {ML_ALONE: start})
