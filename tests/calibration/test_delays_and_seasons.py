@@ -122,18 +122,8 @@ def test_the_command_takes_a_delay_or_says_what_is_wrong(delay, message):
     assert (message or "Rt") in result.output
 
 
-TOO_HIGH = pytest.mark.xfail(reason="The heads forecast about 2,600 from these batches.")
-
-
-@pytest.mark.parametrize(
-    ("name", "model"),
-    [
-        ("irregular_batches", "abm"),
-        pytest.param("irregular_batches", "sandwich", marks=TOO_HIGH),
-        ("fortnightly", "abm"),
-        pytest.param("fortnightly", "sandwich", marks=TOO_HIGH),
-    ],
-)
+@pytest.mark.parametrize("name", ["irregular_batches", "fortnightly"])
+@pytest.mark.parametrize("model", ["abm", "sandwich"])
 def test_batches_of_150_cases_a_day_are_no_outliers(name, model):
     posterior = fault(name, 10**6)
     assert posterior.check.flag == ""

@@ -154,9 +154,12 @@ def test_a_place_without_cases_among_growing_ones_stays_so(among_growers):
     assert among_growers["one"] <= 1
 
 
-@pytest.mark.xfail(reason="Growing neighbours lift the heads' forecasts to 21, 50 and 534 cases.")
+def test_a_steady_place_among_growing_ones_stays_steady(among_growers):
+    assert among_growers["flat100"] == pytest.approx(390, rel=0.12)
+
+
+@pytest.mark.xfail(reason="The heads forecast 22 and 39 cases: so few may be a wave's late start.")
 def test_a_quiet_place_among_growing_ones_stays_quiet(among_growers):
     # Seven cases are about two standard deviations of such small totals.
     assert among_growers["fall"] == pytest.approx(10, abs=7)
     assert among_growers["flat5"] == pytest.approx(20, abs=7)
-    assert among_growers["flat100"] == pytest.approx(390, rel=0.12)

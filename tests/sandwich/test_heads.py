@@ -132,7 +132,9 @@ def test_one_unrelated_neighbour_changes_little():
 
 
 def test_a_stream_that_leads_helps_and_random_numbers_do_no_harm():
-    rng, visits = np.random.default_rng(0), [replace(c, stream="visits") for c in seasons(7, 3)]
+    # These winters are so alike that earlier ones would tell nearly as much as the visits do.
+    visits = [replace(c.between(130, 208), stream="visits") for c in seasons(7, 3)]
+    rng = np.random.default_rng(0)
     admissions = [
         replace(c, stream="admissions", counts=rng.poisson(np.r_[c.counts[:2], c.counts[:-2]] / 3))
         for c in visits

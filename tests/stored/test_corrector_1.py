@@ -27,7 +27,8 @@ def test_it_gives_the_same_numbers_within_and_past_its_reach(name, step, tmp_pat
     done = SimpleNamespace(
         origins=panel.ends,
         lags=then["lags"],
-        posteriors=SimpleNamespace(values={}, knowledge=SimpleNamespace(disease="flu")),
+        state=np.zeros((3, 0)),
+        knowledge=SimpleNamespace(disease="flu"),
         trajectories=Trajectories(then["paths"], panel.days[[-1] * 3], step, np.full(3, np.inf)),
     )
     now = np.array([models["sandwich"] for models in corrections(heads, panel, [done])])
