@@ -75,7 +75,8 @@ def command(
                     write_csv(result.scores(by), folder / name)
             sw.write_report(result, folder / "report.html", command=outputs.command_line())
             # As the page does, since the groups beside their total would count each case twice.
-            return result.scores("age_group").query(f"age_group == {ALL_AGES!r}")
+            totals = result.scores("age_group").query(f"age_group == {ALL_AGES!r}")
+            return totals if len(totals) else result.scores()
 
         scores, _ = outputs.write_side_by_side(
             [write_scores, lambda: write_csv(result.to_frame(), folder / "forecasts.csv")],

@@ -179,7 +179,7 @@ class AgeGroups:
             if self.places and self.total.is_summed(model):
                 self._sum_places(model, groups)
             baselines = [group[BASELINE].paths for group in groups]
-            own = np.array(baselines if self.total.planned else [], np.float32)
+            own = _by_step(baselines if self.total.planned else [])
             apportion(total[BASELINE].paths, baselines)
             for name in [n for n in total if n != BASELINE and all(n in group for group in groups)]:
                 parts = [group[name].paths for group in groups]
@@ -213,20 +213,25 @@ def _share_effect(
     goes to the groups that the plan affects. By their sizes, a plan for one would seem to help all.
     A group that has too few cases at a step to give up its share owes the rest to the next step.
     """
-    effects = own - np.array(parts, own.dtype)
-    effects *= np.divide(
-        baseline, whole := own.sum(axis=0), out=np.ones_like(whole), where=whole > 0
-    )
-    sizes = np.abs(effects).cumsum(axis=-1)
-    sizes *= (baseline - planned - effects.sum(axis=0)) / np.maximum(sizes.sum(axis=0), 1)
-    due, owed = np.array(shared, own.dtype) - effects - sizes, 0
-    for step, total in zip(np.moveaxis(due, -1, 0), np.moveaxis(planned, -1, 0), strict=True):
-        wanted = step + owed
-        np.maximum(wanted, 0, out=step)
-        step *= total / np.maximum(step.sum(axis=0), _NEXT_TO_NONE)
-        owed = wanted - step
+    whole, planned = own.sum(axis=0), planned.T
+    effects = own - _by_step(parts)
+    effects *= np.divide(baseline.T, whole, out=np.ones_like(whole), where=whole > 0)
+    rest = (baseline.T - planned - effects.sum(axis=0)).astype(own.dtype)
+    due = _by_step(shared) - effects
+    sizes, owed = np.zeros((2, *due[:, 0].shape), own.dtype)
+    for step, counts in enumerate(due.swapaxes(0, 1)):
+        sizes += np.abs(effects[:, step])
+        owed += counts - sizes * (rest[step] / np.maximum(sizes.sum(axis=0), 1))
+        np.maximum(owed, 0, out=counts)
+        counts *= planned[step] / np.maximum(counts.sum(axis=0), _NEXT_TO_NONE)
+        owed -= counts
     for part, counts in zip(parts, due, strict=True):
-        part[:] = counts
+        part[:] = counts.T
+
+
+def _by_step(groups: Sequence[Array]) -> NDArray[np.float32]:
+    """Stack the groups' paths as (groups, steps, series, draws)."""
+    return np.array([paths.T for paths in groups], np.float32)
 
 
 def apportion(total: Array, parts: Sequence[Array]) -> None:
