@@ -87,7 +87,7 @@ def with_group_populations(panel: Panel, contacts: ContactSource = None) -> Pane
     if "age_group" not in panel.key_columns:
         return panel
     people = {curve.key: curve.population for curve in with_age_totals(panel, contacts)}
-    return Panel.of([replace(curve, population=people[curve.key]) for curve in panel])
+    return Panel.of([curve.with_population(people[curve.key]) for curve in panel])
 
 
 def _checked(curves: list[Epicurve]) -> list[Epicurve]:

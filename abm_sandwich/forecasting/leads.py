@@ -147,13 +147,14 @@ class _Course:
         """Say where this stream could show that it follows `lead` by some `lags`, and does not.
 
         Over a few weeks any two trends correlate, so there they must also be alike in size. Even
-        that does not suffice for a stream that has a longer past of its own to go by.
+        that does not suffice for a stream that has a longer past of its own to go by. The `lags`
+        must include 0.
         """
-        is_brief = self._in_common(lead, 0)[-1] < FEWEST_CHANGES
+        in_common = {lag: self._in_common(lead, lag) for lag in lags}
+        is_brief = in_common[0][-1] < FEWEST_CHANGES
         least = np.where(self._is_telling | is_brief, LEAST_CORRELATION, LEAST_CORRELATION / 2)
         is_alike = np.zeros(len(self._ends), bool)
-        for lag in lags:
-            both, own, its, weeks = self._in_common(lead, lag)
+        for both, own, its, weeks in in_common.values():
             size = np.where(weeks < FEWEST_CHANGES, np.maximum(own, its), np.sqrt(abs(own * its)))
             is_alike |= (weeks > 0) & (both > least * size)
         return np.where(

@@ -198,8 +198,13 @@ class Inputs:
 
     def _among(self, peers: Peers, table: Array) -> Array:
         """Average a table over the peers that reported this week, and a little towards 0."""
-        weight = np.where(np.isnan(table + self._newest), 0, np.tanh(self.present / 4) + 0.1)
+        weight = np.where(np.isnan(table), 0, self._say)
         return peers(weight * np.nan_to_num(table)) / (peers(weight) + 0.2)
+
+    @cached_property
+    def _say(self) -> Array:
+        """A series' weight among its peers, which grows with this week's count if it has one."""
+        return np.where(np.isnan(self._newest), 0, np.tanh(self.present / 4) + 0.1)
 
     @cached_property
     def _borrowed(self) -> list[Array]:
