@@ -99,7 +99,7 @@ def on_threads(
 ) -> Results[Result]:
     """Yield `task(item)` in order, while `threads` prepare up to `ahead` of the next results."""
     with ThreadPoolExecutor(threads, initializer=use_one_core) as executor:
-        yield from _in_order(executor, task, items, ahead or 2 * threads)
+        yield from _in_order(executor, task, items, ahead or 2 * threads - 1)
 
 
 def _in_order(

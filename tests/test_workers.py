@@ -105,7 +105,7 @@ def test_only_a_few_tasks_run_ahead_of_the_reader():
     results = in_parallel(begun.append, range(1_000), 2, seconds=0)
     next(results)
     time.sleep(0.05)
-    assert len(begun) <= 2 * workers.THREADS + 1
+    assert len(begun) <= 2 * workers.THREADS
     results.close()
 
 
